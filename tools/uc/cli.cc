@@ -1,8 +1,11 @@
 #include "tools/uc/cli.h"
 
-#include <ostream>
+#include <variant>
 
+#include "absl/status/statusor.h"
+#include "client/client.h"
 #include "tools/uc/framework/arguments.h"
+#include "tools/uc/framework/exit_code.h"
 #include "tools/uc/framework/session.h"
 
 namespace uc::cli {
@@ -30,7 +33,7 @@ int Main(const std::vector<std::string>& arguments, const Console& console,
   }
   if (console.out) return *code;
   console.err << "Error: could not write all of the output\n";
-  // The exit code of a change tells how the change went.
+  // After a confirmed change, the exit code must still say how the change went.
   return session.approved() ? *code : kFailed;
 }
 

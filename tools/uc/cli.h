@@ -8,7 +8,7 @@
 
 namespace uc::cli {
 
-// The whole `uc` program: takes the arguments after its name, and returns its exit code.
+// Runs the whole `uc` program with the arguments after its name, and returns its exit code.
 int Main(const std::vector<std::string>& arguments, const Console& console,
          const Cancellation& cancellation = Cancellation::Never());
 

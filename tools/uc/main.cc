@@ -1,62 +1,50 @@
 // Ties the command line to the process: its streams, its terminal and its signals.
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <thread>
 
-#include "base/fd.h"
 #include "client/compose/compose.h"
 #include "proto/rpc/rpc.h"
 #include "tools/uc/cli.h"
+#include "tools/uc/framework/attach.h"
 #include "tools/uc/framework/interrupts.h"
 
 namespace {
 
-// Standard input that ends on cancellation, so that Ctrl-C works at a question.
+// A buffer for standard input that reports the end of the input once the command is cancelled.
+// Ctrl-C therefore works while a question waits for its answer.
 class CancellableInput : public std::streambuf {
  public:
-  explicit CancellableInput(const uc::Cancellation& cancellation)
-      : wake_(eventfd(0, EFD_CLOEXEC)),
-        hook_(cancellation, [this] { eventfd_write(wake_.get(), 1); }) {}
+  explicit CancellableInput(const uc::Cancellation& cancellation) : cancellation_(cancellation) {}
 
  private:
   int_type underflow() override {
-    std::array<pollfd, 2> fds = {
-        {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = wake_.get(), .events = POLLIN}}};
-    while (true) {
-      if (poll(fds.data(), fds.size(), -1) < 0) continue;
-      if (fds[1].revents != 0) return traits_type::eof();
-      const ssize_t count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
-      if (count > 0) {
-        setg(buffer_.data(), buffer_.data(), buffer_.data() + count);
-        return traits_type::to_int_type(buffer_.front());
-      }
-      // Under nohup, standard input is open for writing only.
-      if (count == 0 || errno == EBADF) return traits_type::eof();
-      // The stream catches this and turns bad, so that a part is not taken for the whole.
-      if (errno != EINTR && errno != EAGAIN) throw std::ios_base::failure("standard input");
-    }
+    absl::StatusOr<std::string> piece = uc::cli::ReadSome(STDIN_FILENO, cancellation_);
+    if (absl::IsCancelled(piece.status())) return traits_type::eof();
+    // The stream catches this and turns bad, so that a part of the input is not taken for all of
+    // it.
+    if (!piece.ok()) throw std::ios_base::failure("standard input");
+    buffer_ = *std::move(piece);
+    setg(buffer_.data(), buffer_.data(), buffer_.data() + buffer_.size());
+    return buffer_.empty() ? traits_type::eof() : traits_type::to_int_type(buffer_.front());
   }
 
-  uc::Fd wake_;
-  uc::Cancellation::Hook hook_;
-  std::array<char, 4096> buffer_ = {};
+  const uc::Cancellation& cancellation_;
+  std::string buffer_;
 };
 
-// The first SIGINT that the command does not catch, or SIGTERM, cancels it, so that it can say what
-// stands. One more ends the program. Call this before any other thread starts.
+// Starts the thread that handles signals. SIGTERM, or a SIGINT that the command does not catch,
+// cancels the command so that it can report what stands. A second signal ends the program. Call
+// this before any other thread starts.
 void CancelOnSignal(uc::Cancellation& cancellation, uc::cli::Interrupts& interrupts) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM, SIGWINCH}) sigaddset(&signals, signal);
-  // These two end the program at once, but only after a raw terminal has been restored.
+  // SIGHUP and SIGQUIT end the program at once, but only after a raw terminal has been restored.
   for (const int signal : {SIGHUP, SIGQUIT}) {
     struct sigaction action = {};
     sigaction(signal, nullptr, &action);
@@ -86,7 +74,8 @@ uc::cli::ScreenSize TerminalSize() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A reader that has had enough, as `head` has, ends the program quietly, whoever started it.
+  // When a reader such as `head` closes the pipe, uc ends quietly, even if its parent ignores
+  // SIGPIPE.
   std::signal(SIGPIPE, SIG_DFL);
   uc::Cancellation cancellation;
   uc::cli::Interrupts interrupts;

@@ -1,11 +1,13 @@
-// The only file that includes CLI11, which is slow to compile.
+// This is the only file that includes CLI11, which is slow to compile.
 #include "tools/uc/framework/arguments.h"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <functional>
 #include <map>
-#include <ostream>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -14,9 +16,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/utf8.h"
-#include "tools/uc/framework/help.h"
+#include "client/settings.h"
+#include "resolver/quote.h"
 #include "tools/uc/framework/command_info.h"
-#include "tools/uc/framework/syntax.h"
+#include "tools/uc/framework/help.h"
 #include "tools/uc/output/text.h"
 
 namespace uc::cli {
@@ -43,7 +46,8 @@ std::string FlagName(const std::string& word) { return word.substr(0, word.find(
 
 bool IsFlag(const std::string& word) { return word.size() > 1 && word.front() == '-'; }
 
-// As in `docker run`, the words after the first argument are the container's.
+// Splits the words that CLI11 has left. As in `docker run`, those after the first argument belong
+// to the container.
 void TakeFirstAndRest(const App& app, const std::string& first_name, std::string& first,
                       Words& rest) {
   Words words = app.remaining();
@@ -63,13 +67,11 @@ void TakeFirstAndRest(const App& app, const std::string& first_name, std::string
   rest.assign(next, words.end());
 }
 
-// Every command has its own copy of these, so that they work before it and after.
-void AddGlobalFlags(Syntax syntax, const std::string& command, Settings& settings) {
+// Every command gets its own copy of the global flags, so that they work before its name and after.
+void AddGlobalFlags(Syntax syntax, Settings& settings) {
   syntax.Name("--connect", "TARGET", settings.connect,
               "Use [ssh://][USER@]HOST[:PORT] or unix://PATH in place of a context");
-  syntax.Name(
-      "-c,--context", "NAME", settings.context,
-      command == "init" || command == "restore" ? "Name the new context" : "Use this context");
+  syntax.Name("-c,--context", "NAME", settings.context, "Use this context");
   syntax.Name("--config,--uncloud-config", "FILE", settings.config_path,
               "The config file (default ~/.config/uc/config.yaml)");
 }
@@ -101,9 +103,9 @@ Parameter ParameterOf(const CLI::Option& option) {
   return parameter;
 }
 
-// One byte that is not UTF-8 makes a whole request unreadable. A path may hold any, and so may the
-// words that a shell wants completed. The error repeats no value, which may be a password.
-absl::Status CheckTyped(const App& command) {
+// Refuses values that are not UTF-8, because one such byte makes a whole request unreadable. Paths
+// and the words to complete are exempt. The error repeats no value, which may be a password.
+absl::Status CheckUtf8(const App& command) {
   const auto is_text = [](const Words& words) {
     return std::ranges::all_of(words, [](const std::string& word) { return IsValidUtf8(word); });
   };
@@ -117,8 +119,8 @@ absl::Status CheckTyped(const App& command) {
   return absl::InvalidArgumentError("the command is not valid UTF-8");
 }
 
-// `uc help ps` and `uc --version`, as people try them.
-void RewriteHabits(Words& arguments) {
+// Accepts `uc help ps` and `uc --version`, which people try by habit.
+void RewriteAliases(Words& arguments) {
   if (arguments.empty()) return;
   if (arguments.front() == "--version") arguments.front() = "version";
   if (arguments.front() == "help") {
@@ -129,13 +131,14 @@ void RewriteHabits(Words& arguments) {
 
 }  // namespace
 
-// The commands and their flags.
-class Grammar {
+// Holds the whole tree of commands as CLI11 objects, with the details that CLI11 does not keep. It
+// parses one command line, explains a mistake in it, and describes the commands for the help.
+class Parser {
  public:
-  Grammar() {
+  Parser() {
     root_.require_subcommand(0, 1);
     root_.set_help_flag("-h,--help", "Show this help");
-    AddGlobalFlags({*this, root_}, "", flags_.settings);
+    AddGlobalFlags({*this, root_}, flags_.settings);
     DeclareCommands({*this, root_});
   }
 
@@ -148,78 +151,82 @@ class Grammar {
     const Details& details = details_[chosen];
     if (!details.action) throw NoCommand();
     if (details.finish) details.finish();
-    if (const absl::Status typed = CheckTyped(*chosen); !typed.ok())
-      return {.action = [typed](Session&) { return typed; }, .flags = flags_};
+    if (const absl::Status valid = CheckUtf8(*chosen); !valid.ok())
+      return {.action = [valid](Session&) { return valid; }, .flags = flags_};
     return {.action = details.action, .flags = flags_};
   }
 
-  // The innermost command that the arguments named.
+  // Returns the innermost command that the arguments named.
   const App& Chosen() const {
     const App* app = &root_;
     while (!app->get_subcommands().empty()) app = app->get_subcommands().front();
     return *app;
   }
 
-  // The first command on the way there that was left with a word.
-  const App& Stuck() const {
+  // Returns the outermost named command that was left with a word that it did not understand.
+  const App& FirstUnparsed() const {
     const App* app = &root_;
     while (app->remaining().empty() && app != &Chosen()) app = app->get_subcommands().front();
     return *app;
   }
 
-  Outline OutlineOf(const App& app) {
+  CommandInfo Describe(const App& app) {
     const Details& details = details_[&app];
-    Outline outline = {.name = app.get_name(),
-                       .path = CommandPath(app),
-                       .help = app.get_description(),
-                       .heading = details.heading,
-                       .examples = details.examples,
-                       .runs = details.action != nullptr,
-                       .passes_on = app.get_prefix_command()};
+    CommandInfo info = {.name = app.get_name(),
+                        .path = CommandPath(app),
+                        .help = app.get_description(),
+                        .heading = details.heading,
+                        .examples = details.examples,
+                        .runs = details.action != nullptr,
+                        .takes_container_command = app.get_prefix_command()};
     for (const CLI::Option* option : app.get_options()) {
-      (option->nonpositional() ? outline.flags : outline.arguments).push_back(ParameterOf(*option));
+      Parameter parameter = ParameterOf(*option);
+      if (completions_.contains(option)) parameter.completes = completions_.at(option);
+      (option->nonpositional() ? info.flags : info.arguments).push_back(parameter);
     }
-    outline.arguments.insert(outline.arguments.end(), details.passed_on.begin(),
-                             details.passed_on.end());
+    info.arguments.insert(info.arguments.end(), details.container_arguments.begin(),
+                          details.container_arguments.end());
     for (const App* below : app.get_subcommands({})) {
-      if (!details_[below].hidden) outline.commands.push_back(OutlineOf(*below));
+      if (!details_[below].hidden) info.commands.push_back(Describe(*below));
     }
-    return outline;
+    return info;
   }
 
-  Outline OutlineAll() { return OutlineOf(root_); }
+  CommandInfo DescribeAll() { return Describe(root_); }
 
-  // A word that nothing took explains more than what CLI11 says is missing because of it.
+  // Prefers to report a word that nothing accepted, since CLI11's error is often only its
+  // consequence.
   std::string Explain(const CLI::ParseError& error) {
-    const App& stuck = Stuck();
-    const Words left = stuck.remaining();
+    const App& unparsed = FirstUnparsed();
+    const Words left = unparsed.remaining();
     if (left.empty()) return error.what();
-    const Outline chosen = OutlineOf(stuck);
-    const auto hint = [](const std::string& meant) {
-      return meant.empty() ? "" : absl::StrCat("; did you mean `", meant, "`?");
+    const CommandInfo chosen = Describe(unparsed);
+    const auto hint = [](const std::string& suggestion) {
+      return suggestion.empty() ? "" : absl::StrCat("; did you mean `", suggestion, "`?");
     };
     if (IsFlag(left.front())) {
       const std::string flag = FlagName(left.front());
-      return absl::StrCat("unknown flag ", flag, hint(MeantFlag(chosen, flag)));
+      return absl::StrCat("unknown flag ", flag, hint(SuggestFlag(chosen, flag)));
     }
-    if (chosen.passes_on) return error.what();
+    if (chosen.takes_container_command) return error.what();
     if (chosen.commands.empty()) return absl::StrCat("unexpected argument \"", left.front(), "\"");
     return absl::StrCat("unknown command \"", left.front(), "\"",
-                        hint(MeantCommand(OutlineAll(), chosen, left.front())));
+                        hint(SuggestCommand(DescribeAll(), chosen, left.front())));
   }
 
  private:
+  friend class Option;
   friend class Syntax;
 
-  // What CLI11 does not keep of a command.
+  // What CLI11 does not record about a command.
   struct Details {
     Action action;
-    // Reads the words that CLI11 has left, which are these.
+    // Reads the words that CLI11 has left over, which `container_arguments` describes.
     std::function<void()> finish;
-    std::vector<Parameter> passed_on;
+    std::vector<Parameter> container_arguments;
     Words examples;
     std::string heading;
-    // For the commands that it gets next.
+    // The heading for the commands that are added to this group next.
     std::string next_heading = "Commands";
     bool hidden = false;
   };
@@ -227,36 +234,47 @@ class Grammar {
   App root_{"Deploy containers to a cluster of your own machines", "uc"};
   CommonFlags flags_;
   std::map<const App*, Details> details_;
+  std::map<const CLI::Option*, NameKind> completions_;
 };
 
-Outline OutlineCommands() { return Grammar().OutlineAll(); }
+CommandInfo DescribeCommands() { return Parser().DescribeAll(); }
 
-Option Option::Required() { return Option(option_->required()); }
-Option Option::Commas() { return Option(option_->delimiter(',')); }
-Option Option::Excludes(Option other) { return Option(option_->excludes(other.option_)); }
+Option Option::Required() { return Option(*parser_, option_->required()); }
+Option Option::Commas() { return Option(*parser_, option_->delimiter(',')); }
+Option Option::Excludes(Option other) { return Option(*parser_, option_->excludes(other.option_)); }
 
-Syntax Syntax::Group(const std::string& name, const std::string& help) {
-  for (App* app : app_->get_subcommands({})) {
-    if (app->get_name() == name) return {*grammar_, *app};
-  }
-  Syntax group(*grammar_, *app_->add_subcommand(name, help)->require_subcommand(0, 1));
-  grammar_->details_[group.app_].heading = grammar_->details_[app_].next_heading;
-  AddGlobalFlags(group, name, grammar_->flags_.settings);
-  return group;
-}
-
-void Syntax::Heading(const std::string& heading) {
-  grammar_->details_[app_].next_heading = heading;
-}
-
-void Syntax::Hide() { grammar_->details_[app_].hidden = true; }
-
-Syntax Syntax::Examples(const Words& lines) {
-  grammar_->details_[app_].examples = lines;
+Option Option::Completes(NameKind kind) {
+  parser_->completions_[option_] = kind;
   return *this;
 }
 
-void Syntax::SetAction(Action action) { grammar_->details_[app_].action = std::move(action); }
+Syntax Syntax::Group(const std::string& name, const std::string& help) {
+  Syntax group(*parser_, *app_->add_subcommand(name, help)->require_subcommand(0, 1));
+  parser_->details_[group.app_].heading = parser_->details_[app_].next_heading;
+  AddGlobalFlags(group, parser_->flags_.settings);
+  return group;
+}
+
+Syntax Syntax::Command(const std::string& name, const std::string& help, Action run) {
+  Syntax command = Group(name, help);
+  command.SetAction(std::move(run));
+  return command;
+}
+
+void Syntax::CreatesContext() {
+  app_->get_option("--context")->description("Name the new context");
+}
+
+void Syntax::Heading(const std::string& heading) { parser_->details_[app_].next_heading = heading; }
+
+void Syntax::Hide() { parser_->details_[app_].hidden = true; }
+
+Syntax Syntax::Examples(const Words& lines) {
+  parser_->details_[app_].examples = lines;
+  return *this;
+}
+
+void Syntax::SetAction(Action action) { parser_->details_[app_].action = std::move(action); }
 
 Option Syntax::Value(const std::string& names, const std::string& value_name,
                      const std::string& help,
@@ -265,9 +283,9 @@ Option Syntax::Value(const std::string& names, const std::string& value_name,
     const absl::Status taken = take(text);
     if (!taken.ok()) throw CLI::ValidationError(names, std::string(taken.message()));
   };
-  return Option(app_->add_option_function<std::string>(names, set, help)
-                    ->type_name(value_name)
-                    ->transform(Unmarked));
+  return Option(*parser_, app_->add_option_function<std::string>(names, set, help)
+                              ->type_name(value_name)
+                              ->transform(Unmarked));
 }
 
 Option Syntax::Name(const std::string& names, const std::string& value_name, std::string& target,
@@ -307,27 +325,36 @@ Option Syntax::Duration(const std::string& names, std::optional<absl::Duration>&
   });
 }
 
+Option Syntax::Revision(const std::string& names, uint64_t& target, const std::string& help) {
+  return Value(names, names.front() == '-' ? "REV" : "", help, [&target](const std::string& text) {
+    if (absl::SimpleAtoi(text, &target) && target != 0) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("the revision ", QuoteInput(text), " is not a whole number from 1"));
+  });
+}
+
 Option Syntax::Flag(const std::string& names, bool& target, const std::string& help) {
-  return Option(app_->add_flag(names, target, help));
+  return Option(*parser_, app_->add_flag(names, target, help));
 }
 
 Option Syntax::List(const std::string& names, const std::string& value_name, Words& target,
                     const std::string& help) {
-  return Option(app_->add_option(names, target, help)
-                    ->type_name(value_name)
-                    ->allow_extra_args(false)
-                    ->transform(Unmarked));
+  return Option(*parser_, app_->add_option(names, target, help)
+                              ->type_name(value_name)
+                              ->allow_extra_args(false)
+                              ->transform(Unmarked));
 }
 
 Option Syntax::Many(const std::string& names, const std::string& value_name, Words& target,
                     const std::string& help) {
-  return Option(app_->add_option(names, target, help)->type_name(value_name)->transform(Unmarked));
+  return Option(*parser_,
+                app_->add_option(names, target, help)->type_name(value_name)->transform(Unmarked));
 }
 
 void Syntax::FirstAndRest(const std::string& first_name, std::string& first, Words& rest) {
   app_->prefix_command();
-  Grammar::Details& details = grammar_->details_[app_];
-  details.passed_on = {
+  Parser::Details& details = parser_->details_[app_];
+  details.container_arguments = {
       {.value = first_name, .help = "Flags come before it", .required = true},
       {.value = "COMMAND",
        .help = "The words for the container; put -- first if they begin with a flag of ours",
@@ -339,15 +366,15 @@ void Syntax::FirstAndRest(const std::string& first_name, std::string& first, Wor
 
 void Syntax::Format() {
   Value("-o,--format", "text|json", "How to print the result",
-        [&flags = grammar_->flags_](const std::string& format) {
+        [&flags = parser_->flags_](const std::string& format) {
           flags.json = format == "json";
           return CheckChoice(format, {"text", "json"});
         });
 }
 
-void Syntax::Yes() { Flag("-y,--yes", grammar_->flags_.yes, "Do not ask"); }
+void Syntax::Yes() { Flag("-y,--yes", parser_->flags_.yes, "Do not ask"); }
 
-void Syntax::DryRun(const std::string& help) { Flag("--dry-run", grammar_->flags_.dry_run, help); }
+void Syntax::DryRun(const std::string& help) { Flag("--dry-run", parser_->flags_.dry_run, help); }
 
 void Syntax::PlanFlags() {
   Yes();
@@ -356,14 +383,14 @@ void Syntax::PlanFlags() {
 }
 
 void Syntax::RolloutFlags() {
-  CommonFlags& flags = grammar_->flags_;
+  CommonFlags& flags = parser_->flags_;
   Flag("-d,--detach", flags.detach, "Return once the rollout has started");
   Duration("--timeout", flags.timeout, "Undo it if it has not committed by then, such as 10m");
   PlanFlags();
 }
 
 void Syntax::SkipHealth() {
-  Flag("--skip-health", grammar_->flags_.skip_health, "Wait for no new replica to be ready");
+  Flag("--skip-health", parser_->flags_.skip_health, "Wait for no new replica to be ready");
 }
 
 void Syntax::MachineFilter(Words& machines) {
@@ -371,14 +398,14 @@ void Syntax::MachineFilter(Words& machines) {
 }
 
 std::variant<Invocation, ExitCode> ParseArguments(Words arguments, const Console& console) {
-  RewriteHabits(arguments);
-  Grammar grammar;
+  RewriteAliases(arguments);
+  Parser parser;
   const auto help = [&](bool terminal) {
-    return FormatHelp(grammar.OutlineOf(grammar.Chosen()),
+    return FormatHelp(parser.Describe(parser.Chosen()),
                       terminal ? console.screen_size().columns : 100);
   };
   try {
-    return grammar.Parse(std::move(arguments));
+    return parser.Parse(std::move(arguments));
   } catch (const CLI::CallForHelp&) {
     console.out << help(console.out_is_terminal);
     return kDone;
@@ -386,8 +413,8 @@ std::variant<Invocation, ExitCode> ParseArguments(Words arguments, const Console
     console.err << "Error: a command is required\n\n" << help(console.err_is_terminal);
     return kUsage;
   } catch (const CLI::ParseError& error) {
-    console.err << "Error: " << Printable(grammar.Explain(error)) << "\nSee `"
-                << CommandPath(grammar.Stuck()) << " --help`.\n";
+    console.err << "Error: " << Printable(parser.Explain(error)) << "\nSee `"
+                << CommandPath(parser.FirstUnparsed()) << " --help`.\n";
     return kUsage;
   }
 }

@@ -5,22 +5,26 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <istream>
 #include <optional>
-#include <ostream>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/fd.h"
 #include "base/status.h"
 #include "tools/uc/framework/interrupts.h"
 
 namespace uc::cli {
 namespace {
 
-// The console's side of one command. Thread-safe.
+constexpr size_t kInputPieceBytes = 64 << 10;
+
+// Connects the console to one process in a container. It keeps the terminal in raw mode while the
+// process runs, and forwards signals and changes of the window's size. Thread-safe.
 class Attachment {
  public:
   Attachment(const Console& console, bool terminal) : console_(console), terminal_(terminal) {}
@@ -46,7 +50,8 @@ class Attachment {
     tcsetattr(console_.in_fd, TCSANOW, &mode);
   }
 
-  // Returns false for a signal that is to end this program. At a terminal, Ctrl-C is only a key.
+  // Returns false for a signal that should end this program. At a raw terminal, Ctrl-C is only a
+  // key.
   bool OnSignal(int signal) {
     if (signal == SIGWINCH) {
       if (terminal_) control_.Resize(Size());
@@ -54,7 +59,7 @@ class Attachment {
     }
     {
       const absl::MutexLock lock(&mutex_);
-      // The third in a row is the way out of a command that ignores them.
+      // A third signal within two seconds ends uc, in case the process ignores them.
       const absl::Time now = absl::Now();
       std::erase_if(recent_, [&](absl::Time time) { return now - time > absl::Seconds(2); });
       recent_.push_back(now);
@@ -74,7 +79,7 @@ class Attachment {
     saved_mode_.reset();
   }
 
-  // The signal for which OnSignal gave up, or zero.
+  // Returns the signal for which OnSignal returned false, or zero.
   int ended_by() const {
     const absl::MutexLock lock(&mutex_);
     return ended_by_;
@@ -94,20 +99,23 @@ class Attachment {
 
 }  // namespace
 
-absl::StatusOr<std::string> ReadSomeInput(const Console& console, const Cancellation& over) {
-  std::string piece(64 << 10, '\0');
-  if (console.in_fd < 0) {
-    piece.resize(console.in.read(piece.data(), std::ssize(piece)).gcount());
-    return piece;
-  }
+absl::StatusOr<std::string> ReadSomeInput(const Console& console, const Cancellation& done) {
+  if (console.in_fd >= 0) return ReadSome(console.in_fd, done);
+  std::string piece(kInputPieceBytes, '\0');
+  piece.resize(console.in.read(piece.data(), std::ssize(piece)).gcount());
+  return piece;
+}
+
+absl::StatusOr<std::string> ReadSome(int fd, const Cancellation& done) {
+  std::string piece(kInputPieceBytes, '\0');
   const Fd wake(eventfd(0, EFD_CLOEXEC));
-  const Cancellation::Hook hook(over, [&] { eventfd_write(wake.get(), 1); });
+  const Cancellation::Hook hook(done, [&] { eventfd_write(wake.get(), 1); });
   std::array<pollfd, 2> fds = {
-      {{.fd = console.in_fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
+      {{.fd = fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
   while (true) {
     if (poll(fds.data(), fds.size(), -1) < 0) continue;
-    if (over.cancelled()) return absl::CancelledError("interrupted");
-    const ssize_t count = read(console.in_fd, piece.data(), piece.size());
+    if (done.cancelled()) return absl::CancelledError("interrupted");
+    const ssize_t count = read(fd, piece.data(), piece.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     // Under nohup, standard input is open for writing only.
     if (count < 0 && errno != EBADF) return ErrnoError("standard input");
@@ -134,7 +142,7 @@ absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::Strea
   if (terminal) *start.mutable_terminal() = attachment.Size();
   const absl::StatusOr<v1::StreamEnd> end = Streams(client).Open(
       start,
-      {.in = [&](const Cancellation& over) { return ReadSomeInput(console, over); },
+      {.in = [&](const Cancellation& done) { return ReadSomeInput(console, done); },
        .out = WriteThrough(console.out),
        .err = WriteThrough(console.err),
        .on_started = [&] { attachment.OnStarted(); },

@@ -11,7 +11,7 @@
 namespace uc::cli {
 namespace {
 
-// What other tools call our commands.
+// Other tools' names for our commands, each with our own.
 constexpr std::array<std::pair<absl::string_view, absl::string_view>, 14> kSynonyms = {{
     {"apply", "deploy"},
     {"context", "ctx"},
@@ -29,8 +29,8 @@ constexpr std::array<std::pair<absl::string_view, absl::string_view>, 14> kSynon
     {"up", "deploy"},
 }};
 
-// A slip for one of `candidates`, or the beginning of only one.
-std::string MeantWord(const std::string& word, const std::vector<std::string>& candidates) {
+// Returns the only candidate that begins with `word`, or else one that `word` may be a typo of.
+std::string SuggestWord(const std::string& word, const std::vector<std::string>& candidates) {
   std::vector<std::string> longer;
   std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(longer),
                [&](const std::string& candidate) { return absl::StartsWith(candidate, word); });
@@ -39,51 +39,52 @@ std::string MeantWord(const std::string& word, const std::vector<std::string>& c
 
 }  // namespace
 
-const Outline* Outline::FindCommand(absl::string_view word) const {
+const CommandInfo* CommandInfo::FindCommand(absl::string_view word) const {
   const auto found = std::find_if(commands.begin(), commands.end(),
-                                  [&](const Outline& command) { return command.name == word; });
+                                  [&](const CommandInfo& command) { return command.name == word; });
   return found == commands.end() ? nullptr : &*found;
 }
 
-const Parameter* Outline::FindFlag(absl::string_view word) const {
+const Parameter* CommandInfo::FindFlag(absl::string_view word) const {
   const auto found = std::find_if(flags.begin(), flags.end(), [&](const Parameter& flag) {
     return std::find(flag.names.begin(), flag.names.end(), word) != flag.names.end();
   });
   return found == flags.end() ? nullptr : &*found;
 }
 
-std::vector<const Outline*> AllCommands(const Outline& root) {
-  std::vector<const Outline*> all = {&root};
-  for (const Outline& command : root.commands) {
-    const std::vector<const Outline*> below = AllCommands(command);
+std::vector<const CommandInfo*> AllCommands(const CommandInfo& root) {
+  std::vector<const CommandInfo*> all = {&root};
+  for (const CommandInfo& command : root.commands) {
+    const std::vector<const CommandInfo*> below = AllCommands(command);
     all.insert(all.end(), below.begin(), below.end());
   }
   return all;
 }
 
-std::string MeantCommand(const Outline& root, const Outline& command, const std::string& word) {
+std::string SuggestCommand(const CommandInfo& root, const CommandInfo& command,
+                           const std::string& word) {
   for (const auto& [theirs, ours] : kSynonyms) {
     if (word == theirs && command.FindCommand(ours)) return command.FindCommand(ours)->path;
   }
-  // The right word in the wrong group, as in `uc drain`.
-  std::vector<const Outline*> elsewhere = AllCommands(root);
-  std::erase_if(elsewhere, [&](const Outline* other) { return other->name != word; });
+  // The word may be right but in the wrong group, as in `uc drain`.
+  std::vector<const CommandInfo*> elsewhere = AllCommands(root);
+  std::erase_if(elsewhere, [&](const CommandInfo* other) { return other->name != word; });
   if (elsewhere.size() == 1) return elsewhere.front()->path;
 
   std::vector<std::string> names;
-  for (const Outline& below : command.commands) names.push_back(below.name);
-  const std::string meant = MeantWord(word, names);
+  for (const CommandInfo& below : command.commands) names.push_back(below.name);
+  const std::string meant = SuggestWord(word, names);
   return meant.empty() ? "" : absl::StrCat(command.path, " ", meant);
 }
 
-std::string MeantFlag(const Outline& command, const std::string& word) {
+std::string SuggestFlag(const CommandInfo& command, const std::string& word) {
   if (!absl::StartsWith(word, "--")) return "";
   std::vector<std::string> names;
   for (const Parameter& flag : command.flags) {
     std::copy_if(flag.names.begin(), flag.names.end(), std::back_inserter(names),
                  [](const std::string& name) { return absl::StartsWith(name, "--"); });
   }
-  return MeantWord(word, names);
+  return SuggestWord(word, names);
 }
 
 }  // namespace uc::cli

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -12,13 +13,13 @@
 namespace uc::cli {
 namespace {
 
-// How far a line has got.
+// The state of a command line that has been typed in part.
 struct TypedLine {
-  const Outline* command = nullptr;
+  const CommandInfo* command = nullptr;
   size_t arguments = 0;
   // The flag whose value comes next.
   const Parameter* flag = nullptr;
-  // No further word is a flag.
+  // Whether no further word can be a flag.
   bool flags_ended = false;
   TypedFlags typed;
 };
@@ -33,7 +34,7 @@ void NoteValue(const Parameter& flag, const std::string& value, TypedFlags& type
   if (is("--file")) typed.compose_files.push_back(value);
 }
 
-TypedLine ReadTypedLine(const Outline& root, const std::vector<std::string>& words) {
+TypedLine ReadTypedLine(const CommandInfo& root, const std::vector<std::string>& words) {
   TypedLine line = {.command = &root};
   for (const std::string& word : words) {
     if (line.flag != nullptr) {
@@ -53,37 +54,25 @@ TypedLine ReadTypedLine(const Outline& root, const std::vector<std::string>& wor
       line.command = line.command->FindCommand(word);
     } else if (word != "help" || line.command != &root) {
       ++line.arguments;
-      line.flags_ended |= line.command->passes_on;
+      line.flags_ended |= line.command->takes_container_command;
     }
   }
   return line;
 }
 
-std::optional<NameKind> KindOf(const Outline& command, const Parameter& parameter) {
+std::optional<NameKind> KindOf(const Parameter& parameter) {
+  if (parameter.completes) return parameter.completes;
   using enum NameKind;
-  // By a command and its argument, by a flag, or by the name of a value.
+  // The keys are the names of flags, and the names of values.
   static const auto& kinds = *new std::map<std::string, NameKind>{
-      {"uc build SERVICE", kComposeService},
-      {"uc config SERVICE", kComposeService},
-      {"uc deploy SERVICE", kComposeService},
-      {"uc ctx use NAME", kContext},
-      {"uc secret rm NAME", kSecret},
-      {"uc secret set NAME", kSecret},
-      {"uc secret share NAME", kSecret},
-      {"uc webhook rm NAME", kWebhook},
-      {"--context", kContext},
-      {"--machine", kMachine},
-      {"--project-name", kProject},
-      {"--service", kService},
-      {"MACHINE", kMachine},
-      {"PROJECT", kProject},
-      {"ROLLOUT", kProject},
-      {"SERVICE", kService},
-      {"VOLUME", kVolume},
+
+      {"--context", kContext}, {"--machine", kMachine}, {"--project-name", kProject},
+      {"--service", kService}, {"MACHINE", kMachine},   {"PROJECT", kProject},
+      {"ROLLOUT", kProject},   {"SERVICE", kService},   {"VOLUME", kVolume},
   };
   const std::string value = parameter.value.substr(0, parameter.value.find('['));
   std::vector<std::string> keys = parameter.names;
-  keys.insert(keys.end(), {command.path + " " + value, value});
+  keys.push_back(value);
   for (const std::string& key : keys) {
     if (kinds.contains(key)) return kinds.at(key);
   }
@@ -98,11 +87,11 @@ bool IsPlainWord(absl::string_view word) {
 
 Completions ValuesOf(const TypedLine& line, const Parameter& parameter, const NameLookup& lookup) {
   std::set<std::string> names;
-  if (const std::optional<NameKind> kind = KindOf(*line.command, parameter)) {
+  if (const std::optional<NameKind> kind = KindOf(parameter)) {
     const std::vector<std::string> found = lookup(*kind, line.typed);
     names.insert(found.begin(), found.end());
   } else {
-    // Such as "auto|none|IP", where only the last stands for something else.
+    // In a value such as "auto|none|IP", the words in lower case are literal choices.
     for (const absl::string_view choice : absl::StrSplit(parameter.value, '|')) {
       if (choice == absl::AsciiStrToLower(choice)) names.emplace(choice);
     }
@@ -114,7 +103,7 @@ Completions ValuesOf(const TypedLine& line, const Parameter& parameter, const Na
   return values;
 }
 
-Completions FlagsOf(const Outline& command) {
+Completions FlagsOf(const CommandInfo& command) {
   Completions flags;
   for (const Parameter& flag : command.flags) {
     const bool has_both = flag.names.size() > 1 && !absl::StartsWith(flag.names[0], "--");
@@ -131,7 +120,7 @@ Completions NextWords(const TypedLine& line, const NameLookup& lookup) {
   }
   Completions commands;
   if (line.arguments > 0) return commands;
-  for (const Outline& below : line.command->commands) {
+  for (const CommandInfo& below : line.command->commands) {
     commands.candidates.push_back({.word = below.name, .help = below.help});
   }
   return commands;
@@ -139,14 +128,14 @@ Completions NextWords(const TypedLine& line, const NameLookup& lookup) {
 
 }  // namespace
 
-Completions Complete(const Outline& root, std::vector<std::string> words,
+Completions Complete(const CommandInfo& root, std::vector<std::string> words,
                      const NameLookup& lookup) {
   std::string current = words.empty() ? "" : words.back();
   if (!words.empty()) words.pop_back();
   TypedLine line = ReadTypedLine(root, words);
   const bool at_flag = line.flag == nullptr && !line.flags_ended && absl::StartsWith(current, "-");
 
-  // What stays of the word: "--flag=", and the items of a list that are complete.
+  // A leading "--flag=", and the finished items of a list, stay in front of each candidate.
   size_t kept = 0;
   if (const size_t equals = current.find('='); at_flag && equals != std::string::npos) {
     line.flag = line.command->FindFlag(current.substr(0, equals));

@@ -1,4 +1,4 @@
-// What a shell offers when Tab is pressed.
+// Works out what a shell offers when Tab is pressed.
 #pragma once
 
 #include <functional>
@@ -10,19 +10,7 @@
 
 namespace uc::cli {
 
-// Names that have to be looked up.
-enum class NameKind : uint8_t {
-  kComposeService,
-  kContext,
-  kMachine,
-  kProject,
-  kSecret,
-  kService,
-  kVolume,
-  kWebhook,
-};
-
-// Those on the line so far that decide where to look.
+// The flags typed so far that decide where names are looked up.
 struct TypedFlags {
   Settings settings;
   std::vector<std::string> compose_files;
@@ -37,12 +25,13 @@ struct Completions {
   };
 
   std::vector<Candidate> candidates;
-  // The shell is to offer the names of files.
+  // Whether the shell should offer the names of files.
   bool files = false;
 };
 
-// `words` follow "uc", and the last is the one being typed. A name that a shell would read as more
-// than a word is never offered.
-Completions Complete(const Outline& root, std::vector<std::string> words, const NameLookup& lookup);
+// `words` are those after "uc", and the last is the one being typed. A name that a shell would not
+// read as one plain word is never offered.
+Completions Complete(const CommandInfo& root, std::vector<std::string> words,
+                     const NameLookup& lookup);
 
 }  // namespace uc::cli

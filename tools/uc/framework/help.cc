@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -16,20 +17,20 @@ namespace {
 
 struct HelpSection {
   std::string heading;
-  // Each a term, and what it means.
+  // Each entry is a term and its meaning.
   std::vector<std::pair<std::string, std::string>> entries;
 };
 
 std::string TermOf(const Parameter& parameter) {
   if (parameter.names.empty()) return parameter.value;
-  // Any further name is an old one, or another tool's.
+  // Any further name is an alias, which the help leaves out.
   const bool has_short = !absl::StartsWith(parameter.names.front(), "--");
   std::string term = parameter.names.front();
   if (has_short && parameter.names.size() > 1) absl::StrAppend(&term, ", ", parameter.names[1]);
   return parameter.value.empty() ? term : absl::StrCat(term, " ", parameter.value);
 }
 
-std::vector<std::string> UsagesOf(const Outline& command) {
+std::vector<std::string> UsagesOf(const CommandInfo& command) {
   std::vector<std::string> usages;
   if (command.runs) {
     std::string usage = command.path + " [FLAGS]";
@@ -43,7 +44,7 @@ std::vector<std::string> UsagesOf(const Outline& command) {
   return usages;
 }
 
-std::vector<HelpSection> SectionsOf(const Outline& command) {
+std::vector<HelpSection> SectionsOf(const CommandInfo& command) {
   std::vector<HelpSection> sections;
   const auto add = [&](const std::string& heading, std::string term, std::string meaning) {
     auto section = std::find_if(sections.begin(), sections.end(),
@@ -51,7 +52,7 @@ std::vector<HelpSection> SectionsOf(const Outline& command) {
     if (section == sections.end()) section = sections.insert(section, {.heading = heading});
     section->entries.emplace_back(std::move(term), std::move(meaning));
   };
-  for (const Outline& below : command.commands) add(below.heading, below.name, below.help);
+  for (const CommandInfo& below : command.commands) add(below.heading, below.name, below.help);
   for (const Parameter& one : command.arguments) add("Arguments", TermOf(one), one.help);
   for (const bool global : {false, true}) {
     for (const Parameter& flag : command.flags) {
@@ -81,12 +82,12 @@ std::string FormatSection(const HelpSection& section, size_t columns) {
   return text;
 }
 
-// A group shows the first example of its first few commands.
-std::vector<std::string> ExamplesOf(const Outline& command) {
+// A group with no examples of its own shows the first example of its first few commands.
+std::vector<std::string> ExamplesOf(const CommandInfo& command) {
   constexpr size_t kOfAGroup = 4;
   std::vector<std::string> examples = command.examples;
   if (!examples.empty()) return examples;
-  for (const Outline& below : command.commands) {
+  for (const CommandInfo& below : command.commands) {
     if (examples.size() < kOfAGroup && !below.examples.empty()) {
       examples.push_back(below.examples.front());
     }
@@ -94,7 +95,7 @@ std::vector<std::string> ExamplesOf(const Outline& command) {
   return examples;
 }
 
-// One line of a page's text.
+// Escapes one line of text for roff.
 std::string Roff(absl::string_view text) {
   return absl::StrCat(
       "\\&",
@@ -104,7 +105,7 @@ std::string Roff(absl::string_view text) {
 
 }  // namespace
 
-std::string FormatHelp(const Outline& command, size_t columns) {
+std::string FormatHelp(const CommandInfo& command, size_t columns) {
   columns = std::clamp<size_t>(columns, 50, 100);
   std::string text = absl::StrCat(absl::StrJoin(WrapWords(command.help + ".", columns), "\n"),
                                   "\n\nUsage:\n  ", absl::StrJoin(UsagesOf(command), "\n  "), "\n");
@@ -116,11 +117,11 @@ std::string FormatHelp(const Outline& command, size_t columns) {
   return text;
 }
 
-std::string ManualName(const Outline& command) {
+std::string ManualName(const CommandInfo& command) {
   return absl::StrReplaceAll(command.path, {{" ", "-"}});
 }
 
-std::string ManualPage(const Outline& command) {
+std::string ManualPage(const CommandInfo& command) {
   const std::string name = ManualName(command);
   std::string page = absl::StrCat(".TH ", absl::AsciiStrToUpper(name), " 1 \"\" \"uc ", Version(),
                                   "\"\n.SH NAME\n", name, " \\- ", Roff(command.help));
@@ -140,7 +141,7 @@ std::string ManualPage(const Outline& command) {
   std::vector<std::string> related;
   const size_t last_word = command.path.rfind(' ');
   if (last_word != std::string::npos) related.push_back(name.substr(0, last_word));
-  for (const Outline& below : command.commands) related.push_back(ManualName(below));
+  for (const CommandInfo& below : command.commands) related.push_back(ManualName(below));
   return absl::StrCat(page, ".nh\n.ad l\n.BR ", absl::StrJoin(related, " (1),\n.BR "), " (1)\n");
 }
 

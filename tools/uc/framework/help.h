@@ -1,4 +1,4 @@
-// A command's outline as text for people.
+// Formats a command's description as help and as a manual page.
 #pragma once
 
 #include <string>
@@ -7,11 +7,11 @@
 
 namespace uc::cli {
 
-// What --help prints.
-std::string FormatHelp(const Outline& command, size_t columns);
+// Returns what --help prints.
+std::string FormatHelp(const CommandInfo& command, size_t columns);
 
-// In roff, for section 1. Its name is such as "uc-machine-ls".
-std::string ManualPage(const Outline& command);
-std::string ManualName(const Outline& command);
+// Return a page of section 1 in roff, and its name, such as "uc-machine-ls".
+std::string ManualPage(const CommandInfo& command);
+std::string ManualName(const CommandInfo& command);
 
 }  // namespace uc::cli

@@ -6,29 +6,29 @@ namespace uc::cli {
 
 Interrupts::Catch::Catch(Interrupts* interrupts, const Cancellation& command)
     : interrupts_(interrupts), hook_(command, [this] { cancellation_.Cancel(); }) {
-  if (interrupts_ != nullptr) interrupts_->Aim(&cancellation_);
+  if (interrupts_ != nullptr) interrupts_->SetTarget(&cancellation_);
 }
 
 Interrupts::Catch::~Catch() {
-  if (interrupts_ != nullptr) interrupts_->Aim(nullptr);
+  if (interrupts_ != nullptr) interrupts_->SetTarget(nullptr);
 }
 
-Interrupts::Forward::Forward(Interrupts* interrupts, std::function<bool(int)> take)
+Interrupts::Forward::Forward(Interrupts* interrupts, std::function<bool(int)> handler)
     : interrupts_(interrupts) {
   if (interrupts_ == nullptr) return;
   const absl::MutexLock lock(&interrupts_->mutex_);
-  interrupts_->take_ = std::move(take);
+  interrupts_->handler_ = std::move(handler);
 }
 
 Interrupts::Forward::~Forward() {
   if (interrupts_ == nullptr) return;
   const absl::MutexLock lock(&interrupts_->mutex_);
-  interrupts_->take_ = nullptr;
+  interrupts_->handler_ = nullptr;
 }
 
 bool Interrupts::Offer(int signal) {
   const absl::MutexLock lock(&mutex_);
-  return take_ != nullptr && take_(signal);
+  return handler_ != nullptr && handler_(signal);
 }
 
 bool Interrupts::Deliver() {
@@ -38,7 +38,7 @@ bool Interrupts::Deliver() {
   return true;
 }
 
-void Interrupts::Aim(Cancellation* target) {
+void Interrupts::SetTarget(Cancellation* target) {
   const absl::MutexLock lock(&mutex_);
   target_ = target;
 }

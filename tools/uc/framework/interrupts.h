@@ -7,19 +7,21 @@
 
 namespace uc::cli {
 
-// Lets a command take a Ctrl-C for itself, which would otherwise cancel all of it. Thread-safe.
+// Lets a command handle signals itself, which would otherwise cancel the whole command. The signal
+// thread in main.cc calls Offer and Deliver, and a command creates a Catch or a Forward.
+// Thread-safe.
 class Interrupts {
  public:
-  // While it lives, it takes the next Ctrl-C. There is one at a time.
+  // While a Catch exists, the next Ctrl-C cancels only its own cancellation. At most one may exist.
   class Catch {
    public:
-    // With no `interrupts`, it only follows `command`.
+    // If `interrupts` is null, only `command` cancels the Catch.
     Catch(Interrupts* interrupts, const Cancellation& command);
     Catch(const Catch&) = delete;
     Catch& operator=(const Catch&) = delete;
     ~Catch();
 
-    // Cancelled by that Ctrl-C, or with the command.
+    // Is cancelled by the next Ctrl-C, or when the whole command is.
     const Cancellation& cancellation() const { return cancellation_; }
 
    private:
@@ -28,11 +30,11 @@ class Interrupts {
     Cancellation::Hook hook_;
   };
 
-  // While it lives, `take` is offered SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGWINCH first, on
-  // another thread, and returns whether that is all for the signal. There is one at a time.
+  // While a Forward exists, `handler` gets SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGWINCH first, on
+  // another thread, and returns whether it has dealt with the signal. At most one may exist.
   class Forward {
    public:
-    Forward(Interrupts* interrupts, std::function<bool(int signal)> take);
+    Forward(Interrupts* interrupts, std::function<bool(int signal)> handler);
     Forward(const Forward&) = delete;
     Forward& operator=(const Forward&) = delete;
     ~Forward();
@@ -41,18 +43,18 @@ class Interrupts {
     Interrupts* interrupts_;
   };
 
-  // Returns whether a Forward took it.
+  // Returns whether a Forward has dealt with the signal.
   bool Offer(int signal);
 
-  // Returns whether a Catch took it.
+  // Returns whether a Catch has taken the Ctrl-C.
   bool Deliver();
 
  private:
-  void Aim(Cancellation* target);
+  void SetTarget(Cancellation* target);
 
   absl::Mutex mutex_;
   Cancellation* target_ ABSL_GUARDED_BY(mutex_) = nullptr;
-  std::function<bool(int)> take_ ABSL_GUARDED_BY(mutex_);
+  std::function<bool(int)> handler_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc::cli

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/replica_choice.h"
@@ -16,10 +15,12 @@ namespace {
 
 constexpr size_t kMaxComposeInputBytes = 16 << 20;
 
-absl::StatusOr<std::optional<ComposeProject>> OutlineHere(Session& session) {
-  absl::StatusOr<ComposeProject> here = LoadProject(session, {}, /*outline_only=*/true);
-  if (here.ok()) return std::optional(*std::move(here));
-  if (!absl::StrContains(here.status().message(), "no Compose file in ")) return here.status();
+absl::StatusOr<std::optional<ComposeProject>> LoadLocalOutline(Session& session) {
+  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
+                      WithConsoleInput(session, {.outline_only = true}));
+  absl::StatusOr<ComposeProject> local = LoadCompose(options);
+  if (local.ok()) return std::optional(*std::move(local));
+  if (HasComposeFiles(options)) return local.status();
   return std::optional<ComposeProject>();
 }
 
@@ -32,7 +33,14 @@ bool HasAnyOf(const ComposeProject& project, const std::vector<std::string>& ser
 
 }  // namespace
 
-absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions options) {
+void DeclareComposeFlags(Syntax command, ComposeOptions& options) {
+  command.List("-f,--file", "FILE", options.files, "A Compose file, or - for stdin");
+  command.List("-p,--profile", "NAME", options.profiles, "Enable a profile").Commas();
+  command.List("--env-file", "FILE", options.env_files, "Read variables from this, not .env");
+  command.Name("--project-name", "NAME", options.project_name, "The project's name");
+}
+
+absl::StatusOr<ComposeOptions> WithConsoleInput(Session& session, ComposeOptions options) {
   options.working_folder = session.console().working_folder;
   options.environment = session.console().environment;
   if (std::ranges::count(options.files, "-") > 0) {
@@ -43,16 +51,14 @@ absl::StatusOr<ComposeOptions> WithSurroundings(Session& session, ComposeOptions
   return options;
 }
 
-absl::StatusOr<ComposeProject> LoadProject(Session& session, const DeployCommand& command,
-                                           bool outline_only) {
-  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
-                      WithSurroundings(session, {.files = command.files,
-                                                 .project_name = command.project,
-                                                 .env_files = command.env_files,
-                                                 .profiles = command.profiles,
-                                                 .services = command.services,
-                                                 .outline_only = outline_only}));
+absl::StatusOr<ComposeProject> LoadProject(Session& session, ComposeOptions options) {
+  UC_ASSIGN_OR_RETURN(options, WithConsoleInput(session, std::move(options)));
   return LoadCompose(options);
+}
+
+absl::StatusOr<ComposeProject> LoadOutline(Session& session, ComposeOptions options) {
+  options.outline_only = true;
+  return LoadProject(session, std::move(options));
 }
 
 std::vector<std::string> ServiceNames(const ComposeProject& project) {
@@ -62,26 +68,27 @@ std::vector<std::string> ServiceNames(const ComposeProject& project) {
   return names;
 }
 
-absl::StatusOr<std::string> ProjectHere(Session& session) {
-  UC_ASSIGN_OR_RETURN(const std::optional<ComposeProject> here, OutlineHere(session));
-  return here ? here->deployment.project() : std::string();
+absl::StatusOr<std::string> LocalProjectName(Session& session) {
+  UC_ASSIGN_OR_RETURN(const std::optional<ComposeProject> local, LoadLocalOutline(session));
+  return local ? local->deployment.project() : std::string();
 }
 
-absl::StatusOr<Connected> ConnectFromHere(Session& session, const std::string& project,
-                                          const std::vector<std::string>& services) {
+absl::StatusOr<ProjectConnection> ConnectForProject(Session& session, const std::string& project,
+                                                    const std::vector<std::string>& services) {
   if (!project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(project));
-  Connected connected;
+  ProjectConnection connected;
   if (project.empty() && services.empty()) {
     UC_ASSIGN_OR_RETURN(connected.client, session.Connect());
     return connected;
   }
-  const absl::StatusOr<std::optional<ComposeProject>> outline = OutlineHere(session);
-  const std::optional<ComposeProject> here = outline.ok() ? *outline : std::nullopt;
-  if (here) {
-    connected.home = here->deployment.project();
-    connected.at_home = project.empty() ? HasAnyOf(*here, services) : project == connected.home;
+  const absl::StatusOr<std::optional<ComposeProject>> outline = LoadLocalOutline(session);
+  const std::optional<ComposeProject> local = outline.ok() ? *outline : std::nullopt;
+  if (local) {
+    connected.local_project = local->deployment.project();
+    connected.is_local =
+        project.empty() ? HasAnyOf(*local, services) : project == connected.local_project;
   }
-  UC_ASSIGN_OR_RETURN(connected.client, session.Connect(connected.at_home ? here->context : ""));
+  UC_ASSIGN_OR_RETURN(connected.client, session.Connect(connected.is_local ? local->context : ""));
   if (!outline.ok() && session.settings().connect.empty() && session.settings().context.empty()) {
     session.Warn(absl::StrCat("the Compose files here cannot be read, so this goes to ",
                               session.target().Name(),
@@ -92,17 +99,20 @@ absl::StatusOr<Connected> ConnectFromHere(Session& session, const std::string& p
 
 absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
                                    const std::vector<std::string>& services) {
-  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, project, services));
+  UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
+                      ConnectForProject(session, project, services));
   return connected.client;
 }
 
 absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
                                            const std::vector<std::string>& names) {
-  UC_ASSIGN_OR_RETURN(const Connected connected, ConnectFromHere(session, project, names));
+  UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
+                      ConnectForProject(session, project, names));
   FoundServices found = {.client = connected.client};
   UC_ASSIGN_OR_RETURN(const auto list, found.client->ListServices(project, session.cancellation()));
   for (const std::string& name : names) {
-    UC_ASSIGN_OR_RETURN(found.services.emplace_back(), FindService(list, name, connected.home));
+    UC_ASSIGN_OR_RETURN(found.services.emplace_back(),
+                        FindService(list, name, connected.local_project));
   }
   return found;
 }

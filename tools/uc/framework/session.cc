@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <istream>
-#include <ostream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -21,8 +20,6 @@ std::string Variable(const Console& console, const std::string& name) {
   return entry == console.environment.end() ? "" : entry->second;
 }
 
-bool IsDumb(const Console& console) { return Variable(console, "TERM") == "dumb"; }
-
 }  // namespace
 
 Session::Session(const Console& console, CommonFlags flags, const Cancellation& cancellation)
@@ -33,14 +30,34 @@ Session::Session(const Console& console, CommonFlags flags, const Cancellation& 
   settings_.local_socket = console.local_socket;
 }
 
+void Session::Print(const Json& value, const std::string& text) {
+  console_.out << (json() ? JsonText(value) : text) << std::flush;
+}
+
+void Session::PrintTable(const Json& value, const Table& rows, const Words& expendable) {
+  Print(value, FormatTable(rows, OutStyle(), expendable));
+}
+
+void Session::PrintJson(const Json& value) { console_.out << JsonText(value) << std::flush; }
+
+void Session::Preview(const std::function<std::string(const Style&)>& format) {
+  if (!json()) {
+    console_.out << format(OutStyle()) << std::flush;
+  } else if (!flags_.dry_run && WouldAsk()) {
+    console_.err << format(ErrStyle()) << std::flush;
+  }
+}
+
+bool Session::TerminalIsDumb() const { return Variable(console_, "TERM") == "dumb"; }
+
 Style Session::OutStyle() const { return StyleFor(console_.out_is_terminal); }
 
 Style Session::ErrStyle() const { return StyleFor(console_.err_is_terminal); }
 
-bool Session::CanRedraw() const { return console_.err_is_terminal && !IsDumb(console_); }
+bool Session::CanRedraw() const { return console_.err_is_terminal && !TerminalIsDumb(); }
 
 Style Session::StyleFor(bool terminal) const {
-  return {.color = terminal && !IsDumb(console_) && Variable(console_, "NO_COLOR").empty(),
+  return {.color = terminal && !TerminalIsDumb() && Variable(console_, "NO_COLOR").empty(),
           .short_digests = terminal,
           .columns = terminal ? console_.screen_size().columns : 0};
 }
@@ -82,7 +99,11 @@ absl::StatusOr<std::string> Session::ReadInput(size_t bytes) {
 absl::StatusOr<ExitCode> Session::Unfinished(const absl::Status& failure,
                                              const std::string& advice) {
   if (!IsTransient(failure) && !absl::IsCancelled(failure)) return failure;
-  PrintError(absl::StrCat(failure.message(), "\n", advice));
+  return PartlyDone(failure.message(), advice);
+}
+
+ExitCode Session::PartlyDone(absl::string_view message, const std::string& advice) {
+  PrintError(absl::StrCat(message, "\n", advice));
   return kUnfinished;
 }
 
@@ -99,6 +120,16 @@ bool Session::WouldAsk() const {
   return console_.in_is_terminal && !ConfirmedInAdvance().value_or(true);
 }
 
+std::optional<std::string> Session::Prompt(const std::string& prompt) {
+  console_.out << std::flush;
+  console_.err << prompt << std::flush;
+  std::string answer;
+  if (std::getline(console_.in, answer))
+    return absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
+  console_.err << "\n";
+  return std::nullopt;
+}
+
 absl::Status Session::Confirm(const std::string& question) {
   UC_ASSIGN_OR_RETURN(approved_, ConfirmedInAdvance());
   if (approved_) return absl::OkStatus();
@@ -106,11 +137,7 @@ absl::Status Session::Confirm(const std::string& question) {
     return absl::FailedPreconditionError(
         "nothing was changed, because there is no terminal to confirm at; pass -y to go ahead");
   }
-  console_.out << std::flush;
-  console_.err << Printable(question) << " [y/N] " << std::flush;
-  std::string answer;
-  if (!std::getline(console_.in, answer)) console_.err << "\n";
-  answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
+  const std::string answer = Prompt(Printable(question) + " [y/N] ").value_or("");
   approved_ = answer == "y" || answer == "yes";
   if (approved_) return absl::OkStatus();
   return absl::CancelledError("not confirmed; nothing was changed");
@@ -128,12 +155,9 @@ absl::StatusOr<std::string> Session::Pick(const std::string& noun,
                  << "\n";
   }
   while (true) {
-    console_.err << "Which " << noun << "? [1-" << choices.size() << "] " << std::flush;
-    std::string answer;
-    if (!std::getline(console_.in, answer)) console_.err << "\n";
-    if (absl::StripAsciiWhitespace(answer).empty()) {
-      return absl::CancelledError("none was picked; nothing was changed");
-    }
+    const std::string answer =
+        Prompt(absl::StrCat("Which ", noun, "? [1-", choices.size(), "] ")).value_or("");
+    if (answer.empty()) return absl::CancelledError("none was picked; nothing was changed");
     size_t number = 0;
     if (absl::SimpleAtoi(answer, &number) && number >= 1 && number <= choices.size()) {
       return choices[number - 1];

@@ -2,74 +2,121 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <ostream>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/cancellation.h"
 #include "client/client.h"
-#include "tools/uc/framework/command.h"
+#include "client/settings.h"
+#include "tools/uc/framework/exit_code.h"
 #include "tools/uc/output/console.h"
+#include "tools/uc/output/json.h"
+#include "tools/uc/output/table.h"
 #include "tools/uc/output/text.h"
 
 namespace uc::cli {
 
-// What the commands share: the user at the console, and the way to their cluster.
+// The flags that several commands have.
+struct CommonFlags {
+  Settings settings;
+  bool yes = false;
+  bool dry_run = false;
+  bool json = false;
+  // The rest are for commands that start a rollout.
+  bool detach = false;
+  bool skip_health = false;
+  std::optional<absl::Duration> timeout;
+};
+
+// The usual advice after a change that may have been made only in part.
+inline constexpr char kRunAgain[] = "Run the same command again to finish.";
+
+// What a running command has to work with. A session holds the console and the common flags, prints
+// results, warnings and questions in one style, and connects to the cluster on demand.
 class Session {
  public:
   Session(const Console& console, CommonFlags flags, const Cancellation& cancellation);
 
   const Console& console() const { return console_; }
-  // As typed; settings() has the environment's too.
+  // flags() has only what was typed; settings() also has what the environment sets.
   const CommonFlags& flags() const { return flags_; }
   const Settings& settings() const { return settings_; }
   const Cancellation& cancellation() const { return cancellation_; }
 
+  std::ostream& out() const { return console_.out; }
+  std::ostream& err() const { return console_.err; }
+  // Returns whether the user asked for `--format json`.
+  bool json() const { return flags_.json; }
+
+  // Print a command's result on stdout. Print and PrintTable choose between the JSON and the text
+  // by
+  // --format. For `expendable`, see FormatTable.
+  void Print(const Json& value, const std::string& text);
+  void PrintTable(const Json& value, const Table& rows, const Words& expendable = {});
+  void PrintJson(const Json& value);
+  // Prints what a command is about to do. Under JSON, stdout is kept for the result, so the text
+  // goes to stderr, and only if a question is going to follow.
+  void Preview(const std::function<std::string(const Style&)>& format);
+
   Style OutStyle() const;
   Style ErrStyle() const;
+  bool TerminalIsDumb() const;
+  // Returns whether stderr is a terminal on which lines can be redrawn.
   bool CanRedraw() const;
 
-  // Chooses the cluster, once. The client connects at its first call.
+  // Chooses the cluster at the first call, and returns its client, which dials when it is first
+  // used.
   absl::StatusOr<Client*> Connect(const std::string& compose_context = "");
 
-  // Leaves that choice for a context that the command has just made.
+  // Connects to another context, which the command has just created.
   absl::StatusOr<Client*> SwitchTo(const std::string& context);
 
-  // A path as typed, made to work from any folder.
+  // Returns a typed path as an absolute one.
   std::string PathOf(const std::string& typed) const;
 
-  // The next `bytes` of standard input, or fewer at its end. An interrupted or failed read is an
-  // error, never an end.
+  // Returns the next `bytes` of standard input, or fewer at its end. An interrupted or failed read
+  // is an error, and is never taken for the end.
   absl::StatusOr<std::string> ReadInput(size_t bytes);
 
-  // For the failure of a change. If the change may have been made all the same, prints the error
-  // with `advice` and gives kUnfinished; otherwise gives the error back.
-  absl::StatusOr<ExitCode> Unfinished(const absl::Status& failure, const std::string& advice);
+  // Handles the failure of a change. If the change may have been made anyway, it prints the error
+  // with `advice` and returns kUnfinished. Otherwise it returns the error.
+  absl::StatusOr<ExitCode> Unfinished(const absl::Status& failure,
+                                      const std::string& advice = kRunAgain);
+  // Prints the error of a command that has already changed something, and returns kUnfinished.
+  ExitCode PartlyDone(absl::string_view message, const std::string& advice = "");
 
-  // What Connect chose.
+  // Returns the cluster that Connect chose.
   const Target& target() const { return target_; }
 
-  // Whether Confirm would put its question.
+  // Returns whether Confirm would ask its question.
   bool WouldAsk() const;
+  // Prints the prompt, and returns the answer in lower case, or nothing at the end of the input.
+  std::optional<std::string> Prompt(const std::string& prompt);
 
-  // OK for a yes, whether typed or given by -y. With no terminal to ask at, says what to pass.
+  // Returns OK for a yes, whether typed or given by -y. With no terminal, the error says to pass
+  // -y.
   absl::Status Confirm(const std::string& question);
 
-  // Has the user pick one of `choices` by its number. With no terminal, says to name the `noun`.
+  // Lets the user pick one of `choices` by number. With no terminal, the error says to name the
+  // `noun`.
   absl::StatusOr<std::string> Pick(const std::string& noun, const std::vector<std::string>& choices,
                                    const std::string& current);
 
-  // One line on what is being done now.
+  // Prints one line on stderr about what is being done now.
   void Progress(const std::string& step);
 
-  // Whether a change has been confirmed.
+  // Returns whether the user has confirmed a change.
   bool approved() const { return approved_; }
 
-  // For an error that the command does not return.
+  // Prints an error that the command does not return.
   void PrintError(absl::string_view message);
   void Warn(const std::string& message);
   void Report(const google::protobuf::RepeatedPtrField<v1::Notice>& notices);
 
-  // While one is set, it gets the warnings in place of stderr.
+  // While a sink is set, warnings go to it instead of stderr.
   void DivertWarnings(std::function<void(const std::string& lines)> sink);
 
  private:

@@ -1,4 +1,4 @@
-// How commands and their flags are declared. CLI11 does the work, out of sight in arguments.cc,
+// Declares commands and their flags. CLI11 does the parsing, but only arguments.cc includes it,
 // because it is slow to compile.
 #pragma once
 
@@ -8,10 +8,12 @@
 #include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "absl/status/status.h"
-#include "tools/uc/framework/command.h"
+#include "absl/status/statusor.h"
+#include "client/settings.h"
+#include "tools/uc/framework/command_info.h"
+#include "tools/uc/framework/exit_code.h"
+#include "tools/uc/output/text.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -20,62 +22,78 @@ class Option;
 
 namespace uc::cli {
 
-using Words = std::vector<std::string>;
+class Parser;
+class Session;
 
-// A flag or an argument that has been declared.
+// Runs one command. The caller prints an error that it returns.
+using Action = std::function<absl::StatusOr<ExitCode>(Session&)>;
+
+// A handle to a flag or an argument that has been declared. Its methods refine the declaration, and
+// can be chained.
 class Option {
  public:
-  explicit Option(CLI::Option* option) : option_(option) {}
+  Option(Parser& parser, CLI::Option* option) : parser_(&parser), option_(option) {}
 
   Option Required();
-  // Also takes several values as "a,b".
+  // Also accepts several values written as "a,b".
   Option Commas();
   // Refuses to be given together with `other`.
   Option Excludes(Option other);
+  // Has the shell complete the value with names of this kind. A value called MACHINE, PROJECT,
+  // SERVICE or VOLUME is completed without this.
+  Option Completes(NameKind kind);
 
  private:
+  Parser* parser_;
   CLI::Option* option_;
 };
 
-class Grammar;
-
-// One command, or one group of commands. `names` is such as "-f,--file"; a name in capitals is an
-// argument. Every `target` must be a part of the command that Command() returned. A command runs
-// only if its values are UTF-8, but for those named FILE, FOLDER, SOURCE, TARGET or WORD.
+// A handle to one command or one group of commands, through which its flags are declared. `names`
+// is such as "-f,--file", and a name in capitals declares an argument. Every `target` must be a
+// part of the struct that Command returned. Values must be UTF-8, except those called FILE, FOLDER,
+// SOURCE, TARGET or WORD.
 class Syntax {
  public:
-  Syntax(Grammar& grammar, CLI::App& app) : grammar_(&grammar), app_(&app) {}
+  Syntax(Parser& parser, CLI::App& app) : parser_(&parser), app_(&app) {}
 
-  // Adds a group below this one, or gives the group that has the name.
+  // Adds a group below this one.
   Syntax Group(const std::string& name, const std::string& help);
 
-  // The commands that this group gets from now on stand under this heading in its help.
+  // Lists the commands that are added from now on under this heading in the group's help.
   void Heading(const std::string& heading);
-  // Leaves this out of the help, the manual and completion.
+  // Leaves the command out of the help, the manual and completion.
   void Hide();
-  // Lines as typed at a shell, for the help and the manual.
+  // Sets the examples of the help and the manual, each a line as typed at a shell.
   Syntax Examples(const Words& lines);
 
-  // Adds a command below this group. It runs as `Execute(Session&, const T&)`.
-  template <typename T>
-  std::pair<Syntax, T&> Command(const std::string& name, const std::string& help) {
-    Syntax syntax = Group(name, help);
-    return {syntax, syntax.Runs<T>()};
+  // Says in the help of --context that this command creates the context that it names.
+  void CreatesContext();
+
+  // Adds a command below this group. Returns the command, and the struct that its flags are to fill
+  // and that `run` then gets.
+  template <typename Flags>
+  std::pair<Syntax, Flags&> Command(const std::string& name, const std::string& help,
+                                    absl::StatusOr<ExitCode> (*run)(Session&, const Flags&)) {
+    Syntax command = Group(name, help);
+    return {command, command.Runs(run)};
   }
 
-  // What this runs, or what this group runs when no command follows it.
-  template <typename T>
-  T& Runs() {
-    auto command = std::make_shared<T>();
-    SetAction([command](Session& session) { return Execute(session, *command); });
-    return *command;
+  // Adds a command that has only common flags.
+  Syntax Command(const std::string& name, const std::string& help, Action run);
+
+  // Sets what this group runs when no command follows it.
+  template <typename Flags>
+  Flags& Runs(absl::StatusOr<ExitCode> (*run)(Session&, const Flags&)) {
+    auto flags = std::make_shared<Flags>();
+    SetAction([flags, run](Session& session) { return run(session, *flags); });
+    return *flags;
   }
 
-  // A value that `take` reads. Its error is shown after the flag's name, as bad usage.
+  // Takes a value that `take` parses. An error is shown after the flag's name, as bad usage.
   Option Value(const std::string& names, const std::string& value_name, const std::string& help,
                const std::function<absl::Status(const std::string&)>& take);
 
-  // For a string, or an optional one.
+  // Takes any text into a string or an optional string.
   template <typename Target>
   Option Text(const std::string& names, const std::string& value_name, Target& target,
               const std::string& help) {
@@ -85,47 +103,48 @@ class Syntax {
     });
   }
 
-  // Refuses an empty value, as from a shell variable that is not set: it must not select the
-  // default.
+  // Takes any text but the empty one, so that an unset shell variable does not select the default.
   Option Name(const std::string& names, const std::string& value_name, std::string& target,
               const std::string& help);
   Option Choice(const std::string& names, const Words& choices, std::string& target,
                 const std::string& help);
   Option Number(const std::string& names, std::optional<uint32_t>& target, const std::string& help);
-  // Above zero, and within a year.
+  // Takes a duration above zero and within a year.
   Option Duration(const std::string& names, std::optional<absl::Duration>& target,
                   const std::string& help);
+  // Takes a revision's number, from 1. `target` stays zero if none is given.
+  Option Revision(const std::string& names, uint64_t& target, const std::string& help);
   Option Flag(const std::string& names, bool& target, const std::string& help);
-  // A flag that may be repeated, with one value each time.
+  // Declares a flag that may be repeated, with one value each time.
   Option List(const std::string& names, const std::string& value_name, Words& target,
               const std::string& help);
-  // Any number of arguments, or a flag that takes all the words after it.
+  // Declares any number of arguments, or a flag that takes all the words after it.
   Option Many(const std::string& names, const std::string& value_name, Words& target,
               const std::string& help);
-  // As in `docker run`: the first argument goes to `first`, and no word after it is ours.
+  // As in `docker run`, the first argument goes to `first`, and every word after it to `rest`.
   void FirstAndRest(const std::string& first_name, std::string& first, Words& rest);
 
-  // These fill CommonFlags.
+  // The methods from here to SkipHealth declare the flags that fill CommonFlags.
   void Format();
   void Yes();
   void DryRun(const std::string& help);
-  // All three, for a command that shows a plan and carries it out.
+  // Declares --yes, --dry-run and --format, for a command that shows a plan and carries it out.
   void PlanFlags();
-  // Those, with --detach and --timeout, for one that starts a rollout.
+  // Declares --detach, --timeout and the PlanFlags, for a command that starts a rollout.
   void RolloutFlags();
   void SkipHealth();
 
-  // -m/--machine.
+  // Declares -m/--machine, which limits a command to some machines.
   void MachineFilter(Words& machines);
 
  private:
   void SetAction(Action action);
 
-  Grammar* grammar_;
+  Parser* parser_;
   CLI::App* app_;
 };
 
-// Declares every command. In command_groups.cc.
+// Declares every command. It is defined in commands/command_tree.cc.
 void DeclareCommands(Syntax root);
 
 }  // namespace uc::cli

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <iosfwd>
+#include <ostream>
 #include <string>
 
 #include "client/settings.h"
@@ -15,17 +16,18 @@ struct ScreenSize {
   size_t rows = 24;
 };
 
-// All that the command line takes from its process.
+// Everything that the command line takes from its process. main.cc fills it with the real streams,
+// and tests fill it with strings.
 struct Console {
   std::istream& in;
-  // For results.
+  // Results go to `out`.
   std::ostream& out;
-  // For questions, progress, warnings and errors.
+  // Questions, progress, warnings and errors go to `err`.
   std::ostream& err;
   bool in_is_terminal = false;
   bool out_is_terminal = false;
   bool err_is_terminal = false;
-  // Of the terminal at `err`, or else at `out`, as it is now.
+  // Returns the current size of the terminal at `err`, or else at `out`.
   std::function<ScreenSize()> screen_size = [] { return ScreenSize(); };
   Environment environment;
   std::string working_folder = ".";
@@ -33,9 +35,10 @@ struct Console {
   std::string local_socket;
   // The descriptor behind `err`, for the programs that a command runs; -1 drops their output.
   int err_fd = -1;
-  // With none, Ctrl-C always cancels the command.
+  // If this is null, Ctrl-C always cancels the whole command.
   Interrupts* interrupts = nullptr;
-  // The descriptor behind `in`, for its terminal and for reading it on another thread; or -1.
+  // The descriptor behind `in`, or -1. It serves to set the terminal's mode, and to read on another
+  // thread.
   int in_fd = -1;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <ostream>
+#include <cstdint>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -14,10 +14,10 @@
 namespace uc::cli {
 namespace {
 
-// The terminal's own colours, but for red, black and white.
+// The terminal's own colours, except red, black and white.
 constexpr std::array<uint8_t, 10> kReplicaColors = {36, 33, 32, 35, 34, 96, 93, 92, 95, 94};
 
-// A log keeps its tabs and its own colours, and can do no more to the terminal than that.
+// Keeps a log line's tabs and colours, and escapes every other control character.
 std::string ForTerminal(absl::string_view text, bool color) {
   absl::ConsumeSuffix(&text, "\r");
   std::string shown;
@@ -83,7 +83,7 @@ void LogView::Print(const v1::LogLine& line) {
     return;
   }
   if (unfinished_ != line.replica() || error_ != line.error()) EndLine();
-  // The two streams may lead to one place.
+  // Both streams may lead to one terminal or file, so the lines must stay in order.
   if (line.error() && !error_) console_.out.flush();
   error_ = line.error();
   const Style& style = error_ ? options_.err : options_.out;

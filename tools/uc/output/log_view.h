@@ -3,20 +3,20 @@
 #include <map>
 #include <string>
 
-#include "absl/time/time.h"
 #include "tools/uc/output/console.h"
 #include "tools/uc/output/text.h"
 #include "uc/v1/stream.pb.h"
 
 namespace uc::cli {
 
-// Prints containers' lines, each on the stream that it was written to.
+// Prints containers' log lines, each on the stream that it was written to. A line gets a prefix
+// with its time and its replica, and each replica has its own colour.
 class LogView {
  public:
   struct Options {
     Style out;
     Style err;
-    // An object a line, all on standard output.
+    // Whether to print one JSON object for each line, all on standard output.
     bool json = false;
     bool utc = false;
     bool with_project = false;
@@ -29,7 +29,7 @@ class LogView {
 
   void Print(const v1::LogLine& line);
 
-  // Ends a line that is printed only in part.
+  // Ends a line that has been printed only in part.
   void EndLine();
 
  private:
@@ -41,7 +41,7 @@ class LogView {
   const absl::TimeZone zone_ = options_.utc ? absl::UTCTimeZone() : absl::LocalTimeZone();
   std::map<std::string, Color> colors_;
   size_t label_width_ = 0;
-  // The replica whose last line is to go on, if any; and the stream of the last line.
+  // The replica whose last line is incomplete, if any, and whether the last line went to stderr.
   std::string unfinished_;
   bool error_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -23,7 +24,7 @@ std::string Detail(char sign, absl::string_view text, const Style& style) {
   return absl::StrCat("    ", Mark(sign, style), " ", text, "\n");
 }
 
-std::string Aside(absl::string_view text, const Style& style) {
+std::string Parenthetical(absl::string_view text, const Style& style) {
   return text.empty() ? "" : "  " + style.Paint(Color::kDim, "(" + style.Show(text) + ")");
 }
 
@@ -36,12 +37,12 @@ std::string FormatField(const v1::FieldChange& change, const Style& style) {
                 style);
 }
 
-// A job, or with no slot the service's hook.
+// Describes the run of a job or, if the change has no slot, of the service's hook.
 std::string FormatRun(const std::string& service, const ReplicaChange& change, const Style& style) {
   return Detail(
       '>',
       absl::StrCat("run ", change.slot() == 0 ? "the pre-deploy hook of " : "", Printable(service),
-                   " on ", Printable(change.machine()), Aside(change.reason(), style)),
+                   " on ", Printable(change.machine()), Parenthetical(change.reason(), style)),
       style);
 }
 
@@ -56,7 +57,7 @@ std::string FormatReplica(const std::string& service, const ReplicaChange& chang
       absl::StrCat(EnumWord(ReplicaChange::Action_Name(change.action())), " ", Printable(service),
                    "/", change.slot(), " on ", Printable(change.machine()),
                    change.stop_first() ? ", " + style.Paint(Color::kRed, "stopping it first") : "",
-                   Aside(change.reason(), style)),
+                   Parenthetical(change.reason(), style)),
       style);
 }
 
@@ -73,12 +74,12 @@ std::string FormatHeading(const ServiceChange& change, const Style& style) {
   if (change.mode() == v1::ServiceSpec::MODE_GLOBAL) scale = "one replica on each machine";
   if (change.mode() == v1::ServiceSpec::MODE_JOB) scale = "job";
   return absl::StrCat(Mark(change.action() == ServiceChange::ACTION_CREATE ? '+' : '~', style), " ",
-                      name, Aside(scale, style), "\n");
+                      name, Parenthetical(scale, style), "\n");
 }
 
 std::string FormatService(const ServiceChange& change, const Style& style) {
   if (IsUntouched(change)) {
-    return absl::StrCat("  ", Printable(change.service()), Aside("unchanged", style), "\n");
+    return absl::StrCat("  ", Printable(change.service()), Parenthetical("unchanged", style), "\n");
   }
   std::string text = FormatHeading(change, style);
   if (change.action() == ServiceChange::ACTION_CREATE) {
@@ -98,7 +99,7 @@ std::string FormatService(const ServiceChange& change, const Style& style) {
   return text;
 }
 
-// What an undo cannot take back, and what is down for a while.
+// Counts the jobs, which an undo cannot take back, and the replicas that are down for a while.
 std::string FormatExceptions(const v1::Plan& plan) {
   size_t runs = 0;
   size_t stops = 0;

@@ -53,16 +53,16 @@ Verb VerbOf(const Step& step) {
   }
 }
 
-// Its start is worth a line in a log.
+// Returns whether the step takes long enough that its start is worth a line in a log.
 bool IsSlow(const Step& step) {
   return step.kind() == Step::KIND_FETCH_IMAGE || step.kind() == Step::KIND_START ||
          step.kind() == Step::KIND_RUN_JOB || step.kind() == Step::KIND_WAIT;
 }
 
-// It stands for the steps before it, and does nothing.
-bool OnlyJoins(const Step& step) { return step.kind() == Step::KIND_WAIT && !step.has_duration(); }
+// Returns whether the step does nothing but wait for the steps before it.
+bool IsBarrier(const Step& step) { return step.kind() == Step::KIND_WAIT && !step.has_duration(); }
 
-bool Concludes(const Step& step) {
+bool EndsStage(const Step& step) {
   return step.kind() == Step::KIND_COMMIT || step.kind() == Step::KIND_SETTLE;
 }
 
@@ -78,21 +78,21 @@ std::string LabelOf(const Step& step) {
   if (replica.role() == v1::Replica::ROLE_JOB) return Printable(replica.service());
   if (step.has_replica()) return Printable(ReplicaLabel(replica));
   if (step.kind() == Step::KIND_WAIT) return "delay";
-  if (Concludes(step)) return step.kind() == Step::KIND_COMMIT ? "rollout" : "undo";
+  if (EndsStage(step)) return step.kind() == Step::KIND_COMMIT ? "rollout" : "undo";
   return Printable(step.image().substr(0, step.image().find('@')));
 }
 
-std::string FormatUndo(uint64_t revision, const v1::Leg& leg, const Style& style) {
+std::string FormatUndo(uint64_t revision, const v1::Leg& stage, const Style& style) {
   return absl::StrCat(style.Paint(Color::kYellow, absl::StrCat("Undoing revision ", revision)),
-                      leg.cause().empty() ? "" : ": ", style.Show(leg.cause()), "\n");
+                      stage.cause().empty() ? "" : ": ", style.Show(stage.cause()), "\n");
 }
 
-ProgressBoard::ProgressBoard(v1::Leg leg, Style style)
-    : leg_(std::move(leg)), style_(style), progress_(leg_.steps_size()) {
+ProgressBoard::ProgressBoard(v1::Leg stage, Style style)
+    : stage_(std::move(stage)), style_(style), progress_(stage_.steps_size()) {
   std::map<std::string, size_t> indexes;
-  for (int i = 0; i < leg_.steps_size(); ++i) {
-    const Step& step = leg_.steps(i);
-    if (Concludes(step) || OnlyJoins(step)) continue;
+  for (int i = 0; i < stage_.steps_size(); ++i) {
+    const Step& step = stage_.steps(i);
+    if (EndsStage(step) || IsBarrier(step)) continue;
     const std::string label = LabelOf(step);
     const auto [entry, added] =
         indexes.emplace(step.has_replica() ? label : absl::StrCat(" ", i), rows_.size());
@@ -103,8 +103,8 @@ ProgressBoard::ProgressBoard(v1::Leg leg, Style style)
 }
 
 std::optional<int> ProgressBoard::IndexOf(const StepProgress& progress) const {
-  if (progress.step() < leg_.first_step()) return std::nullopt;
-  const uint32_t index = progress.step() - leg_.first_step();
+  if (progress.step() < stage_.first_step()) return std::nullopt;
+  const uint32_t index = progress.step() - stage_.first_step();
   return index < progress_.size() ? std::optional(static_cast<int>(index)) : std::nullopt;
 }
 
@@ -113,22 +113,22 @@ std::optional<std::string> ProgressBoard::Apply(const StepProgress& progress) {
   if (!index) return std::nullopt;
   const bool repeated = progress_[*index].state() == progress.state();
   progress_[*index] = progress;
-  const Step& step = leg_.steps(*index);
-  if (repeated || OnlyJoins(step) ||
+  const Step& step = stage_.steps(*index);
+  if (repeated || IsBarrier(step) ||
       (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step))) {
     return std::nullopt;
   }
   return absl::StrCat(LabelOf(step), ": ", Describe(*index));
 }
 
-bool ProgressBoard::GoesOnDespite(const StepProgress& progress) const {
+bool ProgressBoard::IsIgnoredFailure(const StepProgress& progress) const {
   const std::optional<int> index = IndexOf(progress);
   return index && progress.state() == StepProgress::STATE_FAILED &&
-         leg_.steps(*index).on_failure() == Step::ON_FAILURE_CONTINUE;
+         stage_.steps(*index).on_failure() == Step::ON_FAILURE_CONTINUE;
 }
 
 std::string ProgressBoard::Describe(int step) const {
-  const Step& planned = leg_.steps(step);
+  const Step& planned = stage_.steps(step);
   const StepProgress& progress = progress_[step];
   const Verb verb = VerbOf(planned);
   const bool dropped = progress.state() == StepProgress::STATE_DROPPED ||
@@ -146,8 +146,8 @@ std::string ProgressBoard::Describe(int step) const {
     return absl::StrCat(text, " ", absl::FormatDuration(FromProto(planned.duration())),
                         planned.reason().empty() ? "" : ": ", style_.Show(planned.reason()));
   }
-  // In an undo, which revision starts is as much in question as which stops.
-  if (Retires(planned) || (leg_.undo() && planned.has_replica())) {
+  // In an undo, the revision that starts matters as much as the one that stops.
+  if (Retires(planned) || (stage_.undo() && planned.has_replica())) {
     absl::StrAppend(&text, Retires(planned) ? " revision " : " at revision ",
                     planned.replica().revision());
   }
@@ -169,14 +169,14 @@ ProgressBoard::RowState ProgressBoard::StateOf(const Row& row) const {
                                                               : RowState::kWaiting;
 }
 
-std::optional<int> ProgressBoard::TellingStep(const Row& row) const {
+std::optional<int> ProgressBoard::RepresentativeStep(const Row& row) const {
   const auto rank = [&](int step) {
     if (progress_[step].state() == StepProgress::STATE_FAILED) return 4;
     if (progress_[step].state() == StepProgress::STATE_RUNNING) return 3;
     if (progress_[step].state() == StepProgress::STATE_DROPPED) return 3;
     if (progress_[step].state() != StepProgress::STATE_DONE) return 0;
-    // At rest, the new replica matters more than the end of the old one.
-    const Step::Kind kind = leg_.steps(step).kind();
+    // When no step runs, the start of the new replica matters more than the end of the old one.
+    const Step::Kind kind = stage_.steps(step).kind();
     return kind == Step::KIND_START || kind == Step::KIND_RUN_JOB ? 2 : 1;
   };
   const int latest_best = *std::max_element(row.steps.rbegin(), row.steps.rend(),
@@ -186,7 +186,7 @@ std::optional<int> ProgressBoard::TellingStep(const Row& row) const {
 
 std::string ProgressBoard::DrawRow(const Row& row, size_t columns, size_t frame) const {
   if (columns < 2) return "";
-  const std::optional<int> step = TellingStep(row);
+  const std::optional<int> step = RepresentativeStep(row);
   const size_t label_width = std::min(label_width_, columns / 2);
   const std::string text =
       Truncate(absl::StrCat(PadRight(Truncate(row.label, label_width), label_width + 2),
@@ -225,7 +225,7 @@ std::vector<std::string> ProgressBoard::Draw(uint64_t revision, ScreenSize scree
 
   const size_t hidden = rows_.size() - shown.size();
   const std::string heading =
-      absl::StrCat(leg_.undo() ? "Going back" : absl::StrCat("Rolling out revision ", revision),
+      absl::StrCat(stage_.undo() ? "Going back" : absl::StrCat("Rolling out revision ", revision),
                    "  ", std::count(states.begin(), states.end(), RowState::kDone), "/",
                    rows_.size(), hidden == 0 ? "" : absl::StrCat(" (", hidden, " not shown)"));
   std::vector<std::string> lines = {style_.Paint(Color::kBold, Truncate(heading, columns))};

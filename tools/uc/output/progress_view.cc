@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/cancellation.h"
 
 namespace uc::cli {
 
@@ -22,12 +23,12 @@ ProgressView::ProgressView(const Console& console, Style style, bool live)
 
 ProgressView::~ProgressView() {
   ticker_.reset();
-  Rest();
+  Pause();
 }
 
 void ProgressView::Show(const v1::DeployEvent& event) {
   const absl::MutexLock lock(&mutex_);
-  resting_ = false;
+  paused_ = false;
   if (event.has_waiting()) {
     Redraw(absl::StrCat("Waiting for the rollout of revision ", event.waiting().revision(), "\n"));
   } else if (event.has_started()) {
@@ -44,26 +45,27 @@ void ProgressView::Show(const v1::DeployEvent& event) {
   }
 }
 
-void ProgressView::Interject(const std::string& lines) {
+void ProgressView::PrintAbove(const std::string& lines) {
   const absl::MutexLock lock(&mutex_);
   Redraw(lines);
 }
 
-void ProgressView::Rest() {
+void ProgressView::Pause() {
   const absl::MutexLock lock(&mutex_);
   Freeze();
-  resting_ = true;
+  paused_ = true;
 }
 
-void ProgressView::Begin(const v1::Leg& leg) {
+void ProgressView::Begin(const v1::Leg& stage) {
   if (board_) board_->End();
   Freeze();
   const bool follows_another = board_.has_value();
-  board_.emplace(leg, style_);
-  for (int i = 0; i < leg.steps_size(); ++i) labels_[leg.first_step() + i] = LabelOf(leg.steps(i));
-  if (leg.undo()) {
-    Redraw(absl::StrCat(follows_another ? "\n" : "", FormatUndo(revision_, leg, style_)));
-  } else if (leg.first_step() > 0) {
+  board_.emplace(stage, style_);
+  for (int i = 0; i < stage.steps_size(); ++i)
+    labels_[stage.first_step() + i] = LabelOf(stage.steps(i));
+  if (stage.undo()) {
+    Redraw(absl::StrCat(follows_another ? "\n" : "", FormatUndo(revision_, stage, style_)));
+  } else if (stage.first_step() > 0) {
     Log(absl::StrCat("Going on with revision ", revision_));
   }
 }
@@ -72,8 +74,8 @@ void ProgressView::Advance(const v1::StepProgress& progress) {
   const std::optional<std::string> line = board_ ? board_->Apply(progress) : std::nullopt;
   if (!line) return;
   Log(*line);
-  // No outcome will tell of this failure.
-  if (board_->GoesOnDespite(progress)) Quote(progress.step(), progress.output());
+  // The outcome will not mention this failure, so its output is shown now.
+  if (board_->IsIgnoredFailure(progress)) Quote(progress.step(), progress.output());
 }
 
 void ProgressView::Quote(uint32_t step, const std::string& output) {
@@ -92,7 +94,7 @@ void ProgressView::Log(const std::string& line) {
 
 void ProgressView::Redraw(const std::string& above) {
   std::string text = above;
-  if (live_ && !resting_ && revision_ != 0 && board_) {
+  if (live_ && !paused_ && revision_ != 0 && board_) {
     constexpr char kClearLine[] = "\x1b[K";
     constexpr char kClearBelow[] = "\x1b[J";
     const std::vector<std::string> lines = board_->Draw(revision_, console_.screen_size(), frame_);

@@ -1,6 +1,8 @@
 #include "tools/uc/output/rollout_view.h"
 
+#include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -8,6 +10,7 @@
 #include "proto/convert.h"
 #include "tools/uc/output/plan_view.h"
 #include "tools/uc/output/progress_board.h"
+#include "tools/uc/output/table.h"
 
 namespace uc::cli {
 namespace {
@@ -16,7 +19,7 @@ using v1::RolloutInfo;
 
 bool HasEnded(const RolloutInfo& rollout) { return rollout.state() == RolloutInfo::STATE_ENDED; }
 
-// A pause that a later rollout has gone on from waits for nobody.
+// Returns whether the rollout is paused, but a later one has taken its place.
 bool IsSuperseded(const RolloutInfo& rollout) {
   return !rollout.latest() && rollout.outcome().result() == v1::Outcome::RESULT_PAUSED;
 }
@@ -42,7 +45,7 @@ std::string Took(const RolloutInfo& rollout) {
   return FormatElapsed(FromProto(rollout.ended_at()) - FromProto(rollout.started_at()));
 }
 
-std::string FormatLeg(const v1::GetRolloutResponse& found, const Style& style) {
+std::string FormatStage(const v1::GetRolloutResponse& found, const Style& style) {
   if (found.leg().steps().empty()) return "";
   const uint64_t revision = found.rollout().revision();
   ProgressBoard board(found.leg(), style);
@@ -67,8 +70,7 @@ std::string RolloutState(const RolloutInfo& rollout) {
 
 std::string FormatRollouts(const std::vector<RolloutInfo>& rollouts, absl::Time now,
                            const Style& style) {
-  std::vector<std::vector<std::string>> rows = {
-      {"PROJECT", "REVISION", "STATE", "STARTED", "TOOK", "LEADER", "SERVICES"}};
+  Table rows = {{"PROJECT", "REVISION", "STATE", "STARTED", "TOOK", "LEADER", "SERVICES"}};
   for (const RolloutInfo& rollout : rollouts) {
     rows.push_back({rollout.project(), absl::StrCat(rollout.revision()), DescribeState(rollout),
                     Started(rollout, now), Took(rollout), rollout.leader(), Services(rollout)});
@@ -86,7 +88,7 @@ std::string FormatRollout(const v1::GetRolloutResponse& found, absl::Time now, c
         std::pair("Took", Took(rollout)), std::pair("Leader", rollout.leader())}) {
     if (!value.empty()) absl::StrAppend(&text, "  ", PadRight(name, 10), Printable(value), "\n");
   }
-  text += FormatLeg(found, style);
+  text += FormatStage(found, style);
   v1::Outcome outcome = rollout.outcome();
   if (!HasEnded(rollout) || outcome.result() == v1::Outcome::RESULT_COMMITTED) return text;
   if (!rollout.latest()) outcome.clear_next();

@@ -1,19 +1,18 @@
-// Rollouts as `uc rollout ls` and `status` show them.
+// Formats rollouts for `uc rollout ls` and `uc rollout status`.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "tools/uc/output/text.h"
 #include "uc/v1/cluster.pb.h"
 
 namespace uc::cli {
 
-// "repair", "drain" or "rebalance". Empty for a rollout that is to make a revision.
+// Returns "repair", "drain" or "rebalance", or an empty string for a rollout that makes a revision.
 std::string RelocationWord(const v1::RolloutInfo& rollout);
 
-// "running" or "undoing"; once it has ended, its result.
+// Returns "running" or "undoing" or, once the rollout has ended, its result.
 std::string RolloutState(const v1::RolloutInfo& rollout);
 
 std::string FormatRollouts(const std::vector<v1::RolloutInfo>& rollouts, absl::Time now,

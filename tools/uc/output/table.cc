@@ -1,16 +1,16 @@
-// FormatTable of text.h.
+#include "tools/uc/output/table.h"
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "tools/uc/output/text.h"
 
 namespace uc::cli {
 namespace {
 
 constexpr size_t kColumnGap = 2;
-// Leaving a column out is better than cutting it to less.
+// A column is left out rather than cut to less than this width.
 constexpr size_t kLeastUsefulCell = 32;
 
 struct TableColumn {
@@ -26,7 +26,7 @@ struct TableColumn {
 
 using TableColumns = std::vector<TableColumn>;
 
-TableColumns ColumnsOf(const std::vector<std::vector<std::string>>& rows, const Style& style) {
+TableColumns ColumnsOf(const Table& rows, const Style& style) {
   TableColumns columns(rows.front().size());
   for (const auto& row : rows) {
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -37,7 +37,7 @@ TableColumns ColumnsOf(const std::vector<std::vector<std::string>>& rows, const 
   return columns;
 }
 
-// With no column wider than `widest`.
+// Returns the table's width if no column is wider than `widest`.
 size_t TableWidth(const TableColumns& columns, size_t widest) {
   size_t width = 0;
   for (const TableColumn& column : columns) width += std::min(column.width, widest) + kColumnGap;
@@ -68,7 +68,7 @@ std::vector<std::string> FitColumns(TableColumns& columns, size_t room,
 
 }  // namespace
 
-std::string FormatTable(const std::vector<std::vector<std::string>>& rows, const Style& style,
+std::string FormatTable(const Table& rows, const Style& style,
                         const std::vector<std::string>& expendable) {
   TableColumns columns = ColumnsOf(rows, style);
   std::vector<std::string> left_out;

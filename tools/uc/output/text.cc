@@ -26,15 +26,16 @@ bool ConsumeColorCode(absl::string_view& text) {
   return true;
 }
 
-// Control characters, and those that break or reorder a line.
-bool DrivesTerminal(char32_t rune) {
-  return rune < 0x20 || (rune >= 0x7F && rune <= 0x9F) || (rune >= 0x2028 && rune <= 0x202E) ||
-         (rune >= 0x2066 && rune <= 0x2069);
+// Returns true for control characters, and for characters that break or reorder a line.
+bool DrivesTerminal(char32_t code_point) {
+  return code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F) ||
+         (code_point >= 0x2028 && code_point <= 0x202E) ||
+         (code_point >= 0x2066 && code_point <= 0x2069);
 }
 
 // East Asian scripts and emoji take two columns. Counting too many only shortens a line.
-size_t RuneWidth(char32_t rune) {
-  return (rune >= 0x1100 && rune <= 0x115F) || rune >= 0x2E80 ? 2 : 1;
+size_t CodePointWidth(char32_t code_point) {
+  return (code_point >= 0x1100 && code_point <= 0x115F) || code_point >= 0x2E80 ? 2 : 1;
 }
 
 std::string ShortenDigests(std::string text) {
@@ -57,11 +58,11 @@ std::string Printable(absl::string_view text) {
   while (!text.empty()) {
     if (ConsumeColorCode(text)) continue;
     const absl::string_view before = text;
-    const std::optional<char32_t> rune = ConsumeCodePoint(text);
+    const std::optional<char32_t> code_point = ConsumeCodePoint(text);
     const absl::string_view bytes = before.substr(0, before.size() - text.size());
     if (bytes == "\t" || bytes == "\n") {
       result += ' ';
-    } else if (rune && !DrivesTerminal(*rune)) {
+    } else if (code_point && !DrivesTerminal(*code_point)) {
       absl::StrAppend(&result, bytes);
     } else {
       for (const char byte : bytes) {
@@ -84,7 +85,7 @@ std::string PrintableLines(absl::string_view text, absl::string_view indent) {
 
 size_t Width(absl::string_view text) {
   size_t width = 0;
-  while (!text.empty()) width += RuneWidth(ConsumeCodePoint(text).value_or('?'));
+  while (!text.empty()) width += CodePointWidth(ConsumeCodePoint(text).value_or('?'));
   return width;
 }
 
@@ -93,7 +94,8 @@ std::string Truncate(absl::string_view text, size_t columns) {
   if (columns == 0) return "";
   absl::string_view rest = text;
   size_t kept = 0;
-  for (size_t width = 0; (width += RuneWidth(ConsumeCodePoint(rest).value_or('?'))) < columns;) {
+  for (size_t width = 0;
+       (width += CodePointWidth(ConsumeCodePoint(rest).value_or('?'))) < columns;) {
     kept = text.size() - rest.size();
   }
   return absl::StrCat(text.substr(0, kept), "…");

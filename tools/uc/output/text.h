@@ -1,77 +1,70 @@
-// Pieces of text for people to read.
+// Small functions that format text for people.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
-#include "absl/time/time.h"
-#include "google/protobuf/timestamp.pb.h"
 #include "uc/v1/plan.pb.h"
 
 namespace uc::cli {
 
-// Makes text from elsewhere harmless to a terminal: colour codes go, and other control characters
-// are spelt out. The result is one line.
+using Words = std::vector<std::string>;
+
+// Makes untrusted text harmless to a terminal: it drops colour codes, and escapes other control
+// characters. The result is one line.
 std::string Printable(absl::string_view text);
 
-// As Printable for each line, with `indent` before it and a newline after.
+// Applies Printable to each line, with `indent` before the line and a newline after it.
 std::string PrintableLines(absl::string_view text, absl::string_view indent = "");
 
-// The columns that printable text takes, and the text cut to fit with an ellipsis.
+// Measure printable text in terminal columns, cut it to fit with an ellipsis, and pad it.
 size_t Width(absl::string_view text);
 std::string Truncate(absl::string_view text, size_t columns);
 std::string PadRight(absl::string_view text, size_t columns);
 
-// Lines of up to `columns`, broken at spaces. A longer word has a line of its own.
+// Breaks text at spaces into lines of up to `columns`. A longer word gets a line of its own.
 std::vector<std::string> WrapWords(absl::string_view text, size_t columns);
 
 enum class Color : uint8_t { kNone = 0, kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
 
-// How text looks on one stream.
+// How text looks on one stream. A terminal gets colours and short digests, and a pipe gets neither.
 struct Style {
   std::string Paint(Color with, absl::string_view text) const;
-  // Printable, with any digest shortened if `short_digests`.
+  // Applies Printable, and shortens any digest if `short_digests` is set.
   std::string Show(absl::string_view text) const;
 
   bool color = false;
   bool short_digests = false;
-  // Of the terminal. Zero for a stream that is none.
+  // The terminal's width, or zero if the stream is no terminal.
   size_t columns = 0;
 };
 
-// Aligns the rows, of which the first is the header. The cells go through Style::Show. To fit a
-// terminal, long cells are cut, and then columns are left out and named below the table: those in
-// `expendable` first, in that order, and then from the right.
-std::string FormatTable(const std::vector<std::vector<std::string>>& rows, const Style& style,
-                        const std::vector<std::string>& expendable = {});
-
-// With its newline.
+// Returns the notice as one line, with its newline.
 std::string FormatNotice(const v1::Notice& notice, const Style& style);
 
-// Such as "1 replica" or "2 replicas".
+// Returns text such as "1 replica" or "2 replicas".
 std::string Count(size_t count, absl::string_view noun);
 
-// Such as "0.4s", "12s" or "3h".
+// Returns text such as "0.4s", "12s" or "3h".
 std::string FormatElapsed(absl::Duration duration);
 
-// Such as "12s ago".
+// Returns text such as "12s ago".
 std::string FormatAge(const google::protobuf::Timestamp& time, absl::Time now);
-// Such as "2026-03-01T12:00:00Z".
+// Returns text such as "2026-03-01T12:00:00Z".
 std::string FormatUtc(const google::protobuf::Timestamp& time);
 
-// The word in an enum value's name: STATE_RUNNING gives "running", RESULT_ROLLED_BACK
-// "rolled_back", and a value that this version does not know "unknown".
+// Returns the word in an enum value's name: STATE_RUNNING gives "running", RESULT_ROLLED_BACK gives
+// "rolled_back", and a value that this version does not know gives "unknown".
 std::string EnumWord(absl::string_view name);
 
-// Such as "disk=ssd, zone=a".
+// Returns text such as "disk=ssd, zone=a".
 std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels);
 
-// Such as "web/2", or "web/hook".
+// Returns text such as "web/2" or "web/hook".
 std::string ReplicaLabel(const v1::Replica& replica);
 
-// Empty unless the port is HTTP(S).
+// Returns an empty string unless the port is HTTP or HTTPS.
 std::string UrlOf(const v1::PortSpec& port);
 
 }  // namespace uc::cli

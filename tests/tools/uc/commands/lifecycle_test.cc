@@ -1,4 +1,4 @@
-// inspect, start, stop, restart and down.
+// Tests `uc inspect`, `start`, `stop`, `restart` and `down`.
 #include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 
@@ -22,7 +22,7 @@ class Lifecycle : public Cli {
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
   }
 
-  // One for each replica of web, on m1, m2...
+  // Each result is for one replica of web, on m1, m2 and so on.
   void SetResults(const std::vector<std::string>& results) {
     daemon_.control_events.clear();
     for (const std::string& result : results) {

@@ -2,10 +2,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "client/diagnosis.h"
 #include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 #include "tools/uc/framework/arguments.h"
-#include "tools/uc/status_view.h"
+#include "tools/uc/output/usage_view.h"
 
 namespace uc::cli {
 namespace {
@@ -50,7 +51,7 @@ std::string WebWith(const std::string& service, const std::string& status = "") 
                                            status + " } }");
 }
 
-// Each as its kind and its command, with a dash before a note.
+// Returns each finding as its kind and its command, with a dash before a note.
 std::vector<std::string> FindingsOf(const v1::ClusterReport& report) {
   const Diagnosis diagnosis = Diagnose(report);
   std::vector<std::string> lines;

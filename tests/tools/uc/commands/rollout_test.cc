@@ -78,12 +78,12 @@ TEST_F(Rollouts, EachEndingHasItsExitCode) {
     EXPECT_EQ(json::parse(out_)["state"], absl::AsciiStrToLower(codes.result));
   }
   EXPECT_EQ(Uc("rollout status shop/6"), 1);
-  // It was resumed, and only the watching failed.
+  // The rollout was resumed, and only the attempt to follow it failed.
   EXPECT_EQ(Uc("rollout resume shop"), 4);
   EXPECT_THAT(err_, HasSubstr("uc rollout attach shop/7"));
 }
 
-TEST_F(Rollouts, StatusShowsTheLatestLeg) {
+TEST_F(Rollouts, StatusShowsTheLatestStage) {
   Add("shop", "state: STATE_UNDOING latest: true services: 'web' leader: 'm2' steps: 2",
       R"(leg { first_step: 5 undo: true cause: "web/1 exited"
            steps { kind: KIND_STOP replica { service: "web" slot: 1 revision: 7 } }

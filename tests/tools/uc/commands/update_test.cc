@@ -1,4 +1,4 @@
-// The commands that read revisions and start from them, and the SDK's calls below those.
+// Tests the commands that list, patch and roll back revisions, and the SDK calls that they make.
 #include <deque>
 #include <string>
 #include <vector>
@@ -209,7 +209,7 @@ TEST_F(Updates, DrainingStartedWaitsForTheRoutesButNotForRequestsInFlight) {
 
 TEST_F(Updates, ATimeoutBeforeTheStartIsSeenRepeatsTheSameRequest) {
   daemon_.deploy_faults = {{absl::DeadlineExceededError("slow")}};
-  // What the first request may have committed is no change made elsewhere.
+  // A revision that the first request may have committed does not count as a change made elsewhere.
   Histories({kSame, kSame, "changed_at: 7 current {}"});
   EXPECT_EQ(Uc("service update web -y --user x"), 0) << err_;
   ASSERT_EQ(daemon_.deploys.size(), 2);
@@ -241,7 +241,7 @@ TEST_F(Updates, PrimaryRolledWaitsForTheOldReplicasAndTheFullCount) {
   EXPECT_THAT(report.message, HasSubstr("only 1 of the 2 replicas"));
 }
 
-TEST_F(Updates, PassingErrorsAreRetriedWithTheCallersBackoff) {
+TEST_F(Updates, TransientErrorsAreRetriedWithTheCallersBackoff) {
   std::vector<std::string> delays;
   ChangeOptions options = {.backoff = {.attempts = 4,
                                        .first = absl::Milliseconds(1),

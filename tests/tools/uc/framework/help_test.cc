@@ -10,6 +10,7 @@
 #include "tests/tools/uc/cli_fixture.h"
 #include "tools/uc/framework/arguments.h"
 #include "tools/uc/framework/completion.h"
+#include "tools/uc/output/table.h"
 #include "tools/uc/output/text.h"
 
 namespace uc::cli {
@@ -21,7 +22,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-// The words after "uc", up to what is the shell's.
+// Returns the words of an example after "uc", up to the first redirection, pipe or comment.
 std::vector<std::string> ArgumentsIn(const std::string& example) {
   std::vector<std::string> words = {""};
   char quote = 0;
@@ -48,8 +49,8 @@ size_t WidestLine(absl::string_view text) {
 }
 
 TEST(Help, EveryCommandHasAnExampleThatParses) {
-  const Outline root = OutlineCommands();
-  for (const Outline* command : AllCommands(root)) {
+  const CommandInfo root = DescribeCommands();
+  for (const CommandInfo* command : AllCommands(root)) {
     if (command->commands.empty()) {
       EXPECT_THAT(command->examples, Not(IsEmpty())) << command->path;
     }
@@ -63,15 +64,15 @@ TEST(Help, EveryCommandHasAnExampleThatParses) {
 }
 
 TEST(Help, FitsEightyColumnsAndNamesEveryFlag) {
-  const Outline root = OutlineCommands();
-  for (const Outline* command : AllCommands(root)) {
+  const CommandInfo root = DescribeCommands();
+  for (const CommandInfo* command : AllCommands(root)) {
     const std::string help = FormatHelp(*command, 80);
     EXPECT_LE(WidestLine(help.substr(0, help.find("\nExamples:"))), 80) << help;
     for (const Parameter& flag : command->flags) EXPECT_THAT(help, HasSubstr(flag.names.front()));
   }
 }
 
-TEST_F(Cli, ASlipGetsASuggestion) {
+TEST_F(Cli, ATypoGetsASuggestion) {
   for (const auto& [line, meant] : std::vector<std::pair<std::string, std::string>>{
            {"depoly", "uc deploy"},
            {"up", "uc deploy"},
@@ -91,9 +92,9 @@ TEST_F(Cli, ASlipGetsASuggestion) {
 
 TEST_F(Cli, TheManualHasASoundPageForEachCommand) {
   ASSERT_EQ(Uc("manual man1"), 0) << err_;
-  const Outline root = OutlineCommands();
+  const CommandInfo root = DescribeCommands();
   std::vector<std::string> lint = {"mandoc", "-Tlint", "-Wwarning"};
-  for (const Outline* command : AllCommands(root)) {
+  for (const CommandInfo* command : AllCommands(root)) {
     lint.push_back(folder_.path() + "/man1/" + ManualName(*command) + ".1");
   }
   const absl::StatusOr<RunResult> checked = RunProgram(lint);
@@ -108,7 +109,7 @@ TEST_F(Cli, TheManualHasASoundPageForEachCommand) {
 }
 
 TEST(Completion, OffersWhatMayComeNext) {
-  const Outline root = OutlineCommands();
+  const CommandInfo root = DescribeCommands();
   const NameLookup lookup = [](NameKind kind, const TypedFlags& typed) -> std::vector<std::string> {
     if (kind == NameKind::kMachine) return {"m1", "m2", "$(reboot)", "-rf", "a b"};
     if (kind == NameKind::kService) return {"web" + typed.settings.context};

@@ -25,7 +25,7 @@ Lines With(Lines flags, const Lines& more) {
   return flags;
 }
 
-// These work with and without the word `service`.
+// The following commands work with and without the word `service`.
 std::vector<Habit> ServiceHabits() {
   return {
       {"run @ app:1", {}},
@@ -141,7 +141,7 @@ std::vector<Habit> AllHabits() {
   return habits;
 }
 
-// Each way to type the flag.
+// Returns each way to type the flag.
 Lines Spellings(const std::string& flag) {
   const Lines parts = absl::StrSplit(flag, ' ');
   Lines spellings;
@@ -154,7 +154,7 @@ Lines Spellings(const std::string& flag) {
   return spellings;
 }
 
-// What the parser says against the line. Empty if it takes it.
+// Returns the parser's error for the line, or an empty string if the line is accepted.
 std::string Objection(const Habit& habit, const std::string& flags) {
   Lines words = absl::StrSplit(absl::StrReplaceAll(habit.line, {{" @", " " + flags}}), ' ',
                                absl::SkipEmpty());
@@ -264,7 +264,7 @@ TEST_F(UncloudSettings, ConfirmInAdvance) {
 TEST_F(UncloudSettings, TheFilesContextComesAfterTheFlagsAndCountsForItsOwnServices) {
   folder_.Write("compose.yaml", "name: shop\nx-context: second\nservices: {second: {image: a}}\n");
   const auto reaches_other = [&](const std::string& line) {
-    // Only the cluster that is reached can take this to be the problem.
+    // The error shows which of the clusters the command has reached.
     other_.histories = {absl::DataLossError("the other")};
     other_.service_failure = absl::DataLossError("the other");
     daemon_.histories = {absl::NotFoundError("not here")};

@@ -175,8 +175,8 @@ TEST(ProgressView, RedrawsInPlaceBelowWhatItInterjects) {
   {
     ProgressView view(console, {}, /*live=*/true);
     Show(view, {absl::StrCat("leg {", kSteps, "}"), "started { revision: 7 }"});
-    view.Interject("first\n");
-    view.Interject("second\n");
+    view.PrintAbove("first\n");
+    view.PrintAbove("second\n");
     Show(view, {"progress { step: 3 state: STATE_DONE }"});
   }
   EXPECT_THAT(stream.str(), HasSubstr("\r\x1b[4A\x1b[Jsecond\n"));

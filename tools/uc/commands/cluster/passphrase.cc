@@ -4,11 +4,8 @@
 
 #include <csignal>
 #include <istream>
-#include <ostream>
 
-#include "absl/strings/str_cat.h"
 #include "base/files.h"
-#include "base/status.h"
 #include "tools/uc/framework/interrupts.h"
 
 namespace uc::cli {
@@ -48,7 +45,7 @@ absl::StatusOr<std::string> AskPassphrase(Session& session, const std::string& p
   const auto restore = [&] {
     if (has_mode) tcsetattr(console.in_fd, TCSANOW, &before);
   };
-  // Some signals end the program at once.
+  // Some signals end the program at once, so the terminal's echo is restored first.
   const Interrupts::Forward on_signal(console.interrupts, [&](int signal) {
     if (signal != SIGWINCH) restore();
     return false;

@@ -1,17 +1,15 @@
-// The passphrase of a backup. It is never an argument, which other users of the computer could see.
+// Reads the passphrase of a backup. A passphrase is never an argument, because other users of the
+// computer could see it.
 #pragma once
 
-#include <string>
-
-#include "absl/status/statusor.h"
-#include "tools/uc/framework/session.h"
+#include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 
-// Reads the value of --passphrase-file, without the line break at its end. "-" is standard input.
+// Reads the file that --passphrase-file names, without its last line break. "-" is standard input.
 absl::StatusOr<std::string> ReadPassphrase(Session& session, const std::string& file);
 
-// Asks at the terminal, which does not show what is typed. With no terminal, says what to pass.
+// Asks at the terminal with its echo off. With no terminal, the error says which flag to pass.
 absl::StatusOr<std::string> AskPassphrase(Session& session, const std::string& prompt);
 
 }  // namespace uc::cli

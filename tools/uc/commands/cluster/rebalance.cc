@@ -1,32 +1,26 @@
-// rebalance.
-#include <ostream>
-
-#include "absl/strings/str_cat.h"
-#include "base/status.h"
+// `uc rebalance` moves replicas so that the machines carry a similar number.
 #include "client/upkeep.h"
-#include "tools/uc/commands.h"
-#include "tools/uc/json.h"
-#include "tools/uc/output/json.h"
-#include "tools/uc/output/plan_view.h"
-#include "tools/uc/framework/project_files.h"
 #include "tools/uc/commands/rollout/watch.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/framework/project_files.h"
+#include "tools/uc/output/plan_view.h"
 
 namespace uc::cli {
 namespace {
 
 constexpr int kMaxRebalancePlans = 5;
 
-struct RebalanceCommand {
+// One plan for each project that has replicas to move.
+using RebalancePlans = std::vector<PlannedDeploy>;
+
+struct RebalanceFlags {
   std::string project;
 };
 
-// Where each replica goes, by project.
-using Rebalancing = std::vector<PlannedDeploy>;
-
-std::string RebalanceText(const v1::RebalanceResponse& proposal, const Rebalancing& plans,
+std::string RebalanceText(const v1::RebalanceResponse& proposal, const RebalancePlans& plans,
                           const Style& style) {
   if (plans.empty()) return "Nothing to do: no replica that can move would even out the load.\n";
-  std::vector<Words> loads = {{"MACHINE", "REPLICAS", "AFTERWARDS"}};
+  Table loads = {{"MACHINE", "REPLICAS", "AFTERWARDS"}};
   for (const auto& load : proposal.machines())
     loads.push_back({load.machine(), absl::StrCat(load.before()), absl::StrCat(load.after())});
   std::string text = FormatTable(loads, style) + "\n";
@@ -43,8 +37,8 @@ std::string RebalanceText(const v1::RebalanceResponse& proposal, const Rebalanci
   return text + "\n";
 }
 
-std::string RebalanceJson(const v1::RebalanceResponse& proposal, const Rebalancing& plans,
-                          const std::map<std::string, v1::Outcome>& outcomes) {
+Json RebalanceJson(const v1::RebalanceResponse& proposal, const RebalancePlans& plans,
+                   const std::map<std::string, v1::Outcome>& outcomes) {
   Json machines = Json::array();
   for (const auto& load : proposal.machines())
     machines.push_back(
@@ -64,12 +58,13 @@ std::string RebalanceJson(const v1::RebalanceResponse& proposal, const Rebalanci
       }
     }
   }
-  return JsonText({{"machines", machines}, {"moves", moves}});
+  return {{"machines", machines}, {"moves", moves}};
 }
 
-// Each move names its machine, so a second plan makes no move that the first did not show.
-absl::StatusOr<v1::Outcome> Carry(Client& client, PlannedDeploy planned,
-                                  const Cancellation& cancellation) {
+// Plans again whenever the cluster has changed. Each move names its machine, so a later plan makes
+// no move that the user has not seen.
+absl::StatusOr<v1::Outcome> DeployWithRetries(Client& client, PlannedDeploy planned,
+                                              const Cancellation& cancellation) {
   for (int plans = 1;; ++plans) {
     absl::StatusOr<v1::Outcome> outcome = client.Deploy(planned, {}, cancellation);
     if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status()) ||
@@ -79,53 +74,47 @@ absl::StatusOr<v1::Outcome> Carry(Client& client, PlannedDeploy planned,
   }
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const RebalanceCommand& command) {
-  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, command.project));
-  const CommonFlags& flags = session.flags();
-  const Console& console = session.console();
+absl::StatusOr<ExitCode> RunRebalance(Session& session, const RebalanceFlags& flags) {
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, flags.project));
   UC_ASSIGN_OR_RETURN(const v1::RebalanceResponse proposal,
-                      Upkeep(*client).ProposeRebalance(command.project, session.cancellation()));
-  Rebalancing plans;
+                      Upkeep(*client).ProposeRebalance(flags.project, session.cancellation()));
+  RebalancePlans plans;
   for (const v1::Deployment& deployment : proposal.deployments()) {
     UC_ASSIGN_OR_RETURN(
         plans.emplace_back(),
         Annotate(client->Plan(deployment, {}, session.cancellation()), deployment.project()));
   }
-  if (!flags.json) console.out << RebalanceText(proposal, plans, session.OutStyle()) << std::flush;
-  if (flags.json && !flags.dry_run && session.WouldAsk())
-    console.err << RebalanceText(proposal, plans, session.ErrStyle());
+  session.Preview([&](const Style& style) { return RebalanceText(proposal, plans, style); });
   std::map<std::string, v1::Outcome> outcomes;
   ExitCode code = kDone;
-  if (!flags.dry_run && !plans.empty()) {
+  if (!session.flags().dry_run && !plans.empty()) {
     UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
     for (const PlannedDeploy& planned : plans) {
       const std::string& project = planned.plan.project();
       session.Progress("Moving replicas of " + project);
-      const absl::StatusOr<v1::Outcome> outcome = Carry(*client, planned, session.cancellation());
+      const absl::StatusOr<v1::Outcome> outcome =
+          DeployWithRetries(*client, planned, session.cancellation());
       if (!outcome.ok() && outcomes.empty()) return outcome.status();
-      if (!outcome.ok()) {
-        return session.Unfinished(absl::UnavailableError(outcome.status().message()),
-                                  "Run the same command again to finish.");
-      }
+      if (!outcome.ok()) return session.PartlyDone(outcome.status().message(), kRunAgain);
       outcomes[project] = *outcome;
       if (ExitCodeOf(*outcome) == kDone) continue;
-      console.err << FormatFailure(*outcome, session.ErrStyle());
+      session.err() << FormatFailure(*outcome, session.ErrStyle());
       code = std::max({code, kRolledBack, ExitCodeOf(*outcome)});
     }
-    if (code == kDone && !flags.json) console.out << "Rebalanced.\n";
+    if (code == kDone && !session.json()) session.out() << "Rebalanced.\n";
   }
-  if (flags.json) console.out << RebalanceJson(proposal, plans, outcomes);
+  if (session.json()) session.PrintJson(RebalanceJson(proposal, plans, outcomes));
   return code;
 }
 
 }  // namespace
 
-void DeclareRebalance(Syntax root) {
-  auto [rebalance_app, rebalance] =
-      root.Command<RebalanceCommand>("rebalance", "Even out the replicas over the machines");
-  rebalance_app.Examples({"uc rebalance --dry-run"});
-  rebalance_app.Name("--project-name", "NAME", rebalance.project, "Move only this project's");
-  rebalance_app.PlanFlags();
+void DeclareRebalance(Syntax parent) {
+  auto [command, flags] =
+      parent.Command("rebalance", "Even out the replicas over the machines", RunRebalance);
+  command.Examples({"uc rebalance --dry-run"});
+  command.Name("--project-name", "NAME", flags.project, "Move only this project's");
+  command.PlanFlags();
 }
 
 }  // namespace uc::cli

@@ -1,21 +1,14 @@
 #include "tools/uc/commands/image/builds.h"
 
-#include <algorithm>
 #include <memory>
-#include <ostream>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 #include "base/bytes.h"
-#include "base/status.h"
-#include "resolver/quote.h"
 
 namespace uc::cli {
 namespace {
 
-// One line on stderr that is redrawn, and gone afterwards.
+// Shows the progress of a push as one line on stderr. The line is redrawn in place, and is erased
+// when the bar is destroyed.
 class ProgressBar {
  public:
   explicit ProgressBar(const Console& console) : console_(console) {}
@@ -55,6 +48,12 @@ LocalDocker::Options DockerOptionsOf(const Console& console) {
 
 }  // namespace
 
+void DeclareBuildFlags(Syntax command, DockerBuildFlags& flags) {
+  command.List("--build-arg", "NAME[=VALUE]", flags.args,
+               "For every build; NAME alone takes its value from here");
+  command.Flag("--no-cache", flags.no_cache, "Build without Docker's cache");
+}
+
 LocalDocker DockerOf(const Session& session) {
   return {DockerOptionsOf(session.console()), session.cancellation()};
 }
@@ -78,7 +77,7 @@ void UseDocker(Session& session, DeployOptions& options) {
   };
 }
 
-absl::StatusOr<BuildOptions> OptionsOf(Session& session, const BuildFlags& flags) {
+absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags& flags) {
   BuildOptions options = {
       .no_cache = flags.no_cache,
       .pull = flags.pull,

@@ -1,29 +1,43 @@
-// What `deploy`, `build` and `image push` share.
+// Builds and pushes images, for `uc deploy`, `uc build` and `uc image push`.
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "client/builder/builds.h"
+#include "client/builder/local_docker.h"
+#include "client/image_push.h"
 #include "client/projects.h"
-#include "tools/uc/framework/session.h"
+#include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 
+// The flags that `uc deploy` and `uc build` pass to their builds.
+struct DockerBuildFlags {
+  // Each is NAME or NAME=VALUE.
+  Words args;
+  bool no_cache = false;
+  bool pull = false;
+  bool no_build = false;
+};
+
+// Declares --build-arg and --no-cache, which both commands spell alike.
+void DeclareBuildFlags(Syntax command, DockerBuildFlags& flags);
+
+// Returns the Docker engine of this computer.
 LocalDocker DockerOf(const Session& session);
 
-// Has the options use that Docker, and show pushes at the console.
+// Makes `options` use the local Docker engine, and show pushes at the console.
 void UseDocker(Session& session, DeployOptions& options);
 
-// With progress and warnings at the console. It knows no machines yet.
-absl::StatusOr<BuildOptions> OptionsOf(Session& session, const BuildFlags& flags);
+// Returns options that show progress and warnings at the console. LookUpMachines adds the machines'
+// platforms.
+absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags& flags);
 
-// Tells the options the platforms of these machines, or with none of all. NotFound names one that
-// the cluster lacks.
+// Stores in `options` the platforms of `machines`, or of all machines if that is empty. NotFound
+// names a machine that the cluster does not have.
 absl::Status LookUpMachines(Session& session, const std::vector<std::string>& machines,
                             BuildOptions& options);
 
-// Sends the cluster what it lacks of the image, and shows how that goes. With `tag`, the machine
-// that receives it gives it its name.
+// Sends the layers that the cluster lacks, and shows the progress. With `tag`, the receiving
+// machine also tags the image with its name.
 absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag);
 
 }  // namespace uc::cli

@@ -1,26 +1,18 @@
-#include <ostream>
-
-#include "absl/strings/str_cat.h"
+// `uc prune` removes the images that uc brought to the machines and no longer needs.
 #include "base/bytes.h"
-#include "base/status.h"
 #include "client/pruning.h"
-#include "tools/uc/commands.h"
-#include "tools/uc/output/json.h"
+#include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 namespace {
 
 using PruneResults = std::map<std::string, v1::PruneResponse>;
 
-struct PruneCommand {
-  PruneOptions options;
-};
-
 // One image on one machine.
 struct PruneItem {
   std::string machine;
   v1::SpareImage image;
-  // "planned", "removed", "kept" or "failed"; and for the last two, why.
+  // The result is "planned", "removed", "kept" or "failed". For the last two, `detail` says why.
   std::string result = "planned";
   std::string detail;
 };
@@ -56,7 +48,7 @@ int64_t BytesFreed(const PruneResults& results) {
 
 std::string FormatPrunePlan(const PrunePlan& plan, const Style& style) {
   const std::vector<PruneItem> items = PruneItemsOf(plan);
-  std::vector<Words> rows = {{"MACHINE", "IMAGE", "SIZE", "WHY"}};
+  Table rows = {{"MACHINE", "IMAGE", "SIZE", "WHY"}};
   for (const PruneItem& item : items)
     rows.push_back(
         {item.machine, item.image.name(), FormatBytes(item.image.bytes()), item.image.reason()});
@@ -75,7 +67,7 @@ std::string FormatPrunePlan(const PrunePlan& plan, const Style& style) {
                       FormatBytes(more_bytes), ". --all takes those too.\n");
 }
 
-std::string PruneJson(const PrunePlan& plan, const PruneResults& results) {
+Json PruneJson(const PrunePlan& plan, const PruneResults& results) {
   const std::vector<PruneItem> items = PruneItemsOf(plan, results);
   Json images = Json::array();
   for (const PruneItem& item : items) {
@@ -92,10 +84,10 @@ std::string PruneJson(const PrunePlan& plan, const PruneResults& results) {
     if (!reply.has_payload())
       skipped.push_back({{"machine", reply.machine()}, {"problem", reply.status().message()}});
   }
-  return JsonText({{"images", images},
-                   {"bytes", BytesPlanned(items)},
-                   {"freed_bytes", BytesFreed(results)},
-                   {"skipped", skipped}});
+  return {{"images", images},
+          {"bytes", BytesPlanned(items)},
+          {"freed_bytes", BytesFreed(results)},
+          {"skipped", skipped}};
 }
 
 // Fails if no machine has a plan.
@@ -114,19 +106,17 @@ absl::Status WarnAboutPlan(Session& session, const PrunePlan& plan) {
              : absl::FailedPreconditionError("no machine could say what it can spare");
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const PruneCommand& command) {
+absl::StatusOr<ExitCode> RunPrune(Session& session, const PruneOptions& flags) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   Pruning pruning(*client);
-  UC_ASSIGN_OR_RETURN(const PrunePlan plan, pruning.Plan(command.options, session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const PrunePlan plan, pruning.Plan(flags, session.cancellation()));
   UC_RETURN_IF_ERROR(WarnAboutPlan(session, plan));
-  const Console& console = session.console();
-  const bool json = session.flags().json;
+  const bool json = session.json();
   const bool only_plan = session.flags().dry_run || PruneItemsOf(plan).empty();
-  if (!json) console.out << FormatPrunePlan(plan, session.OutStyle());
-  if (json && !only_plan && session.WouldAsk())
-    console.err << FormatPrunePlan(plan, session.ErrStyle());
+  if (!json || !only_plan)
+    session.Preview([&](const Style& style) { return FormatPrunePlan(plan, style); });
   if (only_plan) {
-    if (json) console.out << PruneJson(plan, {});
+    if (json) session.PrintJson(PruneJson(plan, {}));
     return kDone;
   }
   UC_RETURN_IF_ERROR(session.Confirm("Remove them?"));
@@ -143,21 +133,21 @@ absl::StatusOr<ExitCode> Execute(Session& session, const PruneCommand& command) 
       session.Warn(absl::StrCat(item.image.name(), " was not removed from ", item.machine, ": ",
                                 item.detail));
   }
-  console.out << (json ? PruneJson(plan, *results)
-                       : absl::StrCat("Removed ", Count(removed, "image"), ", which freed ",
-                                      FormatBytes(BytesFreed(*results)), ".\n"));
+  session.Print(PruneJson(plan, *results),
+                absl::StrCat("Removed ", Count(removed, "image"), ", which freed ",
+                             FormatBytes(BytesFreed(*results)), ".\n"));
   return failed ? kUnfinished : kDone;
 }
 
 }  // namespace
 
-void DeclarePruneCommand(Syntax root) {
-  auto [app, prune] =
-      root.Command<PruneCommand>("prune", "Remove images that uc brought and no longer needs");
-  app.Examples({"uc prune --dry-run", "uc prune --all -m m2 -y"});
-  app.MachineFilter(prune.options.machines);
-  app.Flag("-a,--all", prune.options.all, "Also those that only a rollback would need");
-  app.PlanFlags();
+void DeclarePrune(Syntax parent) {
+  auto [command, flags] =
+      parent.Command("prune", "Remove images that uc brought and no longer needs", RunPrune);
+  command.Examples({"uc prune --dry-run", "uc prune --all -m m2 -y"});
+  command.MachineFilter(flags.machines);
+  command.Flag("-a,--all", flags.all, "Also those that only a rollback would need");
+  command.PlanFlags();
 }
 
 }  // namespace uc::cli

@@ -1,16 +1,15 @@
-// job run.
-#include "base/status.h"
+// `uc job run` runs a command in a one-off container that has a service's settings.
 #include "base/utf8.h"
 #include "client/services.h"
 #include "tools/uc/framework/attach.h"
-#include "tools/uc/commands.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/framework/env_flag.h"
 #include "tools/uc/framework/project_files.h"
-#include "tools/uc/run_spec.h"
 
 namespace uc::cli {
 namespace {
 
-struct RunJobCommand {
+struct JobRunFlags {
   std::string service;
   Words command;
   std::string project;
@@ -21,16 +20,13 @@ struct RunJobCommand {
   bool no_tty = false;
 };
 
-absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const RunJobCommand& command) {
+absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const JobRunFlags& flags) {
   v1::StreamStart::OneOff task;
-  task.mutable_command()->Add(command.command.begin(), command.command.end());
-  if (command.entrypoint) task.set_entrypoint(*command.entrypoint);
-  task.set_user(command.user);
-  task.set_working_dir(command.working_dir);
-  std::vector<std::string> warnings;
-  SetVariables(command.environment, session.console().environment, *task.mutable_environment(),
-               warnings);
-  for (const std::string& warning : warnings) session.Warn(warning);
+  task.mutable_command()->Add(flags.command.begin(), flags.command.end());
+  if (flags.entrypoint) task.set_entrypoint(*flags.entrypoint);
+  task.set_user(flags.user);
+  task.set_working_dir(flags.working_dir);
+  ReadEnvFlags(session, flags.environment, *task.mutable_environment());
   // A value may have come from this process's environment.
   for (const auto& [name, value] : task.environment()) {
     if (!IsValidUtf8(value)) return absl::InvalidArgumentError("--env: not valid UTF-8");
@@ -38,30 +34,31 @@ absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const RunJobC
   return task;
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const RunJobCommand& command) {
-  UC_ASSIGN_OR_RETURN(v1::StreamStart::OneOff task, OneOffOf(session, command));
+absl::StatusOr<ExitCode> RunJobRun(Session& session, const JobRunFlags& flags) {
+  UC_ASSIGN_OR_RETURN(v1::StreamStart::OneOff task, OneOffOf(session, flags));
   UC_ASSIGN_OR_RETURN(const FoundServices found,
-                      FindServices(session, command.project, {command.service}));
+                      FindServices(session, flags.project, {flags.service}));
   task.set_project(found.services.front().project());
   task.set_service(found.services.front().service());
   UC_ASSIGN_OR_RETURN(v1::StreamStart start,
                       Services(*found.client).PlaceOneOff(task, session.cancellation()));
-  return RunAttached(session, *found.client, std::move(start), !command.no_tty);
+  return RunAttached(session, *found.client, std::move(start), !flags.no_tty);
 }
 
 }  // namespace
 
-void DeclareJobCommands(Syntax group) {
-  auto [app, run] = group.Command<RunJobCommand>(
-      "run", "Run a command in a new container with a service's settings");
-  app.Examples({"uc job run web ./manage.py migrate", "uc job run -e DEBUG=1 web sh"});
-  app.FirstAndRest("SERVICE", run.service, run.command);
-  app.Name("--project-name", "PROJECT", run.project, "The service's project");
-  app.List("-e,--env", "VAR[=VALUE]", run.environment, "VAR alone takes its value from here");
-  app.Name("-u,--user", "USER[:GROUP]", run.user, "In place of the service's");
-  app.Name("-w,--workdir", "PATH", run.working_dir, "In place of the service's");
-  app.Text("--entrypoint", "PROGRAM", run.entrypoint, "In place of the service's; \"\" for none");
-  app.Flag("-T,--no-tty", run.no_tty, "Give it no terminal");
+void DeclareJobRun(Syntax parent) {
+  auto [command, flags] = parent.Command(
+      "run", "Run a command in a new container with a service's settings", RunJobRun);
+  command.Examples({"uc job run web ./manage.py migrate", "uc job run -e DEBUG=1 web sh"});
+  command.FirstAndRest("SERVICE", flags.service, flags.command);
+  command.Name("--project-name", "PROJECT", flags.project, "The service's project");
+  DeclareEnvFlag(command, flags.environment);
+  command.Name("-u,--user", "USER[:GROUP]", flags.user, "In place of the service's");
+  command.Name("-w,--workdir", "PATH", flags.working_dir, "In place of the service's");
+  command.Text("--entrypoint", "PROGRAM", flags.entrypoint,
+               "In place of the service's; \"\" for none");
+  command.Flag("-T,--no-tty", flags.no_tty, "Give it no terminal");
 }
 
 }  // namespace uc::cli

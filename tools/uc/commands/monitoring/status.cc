@@ -1,25 +1,21 @@
-#include "tools/uc/status_view.h"
-
-#include <algorithm>
-#include <map>
-#include <set>
-#include <vector>
-
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+// `uc status` summarizes the cluster's health, and gives a remedy for each problem.
 #include "base/bytes.h"
-#include "proto/convert.h"
-#include "tools/uc/json.h"
-#include "tools/uc/output/json.h"
+#include "client/diagnosis.h"
+#include "client/monitor.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/output/machine_view.h"
 
 namespace uc::cli {
 namespace {
 
 using SiteCertificate = v1::InspectIngressResponse::Certificate;
-
 constexpr size_t kMostMachinesNamed = 6;
 
-// Such as "2 up, 1 down".
+struct StatusFlags {
+  bool all = false;
+};
+
+// Returns text such as "2 up, 1 down".
 std::string TallyWords(const std::vector<std::string>& words) {
   std::vector<std::string> parts;
   for (auto word = words.begin(); word != words.end(); ++word) {
@@ -110,7 +106,7 @@ std::string SummarizeCertificates(const v1::ClusterReport& report) {
          (left == absl::InfiniteDuration() ? "" : "; the first ends in " + FormatElapsed(left));
 }
 
-// The rows of a screen that printable text takes.
+// Returns how many rows of the screen the line takes.
 size_t ScreenRowsOf(const std::string& line, size_t columns) {
   return (std::max<size_t>(Width(line), 1) - 1) / columns + 1;
 }
@@ -118,11 +114,11 @@ size_t ScreenRowsOf(const std::string& line, size_t columns) {
 struct Paragraph {
   std::string text;
   size_t rows = 0;
-  // How many of its kind, and of its level, come before it.
+  // Paragraphs of a lower rank get a place on the screen first.
   size_t rank = 0;
 };
 
-// On a screen the message is cut to two rows. The command never is.
+// On a screen, the message is cut to two rows. The suggested command is never cut.
 Paragraph DescribeFinding(const Finding& finding, bool problem, const Style& style,
                           std::optional<ScreenSize> screen) {
   const size_t columns = screen ? std::max<size_t>(screen->columns, 20) : SIZE_MAX;
@@ -135,38 +131,11 @@ Paragraph DescribeFinding(const Finding& finding, bool problem, const Style& sty
           ScreenRowsOf("! " + message, columns) + ScreenRowsOf(advice + command, columns)};
 }
 
-Json FindingsJson(const std::vector<Finding>& findings) {
-  Json list = Json::array();
-  for (const Finding& finding : findings) {
-    list.push_back({{"kind", finding.kind},
-                    {"subject", finding.subject},
-                    {"message", finding.message},
-                    {"advice", finding.advice},
-                    {"command", finding.command}});
-  }
-  return list;
-}
-
-Json DisksJson(const v1::ClusterReport& report, const std::string& machine_id) {
-  Json list = Json::array();
-  const auto reply = std::ranges::find(report.disks(), machine_id, &v1::MachineReply::machine_id);
-  if (reply == report.disks().end()) return list;
-  for (const v1::Disk& disk : reply->payload().inspect_disks().disks()) {
-    list.push_back({{"path", disk.path()},
-                    {"total_bytes", disk.total_bytes()},
-                    {"free_bytes", disk.free_bytes()},
-                    {"reserve_bytes", disk.reserve_bytes()}});
-  }
-  return list;
-}
-
-}  // namespace
-
 std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagnosis,
                          const Style& style, std::optional<ScreenSize> screen) {
   const size_t problems = diagnosis.problems.size();
   std::string text;
-  // Two blank lines, the verdict, and the prompt.
+  // Four rows go to two blank lines, the verdict and the shell's prompt.
   size_t rows = 4;
   if (report.drill()) {
     text = style.Paint(Color::kBold, "This cluster is a drill.") + "\n";
@@ -184,7 +153,7 @@ std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagn
     ++rows;
   }
 
-  // Problems of every kind get a place before a second of any, and notes come last.
+  // The first problem of each kind is shown before the second of any kind, and notes come last.
   std::vector<Paragraph> paragraphs;
   std::map<std::string, size_t> seen;
   for (const Finding& finding : diagnosis.problems)
@@ -213,7 +182,32 @@ std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagn
       "\n");
 }
 
-std::string StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
+Json FindingsJson(const std::vector<Finding>& findings) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    list.push_back({{"kind", finding.kind},
+                    {"subject", finding.subject},
+                    {"message", finding.message},
+                    {"advice", finding.advice},
+                    {"command", finding.command}});
+  }
+  return list;
+}
+
+Json DisksJson(const v1::ClusterReport& report, const std::string& machine_id) {
+  Json list = Json::array();
+  const auto reply = std::ranges::find(report.disks(), machine_id, &v1::MachineReply::machine_id);
+  if (reply == report.disks().end()) return list;
+  for (const v1::Disk& disk : reply->payload().inspect_disks().disks()) {
+    list.push_back({{"path", disk.path()},
+                    {"total_bytes", disk.total_bytes()},
+                    {"free_bytes", disk.free_bytes()},
+                    {"reserve_bytes", disk.reserve_bytes()}});
+  }
+  return list;
+}
+
+Json StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
   Json machines = Json::array();
   for (const auto& entry : report.machines().machines()) {
     machines.push_back({{"name", entry.machine().name()},
@@ -241,14 +235,37 @@ std::string StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnos
                             {"state", EnumWord(SiteCertificate::State_Name(certificate.state()))},
                             {"expires_at", TimeJson(certificate.expires_at())}});
   }
-  return JsonText({{"ok", diagnosis.problems.empty()},
-                   {"problems", FindingsJson(diagnosis.problems)},
-                   {"notes", FindingsJson(diagnosis.notes)},
-                   {"quorum", report.machines().quorum()},
-                   {"machines", machines},
-                   {"services", services},
-                   {"rollouts", rollouts},
-                   {"certificates", certificates}});
+  return {{"ok", diagnosis.problems.empty()},
+          {"problems", FindingsJson(diagnosis.problems)},
+          {"notes", FindingsJson(diagnosis.notes)},
+          {"quorum", report.machines().quorum()},
+          {"machines", machines},
+          {"services", services},
+          {"rollouts", rollouts},
+          {"certificates", certificates}};
+}
+
+absl::StatusOr<ExitCode> RunStatus(Session& session, const StatusFlags& flags) {
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const v1::ClusterReport report,
+                      Monitor(*client).Report(session.cancellation()));
+  const Diagnosis diagnosis = Diagnose(report);
+  const Console& console = session.console();
+  std::optional<ScreenSize> screen;
+  if (!flags.all) screen = console.out_is_terminal ? console.screen_size() : ScreenSize();
+  session.Print(StatusJson(report, diagnosis),
+                FormatStatus(report, diagnosis, session.OutStyle(), screen));
+  return diagnosis.problems.empty() ? kDone : kUnhealthy;
+}
+
+}  // namespace
+
+void DeclareStatus(Syntax parent) {
+  auto [command, flags] = parent.Command(
+      "status", "Say how the cluster is, and what to do about each problem", RunStatus);
+  command.Examples({"uc status", "uc status -o json"});
+  command.Flag("-a,--all", flags.all, "List every finding in full, even past one screen");
+  command.Format();
 }
 
 }  // namespace uc::cli

@@ -1,20 +1,11 @@
 #include "tools/uc/commands/project/apply.h"
 
-#include <optional>
-#include <ostream>
 #include <random>
-#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "base/status.h"
 #include "client/logins.h"
-#include "proto/convert.h"
-#include "tools/uc/commands/image/builds.h"
-#include "tools/uc/json.h"
-#include "tools/uc/output/plan_view.h"
 #include "tools/uc/commands/rollout/watch.h"
+#include "tools/uc/output/plan_json.h"
+#include "tools/uc/output/plan_view.h"
 
 namespace uc::cli {
 namespace {
@@ -24,11 +15,12 @@ void TakeFlags(const CommonFlags& flags, v1::Deployment& deployment) {
   if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
 }
 
-// The console's side of one deploy: it shows each plan, asks, watches and reports.
-class DeployDialogue {
+// The console's side of one deploy. Through the callbacks of DeployOptions it shows each plan, asks
+// for confirmation and shows the progress. Report then prints the outcome.
+class DeployConsole {
  public:
-  DeployDialogue(Session& session, Client& client, Remarks remark = {})
-      : session_(session), client_(client), remark_(std::move(remark)) {}
+  DeployConsole(Session& session, Client& client, NoticeEditor edit_notices = {})
+      : session_(session), client_(client), edit_notices_(std::move(edit_notices)) {}
 
   DeployOptions Options(bool pull) {
     return {.plan = PlanOptionsOf(session_, pull),
@@ -42,8 +34,8 @@ class DeployDialogue {
   absl::StatusOr<ExitCode> Report(const absl::StatusOr<v1::Outcome>& outcome) {
     UC_RETURN_IF_ERROR(outcome.status());
     const bool ended = !session_.flags().dry_run && !detached_;
-    if (session_.flags().json) {
-      session_.console().out << PlanJson(plan_, ended ? std::optional(*outcome) : std::nullopt);
+    if (session_.json()) {
+      session_.PrintJson(PlanJson(plan_, ended ? std::optional(*outcome) : std::nullopt));
     }
     if (detached_) ShowDetached(session_, *detached_);
     if (!ended || plan_.steps().empty()) return kDone;
@@ -54,7 +46,7 @@ class DeployDialogue {
  private:
   absl::Status Offer(const v1::Plan& plan) {
     plan_ = plan;
-    if (remark_) remark_(plan_);
+    if (edit_notices_) edit_notices_(plan_);
     ShowPlan(session_, plan_);
     if (session_.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
     return session_.Confirm("Go ahead?");
@@ -69,40 +61,16 @@ class DeployDialogue {
 
   Session& session_;
   Client& client_;
-  const Remarks remark_;
+  const NoticeEditor edit_notices_;
   v1::Plan plan_;
   std::optional<v1::RolloutName> detached_;
 };
-
-// One service that fits nowhere must not keep the others down, so then each goes by itself.
-bool RestoreProject(Session& session, const v1::Deployment& deployment) {
-  const absl::StatusOr<ExitCode> code = Apply(session, deployment);
-  if (code.ok() && *code != kFailed) return *code == kDone;
-  const bool refused =
-      code.ok() || (!absl::IsCancelled(code.status()) && !RolloutMayGoOn(code.status()));
-  if (!refused || deployment.restore_size() == 1) {
-    if (!code.ok()) {
-      // A warning is one line.
-      session.Warn(absl::StrCat(deployment.project(), ": ",
-                                absl::StrReplaceAll(code.status().message(), {{"\n", ". "}})));
-    }
-    return false;
-  }
-  bool whole = true;
-  for (const std::string& service : deployment.restore()) {
-    v1::Deployment one;
-    one.set_project(deployment.project());
-    one.add_restore(service);
-    whole = RestoreProject(session, one) && whole;
-  }
-  return whole;
-}
 
 }  // namespace
 
 void ShowPlan(Session& session, const v1::Plan& plan) {
   const Console& console = session.console();
-  if (!session.flags().json) {
+  if (!session.json()) {
     console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
   } else if (!session.flags().dry_run && session.WouldAsk()) {
     console.err << FormatPlan(plan, session.target().Name(), session.ErrStyle());
@@ -116,54 +84,47 @@ void ShowPlan(Session& session, const v1::Plan& plan) {
 }
 
 PlanOptions PlanOptionsOf(Session& session, bool pull) {
-  // One seed, so that a generated name is the same in every plan.
+  // All plans share one seed, so that a generated name is the same in each.
   return {.pull = pull,
           .seed = std::random_device()(),
           .docker_config = DockerConfigPath(session.console().environment),
           .wait = !session.flags().dry_run,
           .on_waiting = [&session](uint64_t revision) {
-            session.console().err << "Waiting for the rollout of revision " << revision
-                                  << " to end\n"
-                                  << std::flush;
+            session.err() << "Waiting for the rollout of revision " << revision << " to end\n"
+                          << std::flush;
           }};
 }
 
-absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment, const Remarks& remark) {
+absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
+                               const NoticeEditor& edit_notices) {
   if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
   TakeFlags(session.flags(), deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  DeployDialogue dialogue(session, *client, remark);
-  return dialogue.Report(Projects(*client).Apply(
-      std::move(deployment), dialogue.Options(/*pull=*/false), session.cancellation()));
+  DeployConsole deploy_console(session, *client, edit_notices);
+  return deploy_console.Report(Projects(*client).Apply(
+      std::move(deployment), deploy_console.Options(/*pull=*/false), session.cancellation()));
 }
 
-absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,
-                                      const DeployCommand& command) {
-  // They are worth hearing of even if there is no cluster to choose.
+absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, bool pull,
+                                      const DockerBuildFlags& build) {
+  // The files' warnings are printed first, because they matter even if no cluster can be chosen.
   for (const std::string& warning : std::exchange(project.warnings, {})) session.Warn(warning);
   TakeFlags(session.flags(), project.deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
-  DeployDialogue dialogue(session, *client);
-  DeployOptions options = dialogue.Options(command.pull);
+  DeployConsole deploy_console(session, *client);
+  DeployOptions options = deploy_console.Options(pull);
   if (!project.builds.empty()) {
-    UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, command.build));
-    if (command.no_build) options.build.mode = BuildOptions::Mode::kFind;
+    UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, build));
+    if (build.no_build) options.build.mode = BuildOptions::Mode::kFind;
     UseDocker(session, options);
   }
-  return dialogue.Report(
+  return deploy_console.Report(
       Projects(*client).Deploy(std::move(project), options, session.cancellation()));
 }
 
-ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations) {
-  std::vector<std::string> failed;
-  for (const v1::Deployment& deployment : restorations) {
-    session.console().out << "\n";
-    if (!RestoreProject(session, deployment)) failed.push_back(deployment.project());
-  }
-  if (failed.empty()) return kDone;
-  session.Warn(absl::StrCat("replicas are missing in ", absl::StrJoin(failed, ", "),
-                            "; `uc deploy` in a project's folder starts them"));
-  return kUnfinished;
+void DeclareShareVolume(Syntax command, Words& volumes) {
+  command.List("--share-volume", "VOLUME", volumes,
+               "Mount this though it holds another project's data");
 }
 
 }  // namespace uc::cli

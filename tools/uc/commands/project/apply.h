@@ -1,31 +1,31 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
-#include "absl/status/statusor.h"
 #include "client/compose/compose.h"
-#include "tools/uc/framework/session.h"
+#include "tools/uc/commands/image/builds.h"
+#include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 
-// Edits the notices of each plan, before it is shown.
-using Remarks = std::function<void(v1::Plan&)>;
+// Edits the notices of each plan before the plan is shown.
+using NoticeEditor = std::function<void(v1::Plan&)>;
 
-// With JSON, stdout gets one document at the end, and people read stderr until then.
+// Prints the plan. Under JSON, stdout is kept for the final result, so only stderr is written.
 void ShowPlan(Session& session, const v1::Plan& plan);
 
 PlanOptions PlanOptionsOf(Session& session, bool pull);
 
-// Plans, shows, asks, rolls out and reports. It names the user in the deployment's author.
+// Plans the deployment, shows the plan, asks for confirmation, rolls it out and reports the
+// outcome.
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
-                               const Remarks& remark = {});
+                               const NoticeEditor& edit_notices = {});
 
-// The same for a project, whose images it builds and pushes.
-absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project,
-                                      const DeployCommand& command);
+// As Apply, for a Compose project. It also builds and pushes the project's images.
+absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, bool pull,
+                                      const DockerBuildFlags& build);
 
-// Applies each after a change to the machines. One that fails is reported, and the others go on.
-ExitCode Restore(Session& session, const std::vector<v1::Deployment>& restorations);
+// Declares --share-volume.
+void DeclareShareVolume(Syntax command, Words& volumes);
 
 }  // namespace uc::cli

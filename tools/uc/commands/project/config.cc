@@ -1,17 +1,13 @@
-// config: a Compose project as uc reads it.
-#include <ostream>
-
-#include "base/status.h"
-#include "client/compose/compose.h"
+// `uc config` prints a Compose project as uc reads it.
 #include "client/logins.h"
-#include "tools/uc/commands.h"
+#include "tools/uc/framework/command.h"
 #include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
 namespace {
 
-struct ConfigCommand {
-  ComposeOptions project;
+struct ConfigFlags {
+  ComposeOptions compose;
   std::string format;
   bool pin = false;
   bool quiet = false;
@@ -26,32 +22,29 @@ absl::Status Pin(Session& session, ComposeProject& outline) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const ConfigCommand& command) {
-  UC_ASSIGN_OR_RETURN(const ComposeOptions options, WithSurroundings(session, command.project));
-  RenderOptions render = {.json = command.format == "json"};
-  if (command.pin) render.pin = [&](ComposeProject& outline) { return Pin(session, outline); };
+absl::StatusOr<ExitCode> RunConfig(Session& session, const ConfigFlags& flags) {
+  UC_ASSIGN_OR_RETURN(const ComposeOptions options, WithConsoleInput(session, flags.compose));
+  RenderOptions render = {.json = flags.format == "json"};
+  if (flags.pin) render.pin = [&](ComposeProject& outline) { return Pin(session, outline); };
   UC_ASSIGN_OR_RETURN(const RenderedCompose rendered, RenderCompose(options, render));
   for (const std::string& warning : rendered.warnings) session.Warn(warning);
   UC_RETURN_IF_ERROR(rendered.refusal);
-  if (!command.quiet) session.console().out << rendered.text;
+  if (!flags.quiet) session.out() << rendered.text;
   return kDone;
 }
 
 }  // namespace
 
 void DeclareConfig(Syntax parent) {
-  auto [app, config] =
-      parent.Command<ConfigCommand>("config", "Print a Compose project in its normal form");
-  app.Examples({"uc config", "uc config -q -f compose.yaml -f compose.prod.yaml"});
-  ComposeOptions& project = config.project;
-  app.Many("SERVICE", "", project.services, "Only these, and what they depend on");
-  app.List("-f,--file", "FILE", project.files, "A Compose file, or - for stdin");
-  app.List("-p,--profile", "NAME", project.profiles, "Enable a profile").Commas();
-  app.List("--env-file", "FILE", project.env_files, "Read variables from this, not .env");
-  app.Name("--project-name", "NAME", project.project_name, "The project's name");
-  app.Choice("-o,--format", {"yaml", "json"}, config.format, "How to print it (default yaml)");
-  app.Flag("--resolve-image-digests", config.pin, "Pin the images as a deploy would");
-  app.Flag("-q,--quiet", config.quiet, "Only check it");
+  auto [command, flags] =
+      parent.Command("config", "Print a Compose project in its normal form", RunConfig);
+  command.Examples({"uc config", "uc config -q -f compose.yaml -f compose.prod.yaml"});
+  command.Many("SERVICE", "", flags.compose.services, "Only these, and what they depend on")
+      .Completes(NameKind::kComposeService);
+  DeclareComposeFlags(command, flags.compose);
+  command.Choice("-o,--format", {"yaml", "json"}, flags.format, "How to print it (default yaml)");
+  command.Flag("--resolve-image-digests", flags.pin, "Pin the images as a deploy would");
+  command.Flag("-q,--quiet", flags.quiet, "Only check it");
 }
 
 }  // namespace uc::cli

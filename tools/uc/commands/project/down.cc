@@ -1,16 +1,10 @@
-// down.
-#include <algorithm>
-#include <ostream>
-#include <utility>
-
+// `uc down` removes all of a project's services and, on request, its volumes.
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
-#include "base/status.h"
 #include "client/services.h"
 #include "client/volumes.h"
 #include "resolver/notice.h"
 #include "tools/uc/commands/project/apply.h"
-#include "tools/uc/commands.h"
+#include "tools/uc/framework/command.h"
 #include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
@@ -18,37 +12,30 @@ namespace {
 
 using ProjectVolume = v1::ProjectVolumes::Entry;
 
-struct DownCommand {
-  // The argument. `source.project` is the flag.
+struct DownFlags {
+  // The argument. The flag --project-name goes to `compose`.
   std::string project;
-  DeployCommand source;
+  ComposeOptions compose = {.with_checkout = true};
   bool volumes = false;
 };
 
-// A volume of the project, and what --volumes does with it.
-struct VolumeFate {
+// A volume of the project, and what `uc down` is going to do with it.
+struct VolumePlan {
   ProjectVolume volume;
-  // It is meant to be deleted.
-  bool doomed = false;
-  // Why it cannot be, if that is known beforehand.
-  std::string obstacle;
+  bool to_delete = false;
+  // Why the volume cannot be deleted, if that is known beforehand.
+  std::string blocked_reason;
 };
 
-// Connects too.
-absl::StatusOr<v1::Deployment> RemovalMeant(Session& session, const DownCommand& command) {
-  DeployCommand source = command.source;
-  if (!command.project.empty()) source.project = command.project;
-  if (!source.project.empty() && source.files.empty() && source.env_files.empty()) {
-    UC_RETURN_IF_ERROR(ConnectFor(session, source.project).status());
-    return RemovalOf(source.project);
+// Connects, and returns the deployment that removes the project that the user means.
+absl::StatusOr<v1::Deployment> ConnectAndPlanRemoval(Session& session, const DownFlags& flags) {
+  ComposeOptions compose = flags.compose;
+  if (!flags.project.empty()) compose.project_name = flags.project;
+  if (!compose.project_name.empty() && compose.files.empty() && compose.env_files.empty()) {
+    UC_RETURN_IF_ERROR(ConnectFor(session, compose.project_name).status());
+    return RemovalOf(compose.project_name);
   }
-  UC_ASSIGN_OR_RETURN(const ComposeOptions options,
-                      WithSurroundings(session, {.files = source.files,
-                                                 .project_name = source.project,
-                                                 .env_files = source.env_files,
-                                                 .outline_only = true,
-                                                 .with_checkout = true}));
-  UC_ASSIGN_OR_RETURN(const ComposeProject project, LoadCompose(options));
+  UC_ASSIGN_OR_RETURN(const ComposeProject project, LoadOutline(session, compose));
   UC_RETURN_IF_ERROR(session.Connect(project.context).status());
   v1::Deployment removal = RemovalOf(project.deployment.project());
   if (project.deployment.has_checkout())
@@ -61,10 +48,11 @@ std::string VolumeOnMachine(const ProjectVolume& volume) {
                       volume.info().machine());
 }
 
-absl::StatusOr<std::vector<VolumeFate>> FatesOf(Session& session, Client& client,
-                                                const std::string& project,
-                                                const v1::ProjectVolumes& found, bool deleting) {
-  // A one-off container outlives its service, and so goes on holding its volumes.
+absl::StatusOr<std::vector<VolumePlan>> PlanVolumes(Session& session, Client& client,
+                                                    const std::string& project,
+                                                    const v1::ProjectVolumes& found,
+                                                    bool deleting) {
+  // A one-off container outlives its service, and so keeps its volumes in use.
   Words one_offs;
   if (deleting && !found.volumes().empty()) {
     UC_ASSIGN_OR_RETURN(const auto list, client.ListReplicas(project, session.cancellation()));
@@ -73,89 +61,91 @@ absl::StatusOr<std::vector<VolumeFate>> FatesOf(Session& session, Client& client
         one_offs.push_back(entry.replica().name());
     }
   }
-  std::vector<VolumeFate> fates;
+  std::vector<VolumePlan> volumes;
   for (const ProjectVolume& volume : found.volumes()) {
-    VolumeFate fate = {.volume = volume,
-                       .doomed = deleting && volume.kept_because().empty(),
-                       .obstacle = volume.info().absence()};
+    VolumePlan planned = {.volume = volume,
+                          .to_delete = deleting && volume.kept_because().empty(),
+                          .blocked_reason = volume.info().absence()};
     const auto holder = absl::c_find_first_of(one_offs, volume.info().volume().used_by());
-    if (fate.obstacle.empty() && holder != one_offs.end())
-      fate.obstacle = absl::StrCat(*holder, ", of a `job run`, uses it");
-    fates.push_back(std::move(fate));
+    if (planned.blocked_reason.empty() && holder != one_offs.end())
+      planned.blocked_reason = absl::StrCat(*holder, ", of a `job run`, uses it");
+    volumes.push_back(std::move(planned));
   }
-  return fates;
+  return volumes;
 }
 
-v1::Notice TellFate(const VolumeFate& fate) {
-  const std::string subject = VolumeOnMachine(fate.volume);
-  if (!fate.doomed) {
-    const std::string& why = fate.volume.kept_because();
+v1::Notice NoticeFor(const VolumePlan& planned) {
+  const std::string subject = VolumeOnMachine(planned.volume);
+  if (!planned.to_delete) {
+    const std::string& why = planned.volume.kept_because();
     return MakeNotice(v1::Notice::LEVEL_NOTE, "",
                       absl::StrCat(subject, " stays", why.empty() ? "" : ": ", why));
   }
-  return MakeNotice(
-      v1::Notice::LEVEL_WARNING, "",
-      subject + (fate.obstacle.empty() ? " is deleted with its data, which cannot be undone"
-                                       : " cannot be deleted: " + fate.obstacle));
+  return MakeNotice(v1::Notice::LEVEL_WARNING, "",
+                    subject + (planned.blocked_reason.empty()
+                                   ? " is deleted with its data, which cannot be undone"
+                                   : " cannot be deleted: " + planned.blocked_reason));
 }
 
-// Only those of which the plan said so, even if an obstacle has gone since.
+// Deletes only the volumes that the plan promised to delete, even if another is no longer blocked.
 ExitCode DeleteVolumes(Session& session, Client& client, const std::string& project,
-                       const std::vector<VolumeFate>& fates) {
+                       const std::vector<VolumePlan>& volumes) {
   ExitCode code = kDone;
-  for (const auto& [volume, doomed, obstacle] : fates) {
-    if (!doomed) continue;
+  for (const auto& [volume, to_delete, blocked_reason] : volumes) {
+    if (!to_delete) continue;
     v1::RemoveVolumeRequest request;
     request.mutable_name()->set_volume(volume.info().volume().name());
     request.mutable_name()->set_machine(volume.info().machine_id());
     const absl::Status removed =
-        obstacle.empty() ? Volumes(client).Remove(request, session.cancellation()).status()
-                         : absl::UnavailableError(obstacle);
+        blocked_reason.empty() ? Volumes(client).Remove(request, session.cancellation()).status()
+                               : absl::UnavailableError(blocked_reason);
     if (!removed.ok() && !absl::IsNotFound(removed)) {
       session.Warn(absl::StrCat(VolumeOnMachine(volume), " stays: ", removed.message(),
                                 "; to try again: uc down --volumes ", project));
       code = kUnfinished;
-    } else if (!session.flags().json) {
-      session.console().out << "Deleted " << Printable(VolumeOnMachine(volume)) << ".\n";
+    } else if (!session.json()) {
+      session.out() << "Deleted " << Printable(VolumeOnMachine(volume)) << ".\n";
     }
   }
   return code;
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
-  const CommonFlags& flags = session.flags();
-  if (command.volumes && flags.detach) {
+absl::StatusOr<ExitCode> RunDown(Session& session, const DownFlags& flags) {
+  const CommonFlags& common = session.flags();
+  if (flags.volumes && common.detach) {
     return absl::InvalidArgumentError(
         "--volumes deletes them once the rollout has committed, so it excludes --detach");
   }
-  UC_ASSIGN_OR_RETURN(const v1::Deployment removal, RemovalMeant(session, command));
+  UC_ASSIGN_OR_RETURN(const v1::Deployment removal, ConnectAndPlanRemoval(session, flags));
   const std::string& project = removal.project();
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   const auto listed = Services(*client).ListVolumes(project, session.cancellation());
-  // Files that were never deployed are down. A name that was never deployed may be a slip.
-  if (!absl::IsNotFound(listed.status()) || !command.project.empty())
+  // Compose files that were never deployed are already down, but an unknown name may be a typo.
+  if (!absl::IsNotFound(listed.status()) || !flags.project.empty())
     UC_RETURN_IF_ERROR(listed.status());
   const v1::ProjectVolumes found = listed.value_or(v1::ProjectVolumes());
 
-  UC_ASSIGN_OR_RETURN(const std::vector<VolumeFate> fates,
-                      FatesOf(session, *client, project, found, command.volumes));
+  UC_ASSIGN_OR_RETURN(const std::vector<VolumePlan> volumes,
+                      PlanVolumes(session, *client, project, found, flags.volumes));
 
-  // All that a plan says of a service that goes is that its volumes stay.
-  const auto tell_fates = [&](v1::Plan& plan) {
+  // The plan's only notice about a removed service is that its volumes stay, so those notices are
+  // replaced.
+  const auto add_volume_notices = [&](v1::Plan& plan) {
     auto& notices = *plan.mutable_notices();
     notices.erase(std::remove_if(notices.begin(), notices.end(),
                                  [](const v1::Notice& one) { return !one.service().empty(); }),
                   notices.end());
-    for (const VolumeFate& fate : fates) *notices.Add() = TellFate(fate);
+    for (const VolumePlan& planned : volumes) *notices.Add() = NoticeFor(planned);
   };
-  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, removal, tell_fates));
-  if (code != kDone || flags.dry_run || !command.volumes) return code;
-  const auto count = absl::c_count_if(
-      fates, [](const VolumeFate& fate) { return fate.doomed && fate.obstacle.empty(); });
-  // With no service left, nothing has been asked yet.
+  UC_ASSIGN_OR_RETURN(const ExitCode code, Apply(session, removal, add_volume_notices));
+  if (code != kDone || common.dry_run || !flags.volumes) return code;
+  const auto count = absl::c_count_if(volumes, [](const VolumePlan& planned) {
+    return planned.to_delete && planned.blocked_reason.empty();
+  });
+  // If no service was left to remove, the user has not been asked yet.
   if (count > 0 && !session.approved())
     UC_RETURN_IF_ERROR(session.Confirm("Delete " + Count(count, "volume") + "?"));
-  const ExitCode deleted = DeleteVolumes(session, *client, project, fates);
+  const ExitCode deleted = DeleteVolumes(session, *client, project, volumes);
   for (const std::string& warning : found.warnings())
     session.Warn(warning + "; any volumes of the project there stay");
   return deleted;
@@ -163,16 +153,17 @@ absl::StatusOr<ExitCode> Execute(Session& session, const DownCommand& command) {
 
 }  // namespace
 
-void DeclareDown(Syntax root) {
-  auto [app, down] = root.Command<DownCommand>("down", "Remove all of a project's services");
-  app.Examples({"uc down", "uc down shop --volumes"});
+void DeclareDown(Syntax parent) {
+  auto [command, flags] = parent.Command("down", "Remove all of a project's services", RunDown);
+  command.Examples({"uc down", "uc down shop --volumes"});
   const Option named =
-      app.Name("PROJECT", "", down.project, "By default, that of the Compose files");
-  app.List("-f,--file", "FILE", down.source.files, "A Compose file, or - for stdin");
-  app.List("--env-file", "FILE", down.source.env_files, "Read variables from this, not .env");
-  app.Name("--project-name", "PROJECT", down.source.project, "The project's name").Excludes(named);
-  app.Flag("-v,--volumes", down.volumes, "Also delete the project's volumes, with their data");
-  app.RolloutFlags();
+      command.Name("PROJECT", "", flags.project, "By default, that of the Compose files");
+  command.List("-f,--file", "FILE", flags.compose.files, "A Compose file, or - for stdin");
+  command.List("--env-file", "FILE", flags.compose.env_files, "Read variables from this, not .env");
+  command.Name("--project-name", "PROJECT", flags.compose.project_name, "The project's name")
+      .Excludes(named);
+  command.Flag("-v,--volumes", flags.volumes, "Also delete the project's volumes, with their data");
+  command.RolloutFlags();
 }
 
 }  // namespace uc::cli

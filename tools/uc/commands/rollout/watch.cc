@@ -1,12 +1,5 @@
 #include "tools/uc/commands/rollout/watch.h"
 
-#include <istream>
-#include <optional>
-#include <ostream>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-#include "base/status.h"
 #include "client/deploy/event_filter.h"
 #include "tools/uc/framework/interrupts.h"
 #include "tools/uc/output/plan_view.h"
@@ -15,28 +8,25 @@
 namespace uc::cli {
 namespace {
 
-enum class Wish : uint8_t { kDetach, kCancel, kWatch };
+enum class InterruptChoice : uint8_t { kDetach, kCancel, kWatch };
 
-// The end of the input, as after a second Ctrl-C, detaches.
-Wish AskAfterInterrupt(const Console& console, const v1::RolloutName& rollout) {
-  console.err << "Revision " << rollout.revision() << " of " << Printable(rollout.project())
-              << " is still rolling out.\n";
+// Asks what Ctrl-C was meant to do. The end of the input, as after a second Ctrl-C, detaches.
+InterruptChoice AskAfterInterrupt(Session& session, const v1::RolloutName& rollout) {
+  session.err() << "Revision " << rollout.revision() << " of " << Printable(rollout.project())
+                << " is still rolling out.\n";
   while (true) {
-    console.err << "[d]etach and leave it running, [c]ancel and undo it, or [w]atch on? [d/c/W] "
-                << std::flush;
-    std::string answer;
-    if (!std::getline(console.in, answer)) {
-      console.err << "\n";
-      return Wish::kDetach;
-    }
-    answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
-    if (answer == "d" || answer == "detach") return Wish::kDetach;
-    if (answer == "c" || answer == "cancel") return Wish::kCancel;
-    if (answer == "w" || answer == "watch" || answer.empty()) return Wish::kWatch;
+    const std::string answer =
+        session
+            .Prompt("[d]etach and leave it running, [c]ancel and undo it, or [w]atch on? [d/c/W] ")
+            .value_or("d");
+    if (answer == "d" || answer == "detach") return InterruptChoice::kDetach;
+    if (answer == "c" || answer == "cancel") return InterruptChoice::kCancel;
+    if (answer == "w" || answer == "watch" || answer.empty()) return InterruptChoice::kWatch;
   }
 }
 
-// One rollout on the screen, over as many calls as the user's interruptions make of it.
+// Shows one rollout until it ends. Ctrl-C cancels the call that streams its events, so the watcher
+// asks the user what to do, and attaches again without repeating a line.
 class Watcher {
  public:
   Watcher(Session& session, Client& client, v1::RolloutName rollout, Client::OnEvent on_event,
@@ -47,23 +37,23 @@ class Watcher {
         cancellation_(cancellation),
         rollout_(std::move(rollout)),
         view_(session.console(), session.ErrStyle(), session.CanRedraw()) {
-    session_.DivertWarnings([this](const std::string& lines) { view_.Interject(lines); });
+    session_.DivertWarnings([this](const std::string& lines) { view_.PrintAbove(lines); });
   }
   ~Watcher() { session_.DivertWarnings(nullptr); }
 
-  // With no `planned` it attaches.
+  // Starts `planned` or, if that is null, attaches to the rollout.
   absl::StatusOr<v1::Outcome> Run(const PlannedDeploy* planned) {
     if (planned != nullptr) {
-      v1::DeployEvent first_leg;
-      *first_leg.mutable_leg()->mutable_steps() = planned->plan.steps();
-      Show(first_leg);
+      v1::DeployEvent first_stage;
+      *first_stage.mutable_leg()->mutable_steps() = planned->plan.steps();
+      Show(first_stage);
     }
     absl::StatusOr<v1::Outcome> outcome = Listen(planned);
     while (absl::IsCancelled(outcome.status()) && started_ && CanAsk()) {
-      view_.Rest();
-      const Wish wish = AskAfterInterrupt(session_.console(), rollout_);
-      if (wish == Wish::kDetach) break;
-      if (wish == Wish::kCancel) Cancel();
+      view_.Pause();
+      const InterruptChoice choice = AskAfterInterrupt(session_, rollout_);
+      if (choice == InterruptChoice::kDetach) break;
+      if (choice == InterruptChoice::kCancel) Cancel();
       outcome = Listen(nullptr);
     }
     if (outcome.ok() || !started_ || RolloutMayGoOn(outcome.status())) return outcome;
@@ -92,7 +82,7 @@ class Watcher {
     if (on_event_) on_event_(event);
   }
 
-  // Whatever comes of it, the rollout's end is still to be seen.
+  // A failure is only a warning, because the rollout is watched to its end either way.
   void Cancel() {
     v1::SteerRolloutRequest request;
     *request.mutable_rollout() = rollout_;
@@ -127,9 +117,9 @@ absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutNa
 
 void ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {
   if (ExitCodeOf(outcome) != kDone) {
-    session.console().err << FormatFailure(outcome, session.ErrStyle());
-  } else if (!session.flags().json) {
-    session.console().out << FormatSuccess(plan, outcome, session.OutStyle());
+    session.err() << FormatFailure(outcome, session.ErrStyle());
+  } else if (!session.json()) {
+    session.out() << FormatSuccess(plan, outcome, session.OutStyle());
   }
 }
 
@@ -148,11 +138,11 @@ ExitCode ExitCodeOf(const v1::Outcome& outcome) {
 }
 
 void ShowDetached(Session& session, const v1::RolloutName& rollout) {
-  if (session.flags().json) return;
+  if (session.json()) return;
   const std::string project = Printable(rollout.project());
-  session.console().out << "The rollout of revision " << rollout.revision() << " of " << project
-                        << " goes on by itself. Follow it: uc rollout attach " << project << "/"
-                        << rollout.revision() << "\n";
+  session.out() << "The rollout of revision " << rollout.revision() << " of " << project
+                << " goes on by itself. Follow it: uc rollout attach " << project << "/"
+                << rollout.revision() << "\n";
 }
 
 }  // namespace uc::cli

@@ -1,32 +1,22 @@
-// logs.
-#include <algorithm>
-#include <ostream>
-#include <set>
+// `uc logs` prints what containers have written, merged by time.
+#include "client/logs.h"
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
-#include "base/status.h"
 #include "client/events.h"
-#include "client/logs.h"
-#include "proto/convert.h"
 #include "proto/stream_rules.h"
-#include "resolver/quote.h"
-#include "tools/uc/commands.h"
-#include "tools/uc/output/log_view.h"
 #include "tools/uc/commands/service/replica_finder.h"
+#include "tools/uc/framework/command.h"
 #include "tools/uc/framework/project_files.h"
+#include "tools/uc/output/log_view.h"
 
 namespace uc::cli {
 namespace {
 
-struct LogsCommand {
+struct ServiceLogsFlags {
   Words targets;
-  // Only its files and its project's name.
-  DeployCommand source;
+  ComposeOptions compose;
   Words machines;
-  // Without selectors and machines.
+  // The flags fill all of the request but its selectors and machines.
   v1::ReadLogsRequest request;
   bool follow = false;
   bool utc = false;
@@ -57,61 +47,63 @@ absl::Status ParseTail(const std::string& text, v1::ReadLogsRequest& request) {
   return absl::OkStatus();
 }
 
-// For a command that names its project, or no service. With no target, it selects the project's.
-absl::StatusOr<Nearby> EnterProject(Session& session, const LogsCommand& command,
-                                    v1::ReadLogsRequest& request) {
-  Nearby nearby = {.cancellation = &session.cancellation(), .home = command.source.project};
+// Connects for a command that names its project or names no service. If no service is named, it
+// adds selectors for the whole project to `request`.
+absl::StatusOr<ReplicaFinder> ConnectToProject(Session& session, const ServiceLogsFlags& flags,
+                                               v1::ReadLogsRequest& request) {
+  ReplicaFinder finder = {.cancellation = &session.cancellation(),
+                          .local_project = flags.compose.project_name};
   Words services = {""};
-  if (command.source.files.empty() && !nearby.home.empty()) {
-    UC_ASSIGN_OR_RETURN(nearby.client, ConnectFor(session, nearby.home));
+  if (flags.compose.files.empty() && !finder.local_project.empty()) {
+    UC_ASSIGN_OR_RETURN(finder.client, ConnectFor(session, finder.local_project));
   } else {
     UC_ASSIGN_OR_RETURN(
         const ComposeProject project,
-        Annotate(LoadProject(session, command.source, /*outline_only=*/true),
-                 command.source.files.empty() ? "name a service, or a project" : "--file"));
-    nearby.home = project.deployment.project();
+        Annotate(LoadOutline(session, flags.compose),
+                 flags.compose.files.empty() ? "name a service, or a project" : "--file"));
+    finder.local_project = project.deployment.project();
     services = ServiceNames(project);
-    UC_ASSIGN_OR_RETURN(nearby.client, session.Connect(project.context));
+    UC_ASSIGN_OR_RETURN(finder.client, session.Connect(project.context));
   }
-  UC_ASSIGN_OR_RETURN(nearby.list,
-                      nearby.client->ListReplicas(nearby.home, session.cancellation()));
-  if (!command.targets.empty()) return nearby;
+  UC_ASSIGN_OR_RETURN(finder.list,
+                      finder.client->ListReplicas(finder.local_project, session.cancellation()));
+  if (!flags.targets.empty()) return finder;
   for (const std::string& service : services) {
     v1::ReplicaSelector& selector = *request.add_selectors();
-    selector.set_project(nearby.home);
+    selector.set_project(finder.local_project);
     selector.set_service(service);
   }
-  return nearby;
+  return finder;
 }
 
-// Why the request matches no container now, or OK.
-absl::Status CheckAnyMatches(const Nearby& nearby, const LogsCommand& command,
+// Returns NotFound, with the reason, if the request matches no container now.
+absl::Status CheckAnyMatches(const ReplicaFinder& finder, const ServiceLogsFlags& flags,
                              v1::ReadLogsRequest request) {
   const uint64_t wanted = request.revision();
   request.clear_revision();
   std::set<uint64_t> revisions;
-  for (const ReplicaEntry& entry : nearby.list.replicas()) {
+  for (const ReplicaEntry& entry : finder.list.replicas()) {
     if (Selects(request, entry.replica())) revisions.insert(entry.replica().revision());
   }
-  const std::string subject =
-      command.targets.empty() ? "the project " + nearby.home : absl::StrJoin(command.targets, ", ");
+  const std::string subject = flags.targets.empty() ? "the project " + finder.local_project
+                                                    : absl::StrJoin(flags.targets, ", ");
   if (revisions.empty()) return absl::NotFoundError("there is no container of " + subject);
   if (wanted == 0 || revisions.contains(wanted)) return absl::OkStatus();
   return absl::NotFoundError(absl::StrCat("no container of ", subject, " from revision ", wanted,
                                           " is kept, only from ", absl::StrJoin(revisions, ", ")));
 }
 
-LogView MakeLogView(Session& session, const Nearby& nearby, const v1::ReadLogsRequest& request,
-                    bool utc) {
+LogView MakeLogView(Session& session, const ReplicaFinder& finder,
+                    const v1::ReadLogsRequest& request, bool utc) {
   std::set<std::string> projects;
   for (const v1::ReplicaSelector& selector : request.selectors())
     projects.insert(selector.project());
   LogView view(session.console(), {.out = session.OutStyle(),
                                    .err = session.ErrStyle(),
-                                   .json = session.flags().json,
+                                   .json = session.json(),
                                    .utc = utc,
                                    .with_project = projects.size() > 1});
-  for (const ReplicaEntry& entry : nearby.list.replicas()) {
+  for (const ReplicaEntry& entry : finder.list.replicas()) {
     const v1::Replica& replica = entry.replica();
     if (!Selects(request, replica)) continue;
     v1::LogLine origin;
@@ -127,61 +119,64 @@ LogView MakeLogView(Session& session, const Nearby& nearby, const v1::ReadLogsRe
   return view;
 }
 
-absl::StatusOr<ExitCode> Execute(Session& session, const LogsCommand& command) {
-  v1::ReadLogsRequest request = command.request;
-  request.set_follow(command.follow);
-  for (const std::string& machine : command.machines) request.add_machines(machine);
+absl::StatusOr<ExitCode> RunServiceLogs(Session& session, const ServiceLogsFlags& flags) {
+  v1::ReadLogsRequest request = flags.request;
+  request.set_follow(flags.follow);
+  for (const std::string& machine : flags.machines) request.add_machines(machine);
   if (request.has_until() && FromProto(request.until()) < FromProto(request.since()))
     return absl::InvalidArgumentError("--until is before --since");
 
   const bool in_project =
-      command.targets.empty() || !command.source.files.empty() || !command.source.project.empty();
-  UC_ASSIGN_OR_RETURN(const Nearby nearby, in_project ? EnterProject(session, command, request)
-                                                      : Nearby::Find(session, command.targets));
-  for (const std::string& target : command.targets) {
-    UC_ASSIGN_OR_RETURN(const v1::ReplicaSelector selector, nearby.Select(target));
-    if (in_project && selector.project() != nearby.home)
-      return absl::NotFoundError(absl::StrCat(nearby.home, " has no service ", QuoteInput(target)));
+      flags.targets.empty() || !flags.compose.files.empty() || !flags.compose.project_name.empty();
+  UC_ASSIGN_OR_RETURN(const ReplicaFinder finder,
+                      in_project ? ConnectToProject(session, flags, request)
+                                 : ReplicaFinder::Connect(session, flags.targets));
+  for (const std::string& target : flags.targets) {
+    UC_ASSIGN_OR_RETURN(const v1::ReplicaSelector selector, finder.Select(target));
+    if (in_project && selector.project() != finder.local_project)
+      return absl::NotFoundError(
+          absl::StrCat(finder.local_project, " has no service ", QuoteInput(target)));
     *request.add_selectors() = selector;
   }
-  if (const absl::Status any = CheckAnyMatches(nearby, command, request); !any.ok()) {
-    if (!command.follow) return any;
+  if (const absl::Status any = CheckAnyMatches(finder, flags, request); !any.ok()) {
+    if (!flags.follow) return any;
     session.Warn(absl::StrCat(any.message(), "; waiting for one"));
   }
 
-  LogView view = MakeLogView(session, nearby, request, command.utc);
-  std::ostream& out = session.console().out;
+  LogView view = MakeLogView(session, finder, request, flags.utc);
   const auto print = [&](const v1::LogBatch& batch) {
     if (!batch.warnings().empty()) view.EndLine();
     for (const std::string& warning : batch.warnings()) session.Warn(warning);
     for (const v1::LogLine& line : batch.lines()) view.Print(line);
-    return out.flush() ? absl::OkStatus() : absl::DataLossError("the log could not be written");
+    return session.out().flush() ? absl::OkStatus()
+                                 : absl::DataLossError("the log could not be written");
   };
-  const absl::Status read = Logs(*nearby.client).Read(request, print, session.cancellation());
+  const absl::Status read = Logs(*finder.client).Read(request, print, session.cancellation());
   view.EndLine();
-  if (!(command.follow && absl::IsCancelled(read))) UC_RETURN_IF_ERROR(read);
+  if (!(flags.follow && absl::IsCancelled(read))) UC_RETURN_IF_ERROR(read);
   return kDone;
 }
 
 }  // namespace
 
-void DeclareLogs(Syntax parent) {
-  auto [app, logs] = parent.Command<LogsCommand>("logs", "Show what containers have written");
-  app.Examples({"uc logs -f web", "uc logs --since 10m", "uc logs web/2 --revision 7"});
-  v1::ReadLogsRequest& request = logs.request;
+void DeclareServiceLogs(Syntax parent) {
+  auto [command, flags] =
+      parent.Command("logs", "Show what containers have written", RunServiceLogs);
+  command.Examples({"uc logs -f web", "uc logs --since 10m", "uc logs web/2 --revision 7"});
+  v1::ReadLogsRequest& request = flags.request;
   request.set_tail(100);
-  app.Many("SERVICE", "", logs.targets,
-           "NAME[.PROJECT][/CONTAINER] (default: those of the Compose files here)");
-  app.Flag("-f,--follow", logs.follow, "Go on with new lines, and new containers");
-  app.Value("-n,--tail", "N|all", "The last lines of each container (default 100)",
-            [&request](const std::string& text) { return ParseTail(text, request); });
-  app.Value(
+  command.Many("SERVICE", "", flags.targets,
+               "NAME[.PROJECT][/CONTAINER] (default: those of the Compose files here)");
+  command.Flag("-f,--follow", flags.follow, "Go on with new lines, and new containers");
+  command.Value("-n,--tail", "N|all", "The last lines of each container (default 100)",
+                [&request](const std::string& text) { return ParseTail(text, request); });
+  command.Value(
       "--since", "TIME", "Nothing before this: an age such as 10m, a date or a time",
       [&request](const std::string& text) { return ParseLogTime(text, *request.mutable_since()); });
-  app.Value("--until", "TIME", "Nothing after this", [&request](const std::string& text) {
+  command.Value("--until", "TIME", "Nothing after this", [&request](const std::string& text) {
     return ParseLogTime(text, *request.mutable_until());
   });
-  app.Value(
+  command.Value(
       "--revision", "N", "Only the containers of this revision",
       [&request](const std::string& text) {
         uint64_t revision = 0;
@@ -190,11 +185,12 @@ void DeclareLogs(Syntax parent) {
         request.set_revision(revision);
         return absl::OkStatus();
       });
-  app.Flag("--utc", logs.utc, "Show times in UTC");
-  app.MachineFilter(logs.machines);
-  app.List("--file", "FILE", logs.source.files, "A Compose file whose services are meant");
-  app.Name("--project-name", "PROJECT", logs.source.project, "The project that is meant");
-  app.Format();
+  command.Flag("--utc", flags.utc, "Show times in UTC");
+  command.MachineFilter(flags.machines);
+  command.List("--file", "FILE", flags.compose.files, "A Compose file whose services are meant");
+  command.Name("--project-name", "PROJECT", flags.compose.project_name,
+               "The project that is meant");
+  command.Format();
 }
 
 }  // namespace uc::cli

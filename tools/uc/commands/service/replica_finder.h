@@ -1,28 +1,31 @@
-// How the commands that work on containers find them.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "absl/status/statusor.h"
 #include "client/replica_choice.h"
-#include "tools/uc/framework/session.h"
+#include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 
-// The replicas of the cluster that some NAME[.PROJECT][/CONTAINER] are meant for.
-struct Nearby {
-  // Connects. The Compose files here count if they have a service of `targets`: their `x-context`
-  // chooses the cluster, and their project goes before others that have such a service.
-  static absl::StatusOr<Nearby> Find(Session& session, const std::vector<std::string>& targets);
+// Finds the replicas that arguments of the form NAME[.PROJECT][/CONTAINER] mean, for the commands
+// that work on containers. It holds the client and one listing of the cluster's replicas.
+struct ReplicaFinder {
+  // Connects and lists the replicas. If the local Compose files have a service of `targets`, their
+  // `x-context` chooses the cluster, and their project is preferred to others.
+  static absl::StatusOr<ReplicaFinder> Connect(Session& session,
+                                               const std::vector<std::string>& targets);
 
-  // As FindSelector, and it knows a service that has no replicas.
+  // As FindSelector, but it also finds a service that has no replicas.
   absl::StatusOr<v1::ReplicaSelector> Select(const std::string& target) const;
+
+  // Returns the one replica that `target` means, as ChooseReplica chooses it.
+  absl::StatusOr<ReplicaEntry> Choose(const std::string& target, bool must_run) const;
 
   Client* client = nullptr;
   const Cancellation* cancellation = nullptr;
-  std::string home;
+  std::string local_project;
   v1::ListReplicasResponse list;
 };
+
+// Returns text such as "web/2 on m1".
+std::string ReplicaOnMachine(const ReplicaEntry& entry);
 
 }  // namespace uc::cli

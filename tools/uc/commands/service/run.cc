@@ -1,26 +1,47 @@
-#include "tools/uc/run_spec.h"
-
-#include <algorithm>
+// `uc run` deploys one image as a new service, from flags like those of `docker run`.
 #include <cmath>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "base/status.h"
 #include "client/compose/source.h"
 #include "resolver/port_syntax.h"
-#include "resolver/quote.h"
 #include "resolver/validate.h"
+#include "tools/uc/commands/project/apply.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/framework/env_flag.h"
 
 namespace uc::cli {
 namespace {
 
 constexpr char kDecimal[] = "0123456789.";
 
-// A decimal number times `unit`. Nothing if it is none, too large, or too small to tell from zero.
+struct ServiceRunFlags {
+  std::string image;
+  Words command;
+  std::string project = "default";
+  std::string name;
+  std::vector<std::string> ports;
+  std::vector<std::string> environment;
+  std::vector<std::string> machines;
+  std::string user;
+  std::string mode;
+  std::optional<uint32_t> replicas;
+  std::string pull_policy;
+  std::optional<std::string> cpus;
+  std::optional<std::string> memory;
+  std::optional<std::string> shm_size;
+  std::vector<std::string> ulimits;
+  std::optional<std::string> entrypoint;
+  bool privileged = false;
+  std::vector<std::string> volumes;
+  std::vector<std::string> shared_volumes;
+  std::string caddyfile;
+};
+
+// Returns a decimal number times `unit`, or nothing if the number is malformed, too large, or too
+// small to tell from zero.
 std::optional<int64_t> Scaled(absl::string_view number, double unit) {
   double value = 0;
   if (number.find_first_not_of(kDecimal) != std::string::npos ||
@@ -31,7 +52,7 @@ std::optional<int64_t> Scaled(absl::string_view number, double unit) {
   return std::llround(value * unit);
 }
 
-// As Docker reads sizes: 512m, 512mb and 512MiB are the same.
+// Parses a size as Docker does: 512m, 512mb and 512MiB are the same.
 absl::StatusOr<int64_t> ParseSize(absl::string_view flag, const std::string& text) {
   const size_t end = std::min(text.find_first_not_of(kDecimal), text.size());
   const std::string suffix = absl::AsciiStrToLower(absl::StripAsciiWhitespace(text.substr(end)));
@@ -65,26 +86,25 @@ absl::Status AddUlimit(const std::string& text, v1::Resources& resources) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Resources> ResourcesOf(const RunCommand& command) {
+absl::StatusOr<v1::Resources> ResourcesOf(const ServiceRunFlags& flags) {
   v1::Resources resources;
-  if (command.cpus) {
-    const std::optional<int64_t> nano_cpus = Scaled(*command.cpus, 1e9);
+  if (flags.cpus) {
+    const std::optional<int64_t> nano_cpus = Scaled(*flags.cpus, 1e9);
     if (!nano_cpus) {
-      return absl::InvalidArgumentError(absl::StrCat("--cpu: ", QuoteInput(*command.cpus),
+      return absl::InvalidArgumentError(absl::StrCat("--cpu: ", QuoteInput(*flags.cpus),
                                                      " is not a number of cores such as 0.5"));
     }
     resources.set_nano_cpus(*nano_cpus);
   }
-  UC_ASSIGN_OR_RETURN(const int64_t memory, ParseSize("--memory", command.memory.value_or("0")));
+  UC_ASSIGN_OR_RETURN(const int64_t memory, ParseSize("--memory", flags.memory.value_or("0")));
   resources.set_memory_bytes(memory);
-  UC_ASSIGN_OR_RETURN(const int64_t shm, ParseSize("--shm-size", command.shm_size.value_or("0")));
+  UC_ASSIGN_OR_RETURN(const int64_t shm, ParseSize("--shm-size", flags.shm_size.value_or("0")));
   resources.set_shm_bytes(shm);
-  for (const std::string& ulimit : command.ulimits)
-    UC_RETURN_IF_ERROR(AddUlimit(ulimit, resources));
+  for (const std::string& ulimit : flags.ulimits) UC_RETURN_IF_ERROR(AddUlimit(ulimit, resources));
   return resources;
 }
 
-// [SOURCE:]TARGET[:OPTIONS]
+// Parses [SOURCE:]TARGET[:OPTIONS].
 absl::StatusOr<v1::Mount> ParseMount(const std::string& text) {
   const auto invalid = [&](absl::string_view why) {
     return absl::InvalidArgumentError(absl::StrCat("--volume: ", QuoteInput(text), ": ", why));
@@ -118,58 +138,38 @@ absl::StatusOr<v1::Mount> ParseMount(const std::string& text) {
   return mount;
 }
 
-absl::StatusOr<v1::ContainerSpec> ContainerOf(const RunCommand& command) {
+absl::StatusOr<v1::ContainerSpec> ContainerOf(const ServiceRunFlags& flags) {
   v1::ContainerSpec container;
-  container.set_image(command.image);
-  container.set_user(command.user);
-  container.set_privileged(command.privileged);
-  for (const std::string& word : command.command) container.mutable_command()->add_values(word);
-  if (command.entrypoint) {
+  container.set_image(flags.image);
+  container.set_user(flags.user);
+  container.set_privileged(flags.privileged);
+  for (const std::string& word : flags.command) container.mutable_command()->add_values(word);
+  if (flags.entrypoint) {
     v1::Arguments& entrypoint = *container.mutable_entrypoint();
-    if (!command.entrypoint->empty()) entrypoint.add_values(*command.entrypoint);
+    if (!flags.entrypoint->empty()) entrypoint.add_values(*flags.entrypoint);
   }
-  for (const std::string& volume : command.volumes) {
+  for (const std::string& volume : flags.volumes) {
     UC_ASSIGN_OR_RETURN(*container.add_mounts(), ParseMount(volume));
   }
-  UC_ASSIGN_OR_RETURN(const v1::Resources resources, ResourcesOf(command));
+  UC_ASSIGN_OR_RETURN(const v1::Resources resources, ResourcesOf(flags));
   if (resources.ByteSizeLong() > 0) *container.mutable_resources() = resources;
   return container;
 }
 
-}  // namespace
-
-void SetVariables(const std::vector<std::string>& entries, const Environment& environment,
-                  google::protobuf::Map<std::string, std::string>& variables,
-                  std::vector<std::string>& warnings) {
-  for (const std::string& entry : entries) {
-    if (const size_t equals = entry.find('='); equals != std::string::npos) {
-      variables[entry.substr(0, equals)] = entry.substr(equals + 1);
-    } else if (const auto local = environment.find(entry); local != environment.end()) {
-      variables[entry] = local->second;
-    } else {
-      warnings.push_back(
-          absl::StrCat("--env: ", QuoteInput(entry), " is not set here, so it is left out"));
-    }
-  }
-}
-
-absl::StatusOr<v1::ServiceSpec> SpecOf(const RunCommand& command, const Environment& environment,
-                                       std::vector<std::string>& warnings) {
+absl::StatusOr<v1::ServiceSpec> SpecOf(const ServiceRunFlags& flags) {
   v1::ServiceSpec spec;
-  spec.set_name(command.name);
-  if (command.mode == "global") spec.set_mode(v1::ServiceSpec::MODE_GLOBAL);
-  if (command.replicas) spec.set_replicas(*command.replicas);
-  if (command.pull_policy == "always") spec.set_pull_policy(v1::PULL_POLICY_ALWAYS);
-  if (command.pull_policy == "never") spec.set_pull_policy(v1::PULL_POLICY_NEVER);
-  for (const std::string& port : command.ports) {
+  spec.set_name(flags.name);
+  if (flags.mode == "global") spec.set_mode(v1::ServiceSpec::MODE_GLOBAL);
+  if (flags.replicas) spec.set_replicas(*flags.replicas);
+  if (flags.pull_policy == "always") spec.set_pull_policy(v1::PULL_POLICY_ALWAYS);
+  if (flags.pull_policy == "never") spec.set_pull_policy(v1::PULL_POLICY_NEVER);
+  for (const std::string& port : flags.ports) {
     UC_ASSIGN_OR_RETURN(const auto ports, Annotate(ParsePorts(port), "--publish"));
     spec.mutable_ports()->Add(ports.begin(), ports.end());
   }
-  for (const std::string& machine : command.machines)
-    spec.mutable_placement()->add_machines(machine);
-  UC_ASSIGN_OR_RETURN(*spec.mutable_container(), ContainerOf(command));
-  SetVariables(command.environment, environment, *spec.mutable_container()->mutable_environment(),
-               warnings);
+  for (const std::string& machine : flags.machines) spec.mutable_placement()->add_machines(machine);
+  UC_ASSIGN_OR_RETURN(*spec.mutable_container(), ContainerOf(flags));
+
   return spec;
 }
 
@@ -177,6 +177,59 @@ absl::StatusOr<std::string> ReadSnippet(const std::string& path) {
   UC_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, compose::kMaxFileBytes));
   UC_ASSIGN_OR_RETURN(const std::string text, Annotate(compose::DecodeText(bytes), path));
   return std::string(absl::StripAsciiWhitespace(text));
+}
+
+absl::StatusOr<ExitCode> RunServiceRun(Session& session, const ServiceRunFlags& flags) {
+  v1::Deployment deployment;
+  deployment.set_project(flags.project);
+  deployment.set_create_only(true);
+  deployment.mutable_author()->set_command("run");
+  deployment.mutable_shared_volumes()->Add(flags.shared_volumes.begin(),
+                                           flags.shared_volumes.end());
+  v1::ServiceSpec& spec = *deployment.add_services();
+  UC_ASSIGN_OR_RETURN(spec, SpecOf(flags));
+  if (!flags.caddyfile.empty()) {
+    UC_ASSIGN_OR_RETURN(*spec.mutable_caddyfile(),
+                        Annotate(ReadSnippet(session.PathOf(flags.caddyfile)), "--caddyfile"));
+  }
+  ReadEnvFlags(session, flags.environment, *spec.mutable_container()->mutable_environment());
+  return Apply(session, deployment);
+}
+
+}  // namespace
+
+void DeclareServiceRun(Syntax parent) {
+  auto [command, flags] = parent.Command("run", "Run an image as a new service", RunServiceRun);
+  command.Examples(
+      {"uc run -n web -p app.example.com:80/https nginx",
+       "uc run -n db -v pgdata:/var/lib/postgresql/data -e POSTGRES_PASSWORD postgres:17"});
+  command.FirstAndRest("IMAGE", flags.image, flags.command);
+  command.Name("-n,--name", "NAME", flags.name, "The service's name (default: from the image)");
+  command.Name("--project-name", "NAME", flags.project, "Its project (default: default)");
+  command
+      .List("-p,--publish", "PORT", flags.ports,
+            "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp][@host]")
+      .Commas();
+  DeclareEnvFlag(command, flags.environment);
+  command.List("-v,--volume", "[SOURCE:]PATH[:ro]", flags.volumes,
+               "A volume's name, or a path on the machine");
+  DeclareShareVolume(command, flags.shared_volumes);
+  command.Name("--caddyfile", "FILE", flags.caddyfile, "A Caddyfile snippet for the service");
+  command.List("-m,--machine", "NAME", flags.machines, "Run only on these").Commas();
+  command.Text("-u,--user", "USER[:GROUP]", flags.user, "The container's user");
+  command.Choice("--mode", {"replicated", "global"}, flags.mode, "global is one on each machine");
+  command.Number("--replicas", flags.replicas, "How many containers (default 1)");
+  command.Choice("--pull", {"always", "missing", "never"}, flags.pull_policy,
+                 "When to ask the registry (default missing)");
+  command.Text("--cpu", "CORES", flags.cpus, "A limit such as 0.5");
+  command.Text("--memory", "SIZE", flags.memory, "A limit such as 512m");
+  command.Text("--shm-size", "SIZE", flags.shm_size, "The size of /dev/shm");
+  command.List("--ulimit", "TYPE=SOFT[:HARD]", flags.ulimits, "Such as nofile=4096").Commas();
+  command.Text("--entrypoint", "PROGRAM", flags.entrypoint,
+               "In place of the image's; \"\" for none");
+  command.Flag("--privileged", flags.privileged, "Give it all of the machine's powers");
+  command.SkipHealth();
+  command.RolloutFlags();
 }
 
 }  // namespace uc::cli

@@ -1,0 +1,110 @@
+// `uc build` builds the images of a Compose project, and can push them.
+#include "client/compose/build_spec.h"
+#include "tools/uc/commands/image/builds.h"
+#include "tools/uc/commands/image/distribute.h"
+#include "tools/uc/framework/command.h"
+#include "tools/uc/framework/project_files.h"
+
+namespace uc::cli {
+namespace {
+
+struct BuildFlags {
+  ComposeOptions compose;
+  DockerBuildFlags build;
+  bool check = false;
+  bool deps = false;
+  bool push = false;
+  bool push_registry = false;
+  Words machines;
+};
+
+absl::Status PushToRegistry(Session& session, const OwnImage& image, const BuildSpec& build) {
+  const LocalDocker docker = DockerOf(session);
+  UC_RETURN_IF_ERROR(docker.PushToRegistry(image.name));
+  for (const std::string& tag : build.tags) UC_RETURN_IF_ERROR(docker.PushToRegistry(tag));
+  return absl::OkStatus();
+}
+
+// Returns the machines of --machine, or else those to which the service is restricted.
+Words MachinesFor(const BuildFlags& flags, const ComposeProject& project,
+                  const std::string& service) {
+  for (const v1::ServiceSpec& spec : project.deployment.services()) {
+    if (!flags.machines.empty() || spec.name() != service) continue;
+    return {spec.placement().machines().begin(), spec.placement().machines().end()};
+  }
+  return flags.machines;
+}
+
+absl::StatusOr<BuildOptions> OptionsFor(Session& session, const BuildFlags& flags,
+                                        const ComposeProject& project) {
+  UC_ASSIGN_OR_RETURN(BuildOptions options, OptionsOf(session, flags.build));
+  if (flags.check) options.mode = BuildOptions::Mode::kCheck;
+  const Words& named = flags.compose.services;
+  for (const auto& [service, build] : project.builds) {
+    if (!named.empty() && !flags.deps && std::count(named.begin(), named.end(), service) == 0) {
+      options.skip.insert(service);
+    }
+  }
+  if (options.skip.size() == project.builds.size()) session.Warn("there is no service to build");
+  if (!flags.push) return options;
+  UC_RETURN_IF_ERROR(session.Connect(project.context).status());
+  UC_RETURN_IF_ERROR(LookUpMachines(session, flags.machines, options));
+  return options;
+}
+
+absl::StatusOr<ExitCode> RunBuild(Session& session, const BuildFlags& flags) {
+  if (!flags.machines.empty() && !flags.push) {
+    return absl::InvalidArgumentError(
+        "--machine says where --push sends the images: pass that too");
+  }
+  // A push needs the whole project, because an outline does not say where the services run.
+  UC_ASSIGN_OR_RETURN(const ComposeProject project, flags.push
+                                                        ? LoadProject(session, flags.compose)
+                                                        : LoadOutline(session, flags.compose));
+  for (const std::string& warning : project.warnings) session.Warn(warning);
+  UC_ASSIGN_OR_RETURN(const BuildOptions options, OptionsFor(session, flags, project));
+  UC_ASSIGN_OR_RETURN(const ServiceImages images, BuildImages(DockerOf(session), project, options));
+  Json results = Json::array();
+  for (const auto& [service, built] : images) {
+    if (!built.image || options.skip.contains(service)) continue;
+    const OwnImage& image = *built.image;
+    Json push;
+    if (flags.push_registry) {
+      UC_RETURN_IF_ERROR(PushToRegistry(session, image, project.builds.at(service)));
+    }
+    if (flags.push) {
+      UC_ASSIGN_OR_RETURN(push,
+                          PushAndDistribute(session, image, MachinesFor(flags, project, service)));
+    } else if (!session.json()) {
+      session.out() << "Built " << Printable(image.name) << "\n";
+    }
+    results.push_back(ImageJson(image, std::move(push)));
+    results.back()["service"] = service;
+  }
+  if (session.json()) session.PrintJson(results);
+  return kDone;
+}
+
+}  // namespace
+
+void DeclareBuild(Syntax parent) {
+  auto [command, flags] =
+      parent.Command("build", "Build the images of a Compose project", RunBuild);
+  command.Examples({"uc build", "uc build --push --build-arg VERSION=2 web"});
+  command.Many("SERVICE", "", flags.compose.services, "Build only these")
+      .Completes(NameKind::kComposeService);
+  DeclareComposeFlags(command, flags.compose);
+  DeclareBuildFlags(command, flags.build);
+  command.Flag("--pull", flags.build.pull, "Pull newer base images");
+  command.Flag("--deps", flags.deps, "Also build what those services depend on");
+  const Option push = command.Flag("--push", flags.push, "Send the images to the machines");
+  const Option registry =
+      command.Flag("--push-registry", flags.push_registry, "Send the images to their registries");
+  command.Flag("--check", flags.check, "Only check the Dockerfiles")
+      .Excludes(push)
+      .Excludes(registry);
+  command.MachineFilter(flags.machines);
+  command.Format();
+}
+
+}  // namespace uc::cli

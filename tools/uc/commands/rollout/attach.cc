@@ -1,0 +1,30 @@
+// `uc rollout attach` follows a rollout to its end.
+#include "tools/uc/commands/rollout/ending.h"
+#include "tools/uc/commands/rollout/lookup.h"
+#include "tools/uc/commands/rollout/watch.h"
+#include "tools/uc/framework/command.h"
+
+namespace uc::cli {
+namespace {
+
+struct RolloutAttachFlags {
+  v1::RolloutName rollout;
+};
+
+absl::StatusOr<ExitCode> RunRolloutAttach(Session& session, const RolloutAttachFlags& flags) {
+  UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, flags.rollout));
+  UC_ASSIGN_OR_RETURN(const v1::Outcome outcome,
+                      AttachAndWatch(session, RolloutNameOf(found.rollout())));
+  UC_RETURN_IF_ERROR(ShowEndAsJson(session, found.rollout(), outcome));
+  return ShowEnd(session, found.rollout(), outcome);
+}
+
+}  // namespace
+
+void DeclareRolloutAttach(Syntax parent) {
+  auto [command, flags] = parent.Command("attach", "Follow a rollout to its end", RunRolloutAttach);
+  command.Examples({"uc rollout attach"});
+  DeclareRolloutArgument(command, flags.rollout);
+}
+
+}  // namespace uc::cli

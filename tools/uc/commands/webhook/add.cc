@@ -1,0 +1,99 @@
+// `uc webhook add` has the cluster post events to a URL.
+#include "base/crypto.h"
+#include "base/files.h"
+#include "base/utf8.h"
+#include "client/events.h"
+#include "tools/uc/commands/monitoring/event_flags.h"
+#include "tools/uc/commands/webhook/webhook_json.h"
+#include "tools/uc/framework/command.h"
+
+namespace uc::cli {
+namespace {
+
+constexpr size_t kMaxLineFileBytes = 4096;
+
+struct WebhookAddFlags {
+  EventFlags events;
+  // The arguments are [NAME] URL.
+  Words words;
+  std::string name;
+  std::string secret_file;
+  std::string url_file;
+};
+
+// Reads a file, or standard input for "-", without its last line break.
+absl::StatusOr<std::string> ReadLine(Session& session, const std::string& file) {
+  std::string text;
+  if (file != "-") {
+    UC_ASSIGN_OR_RETURN(text, ReadFile(session.PathOf(file), kMaxLineFileBytes));
+  } else if (session.console().in_is_terminal) {
+    return absl::InvalidArgumentError("a value typed here would show on the screen; pipe it in");
+  } else {
+    UC_ASSIGN_OR_RETURN(text, session.ReadInput(kMaxLineFileBytes + 1));
+    if (text.size() > kMaxLineFileBytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("standard input: larger than the limit of ", kMaxLineFileBytes, " bytes"));
+    }
+  }
+  text.erase(text.find_last_not_of("\r\n") + 1);
+  return text;
+}
+
+absl::StatusOr<v1::AddWebhookRequest> RequestOf(Session& session, const WebhookAddFlags& flags) {
+  if (flags.url_file == "-" && flags.secret_file == "-")
+    return absl::InvalidArgumentError("only one of --url-file and --secret-file can be -");
+  Words words = flags.words;
+  if (!flags.name.empty()) words.insert(words.begin(), flags.name);
+  if (!flags.url_file.empty()) {
+    UC_ASSIGN_OR_RETURN(words.emplace_back(), ReadLine(session, flags.url_file));
+  }
+  if (words.empty() || words.size() > 2)
+    return absl::InvalidArgumentError("give one URL, or --url-file, and at most one name");
+  v1::AddWebhookRequest request;
+  request.set_name(words.size() == 2 ? words[0] : "hook-" + RandomId().substr(0, 6));
+  if (!IsValidUtf8(words.back())) return absl::InvalidArgumentError("the URL is not text");
+  request.set_url(words.back());
+  request.set_secret(Webhooks::NewSecret());
+  if (!flags.secret_file.empty()) {
+    UC_ASSIGN_OR_RETURN(*request.mutable_secret(), ReadLine(session, flags.secret_file));
+  }
+  UC_ASSIGN_OR_RETURN(*request.mutable_selector(), SelectorOf(flags.events));
+  *request.mutable_since() = flags.events.since;
+  return request;
+}
+
+absl::StatusOr<ExitCode> RunWebhookAdd(Session& session, const WebhookAddFlags& flags) {
+  UC_ASSIGN_OR_RETURN(const v1::AddWebhookRequest request, RequestOf(session, flags));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const v1::WebhookInfo hook,
+                      Webhooks(*client).Add(request, session.cancellation()));
+  if (hook.off()) session.Warn("the cluster's webhooks are off; run: uc cluster set --webhooks on");
+  const bool generated = flags.secret_file.empty();
+  if (session.json()) {
+    Json json = WebhookJson(hook);
+    if (generated) json["secret"] = request.secret();
+    session.PrintJson(json);
+  } else {
+    session.out() << "Added the webhook " << hook.name() << ".\n";
+    if (generated)
+      session.out() << "Its secret, which is not shown again: " << request.secret() << "\n";
+  }
+  return kDone;
+}
+
+}  // namespace
+
+void DeclareWebhookAdd(Syntax parent) {
+  auto [command, flags] = parent.Command("add", "Post events to a URL", RunWebhookAdd);
+  command.Examples({"uc webhook add https://hooks.example.com/uc -k rollout"});
+  command.Many("URL", "", flags.words, "Where to post, after a name for the webhook if you like");
+  command.Name("-n,--name", "NAME", flags.name, "Its name (default: a random one)");
+  command.Name("--secret-file", "FILE", flags.secret_file,
+               "Sign with this secret, and make no new one; - is standard input");
+  command.Name("--url-file", "FILE", flags.url_file, "Read a URL that holds a secret from here");
+  DeclareEventFlags(command, flags.events, "Start with earlier events (default: now)");
+  command.Yes();
+  command.Format();
+}
+
+}  // namespace uc::cli

@@ -1,0 +1,18 @@
+#include "tools/uc/output/machine_view.h"
+
+#include "tools/uc/output/text.h"
+
+namespace uc::cli {
+
+std::string Availability(const v1::Machine& machine) {
+  return machine.has_cordon() ? EnumWord(v1::Cordon::Stage_Name(machine.cordon().stage()))
+                              : "active";
+}
+
+std::string MachineState(const v1::ListMachinesResponse::Entry& entry) {
+  const v1::Machine::Membership membership = entry.machine().membership();
+  if (membership == v1::Machine::MEMBERSHIP_ACTIVE) return entry.up() ? "up" : "down";
+  return EnumWord(v1::Machine::Membership_Name(membership));
+}
+
+}  // namespace uc::cli
