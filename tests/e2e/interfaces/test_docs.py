@@ -1,9 +1,10 @@
 """The manual's links, the paths that it cites, and the README's picture. No lab is needed."""
 
+import itertools
 import re
 import subprocess
 
-from lab import ROOT
+from lab import ROOT, UC_LAB
 
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL, *sorted(ROOT.glob("examples/*/*.md"))]
@@ -42,6 +43,24 @@ def test_every_link_leads_to_a_file_and_a_heading():
 def test_the_index_lists_every_page():
     index = ROOT / "docs/README.md"
     assert set(MANUAL) - {file for file, _ in links(index)} == {index}
+
+
+def commands_named_in(page):
+    """Yields each command that a span of code begins with; `image push\\|ls` names two."""
+    for span in re.findall(r"`(?:uc )?([a-z][^`]*)`", prose(page)):
+        words = [word.split("|") for word in re.sub(r"[\\\[\]]", "", span).split()]
+        for length in (1, 2, 3):
+            yield from map("-".join, itertools.product(*words[:length]))
+
+
+def test_the_reference_names_every_command(tmp_path):
+    subprocess.run([UC_LAB.with_name("uc"), "manual", tmp_path], check=True)
+    commands = {page.stem.removeprefix("uc-") for page in tmp_path.glob("uc-*.1")}
+    named = {name for page in ROOT.glob("docs/reference/*.md") for name in commands_named_in(page)}
+    # The reference says once that `uc ls` and the like also work as `uc service ls`.
+    named |= {f"service-{name}" for name in named & commands}
+    assert "machine-token-revoke" in commands
+    assert commands - named == set()
 
 
 def test_the_source_files_that_the_manual_cites_exist():
