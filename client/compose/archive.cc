@@ -36,7 +36,7 @@ struct Entry {
   struct stat facts = {};
 };
 
-// Adds `path` and all below it, in order of name.
+// Adds `path` and everything below it to `entries`, sorted by name.
 absl::Status ListTree(const std::string& path, const std::string& name,
                       std::vector<Entry>& entries) {
   Entry entry = {.name = name, .path = path};
@@ -66,7 +66,7 @@ absl::Status ListTree(const std::string& path, const std::string& name,
   return absl::OkStatus();
 }
 
-// A link's content is its target.
+// Returns a file's bytes, or a link's target.
 absl::StatusOr<std::string> ContentOf(const Entry& entry) {
   if (S_ISREG(entry.facts.st_mode)) return ReadFile(entry.path, kMaxContentBytes);
   std::error_code error;

@@ -1,4 +1,4 @@
-// Packs a local file or folder for a deployment to carry.
+// Packs a local file or folder into the archive that a deployment carries.
 #pragma once
 
 #include <cstdint>
@@ -9,19 +9,21 @@
 
 namespace uc::compose {
 
+// What an archive records of each file's owner and mode.
 enum class Owners : uint8_t {
-  // With their modes. Neither counts toward the digest.
+  // Keeps owners and modes as they are. Neither counts toward the digest.
   kKeep,
-  // What anyone may read becomes root's, with the mode 644 or 755, so that every checkout gives the
-  // same archive.
+  // Gives each world-readable file to root, with the mode 644 or 755, so that every checkout gives
+  // the same archive. Other files keep their owner and mode.
   kOnlyIfPrivate,
 };
 
-// Links inside a folder stay links, and sockets, pipes and devices there are left out.
-// ResourceExhausted as soon as it passes a limit.
+// Packs `path`. Links inside a folder stay links; sockets, pipes and devices are left out. Returns
+// ResourceExhausted as soon as a size limit is passed.
 absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners);
 
-// For what cannot be packed: no archive, and a digest of the names and sizes that can be seen.
+// Describes a path that cannot be packed. The result has no archive, only a digest of the names and
+// sizes that can be read.
 v1::ProjectFiles OutlineFiles(const std::string& path);
 
 }  // namespace uc::compose

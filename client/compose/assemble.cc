@@ -111,7 +111,7 @@ void Assembler::Include(const Field& item, Node& document) {
     const Key* key = RootKey().Find(entry.first);
     return key == nullptr || key->type != Type::kSection;
   });
-  // The including file wins, and then the earlier include.
+  // The including file has the highest precedence, followed by the earlier include.
   const Position position = document.position;
   Merge(included, std::move(document), &RootKey());
   document = std::move(included);

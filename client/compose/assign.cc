@@ -16,7 +16,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// ORDER_STOP_FIRST is the word stop-first. The first value is PREFIX_UNSPECIFIED.
+// Selects an enum value by its Compose word: stop-first is ORDER_STOP_FIRST. The prefix is taken
+// from the enum's first value, which is always PREFIX_UNSPECIFIED.
 void AssignWord(const Field& value, const FieldDescriptor* field, Message& message) {
   const auto* type = field->enum_type();
   const size_t prefix = type->value(0)->name().rfind('_') + 1;
@@ -80,7 +81,7 @@ void Assign(const Field& value, const std::string& path, Message& message) {
   }
   const FieldDescriptor* last = fields.back();
   fields.pop_back();
-  // Zero asks for nothing, and must not undo the same setting made under another key.
+  // A zero value sets nothing, so that it cannot undo the same setting made under another key.
   const bool is_zero = value->IsEmpty() || (last->cpp_type() != FieldDescriptor::CPPTYPE_STRING &&
                                             (value->text == "0" || value->text == "false"));
   if (is_zero && !last->has_presence()) return;

@@ -7,8 +7,9 @@
 
 namespace uc::compose {
 
-// Puts a canonical value into the field at `path`, such as container.user, whose type must suit it.
-// A list adds to the field, and a word picks the enum's value of that name.
+// Stores a canonical value in the message's field at `path`, such as container.user. The field's
+// type must suit the value. A list is appended to the field, and a word selects the enum value of
+// that name.
 void Assign(const Field& value, const std::string& path, google::protobuf::Message& message);
 
 }  // namespace uc::compose

@@ -8,11 +8,14 @@
 
 namespace uc {
 
+// Describes how to build one service's image. Paths are resolved and variables are interpolated, so
+// a builder needs nothing else from the project.
 struct BuildSpec {
   struct Secret {
-    // What the Dockerfile calls it.
+    // The secret's name in the Dockerfile.
     std::string id;
-    // An absolute path. With none, the secret is `value`, which must reach no argument list.
+    // An absolute path. If the path is empty, the secret is `value`, which must never appear in a
+    // command line.
     std::string file;
     std::string value;
   };
@@ -22,33 +25,33 @@ struct BuildSpec {
     int64_t hard = 0;
   };
 
-  // The service's `image`, interpolated. It may be empty, or a template.
+  // The service's `image`, interpolated. The name may be empty, or a template.
   std::string image;
   // An absolute path, or the address of a Git repository or an archive.
   std::string context;
-  // Absolute, or from the context. Empty with `dockerfile_inline`.
+  // An absolute path, or one relative to the context. Empty if `dockerfile_inline` is set.
   std::string dockerfile;
   std::string dockerfile_inline;
   std::string target;
-  // One that was given no value has the project's variable, or is left out.
+  // An argument without a value takes the project's variable of that name, or is left out.
   std::map<std::string, std::string> args;
   std::map<std::string, std::string> labels;
-  // Each an absolute path, an address such as docker-image://IMAGE, or service:NAME.
+  // Each value is an absolute path, an address such as docker-image://IMAGE, or service:NAME.
   std::map<std::string, std::string> additional_contexts;
   std::vector<Secret> secrets;
-  // Each ID or ID=PATH.
+  // Each item is ID or ID=PATH.
   std::vector<std::string> ssh;
   std::vector<std::string> tags;
   std::vector<std::string> platforms;
   std::vector<std::string> cache_from;
   std::vector<std::string> cache_to;
   std::vector<std::string> entitlements;
-  // Each HOST:ADDRESS.
+  // Each item is HOST:ADDRESS.
   std::vector<std::string> extra_hosts;
   std::map<std::string, Ulimit> ulimits;
   std::string network;
   std::string isolation;
-  // Each empty, "true", "false", or options such as mode=max.
+  // Both attestations are empty, "true", "false", or options such as mode=max.
   std::string provenance;
   std::string sbom;
   int64_t shm_size = 0;

@@ -63,7 +63,7 @@ BuildSpec ReadBuild(const Field& field, Project& project) {
   return build;
 }
 
-// Those whose built images this service needs.
+// Returns the services whose built images `service` needs.
 std::vector<std::string> Suppliers(const Field& service, const Node& declared,
                                    const std::string& project) {
   std::vector<std::string> names;
@@ -77,7 +77,8 @@ std::vector<std::string> Suppliers(const Field& service, const Node& declared,
   }
   const std::string& image = service->At("image").text;
   if (service->Has("build")) return names;
-  // Docker Compose's name for a build that has no `image` is in no registry.
+  // A build without an `image` gets the name PROJECT-SERVICE from Docker Compose. No registry has
+  // an image of that name, so it has to be built.
   for (const auto& [name, other] : declared.entries) {
     if (other.Has("build") && !other.Has("image") && image == project + "-" + name)
       names.push_back(name);

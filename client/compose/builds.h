@@ -8,7 +8,7 @@
 
 namespace uc::compose {
 
-// As ComposeProject::builds says.
+// Returns the builds of the selected services and of the services whose images they need, by name.
 std::map<std::string, BuildSpec> ReadBuilds(Project& project);
 
 }  // namespace uc::compose

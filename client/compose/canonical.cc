@@ -44,7 +44,7 @@ std::string Expectation(const Key& key) {
   }
 }
 
-// What Compose gets from its YAML parser.
+// Returns the text that Docker Compose gets from its YAML parser for this scalar.
 std::string AsYamlReadsIt(const Field& field) {
   return field->plain ? ReadPlain(field->text).spelling : field->text;
 }
@@ -105,7 +105,7 @@ Spelling SpellScalar(const Field& field, const Key& key) {
   }
 }
 
-// Returns whether it fits.
+// Returns whether the value fits its key.
 bool RewriteScalar(Node& node, const Key& key, const Field& field) {
   if (node.kind != Kind::kScalar) {
     field.Expected(Expectation(key));
@@ -138,7 +138,8 @@ void ReportStranger(const std::string& name, Node& value, const Key& section,
                      DidYouMean(name, known));
     return;
   }
-  // It may be a variable that slipped out of an environment, even with its value, as in A=b: c.
+  // The unknown key may be a variable that was meant for an `environment`, even with its value in
+  // the key, as in `A=b: c`.
   if (meant.empty() || section.Find(meant)->is_private) Conceal(value, diagnostics);
   std::string hint = DidYouMean(name, known);
   if (absl::StrContains(name, kNoBreakSpace)) {
@@ -164,7 +165,7 @@ void MakeFaulty(Node& node) {
   node.entries.clear();
 }
 
-// A service's faults are reported without its name.
+// Returns the name under which errors about a key are reported. The name starts below the service.
 std::string NameOf(const Field& parent, const std::string& name, const Key& key) {
   return &key == &ServiceKey() ? "" : parent.At(name).name();
 }
@@ -217,7 +218,7 @@ void Canonicalizer::RewriteList(Node& node, const Key& key, const Field& field) 
 }
 
 void Canonicalizer::RewriteSection(Node& node, const Key& key, const Field& field) {
-  // Only an item of a list has no name, and only its short form gives a list.
+  // The value is a list item whose short form, such as a port range, has expanded into several.
   if (node.kind == Kind::kList && key.name.empty()) {
     for (Node& item : node.items) Rewrite(item, key, *node.context, field.name());
     return;
@@ -262,7 +263,7 @@ void Complete(Node& node, const Key& key, const Field& field) {
       Complete(value, *inner, Field(value, NameOf(field, name, *inner), diagnostics));
     }
   }
-  // What is missing or out of place may follow from a fault that is reported already.
+  // A missing or misplaced key may be the result of an error that is already reported.
   if (&key != &ServiceKey() && node.HoldsFault()) return;
   const int errors_before = diagnostics.error_count();
   for (const Key& inner : key.keys) {

@@ -1,5 +1,5 @@
-// Gives the values of one file their canonical form, by the table of keys: long syntax, one
-// spelling for each number, and absolute paths. A value that does not fit becomes faulty.
+// Gives the values of one file their canonical form, as the key table describes: long syntax, one
+// spelling for each number, and absolute paths.
 #pragma once
 
 #include "client/compose/field.h"
@@ -7,15 +7,18 @@
 
 namespace uc::compose {
 
-// One serves a whole project, and limits its size.
+// Rewrites parsed values into their canonical form, and marks a value that does not fit its key as
+// invalid. One canonicalizer serves a whole project, so that it can limit the project's size.
 class Canonicalizer {
  public:
   explicit Canonicalizer(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
 
-  // `node` is interpolated already. `context` must outlive it.
+  // Rewrites `node`, which must be interpolated already. `context` must outlive the node. Errors
+  // refer to the node as `name`.
   void Rewrite(Node& node, const Key& key, const Context& context, const std::string& name = "");
 
-  // Counts a copy of `node` toward the limit. False, with an error, once that is passed.
+  // Counts a copy of `node` toward the size limit. Reports an error and returns false once the
+  // limit is passed.
   bool Admit(const Node& node);
 
  private:
@@ -27,7 +30,7 @@ class Canonicalizer {
   size_t bytes_ = 0;
 };
 
-// Runs the table's checks and defaults that need the merged files.
+// Applies the key table's defaults and checks that need the merged files, to `node` and all below.
 void Complete(Node& node, const Key& key, const Field& field);
 
 }  // namespace uc::compose

@@ -34,7 +34,7 @@ absl::Status PinImages(compose::Project& project, const RenderOptions& render) {
   return absl::OkStatus();
 }
 
-// What a deploy to any cluster would refuse in the project's text.
+// Returns the error that a deploy to any cluster would find in the project's text.
 absl::Status CheckDeployable(compose::Project& project, const ComposeOptions& options) {
   ComposeProject converted = compose::Convert(project, options, compose::LocalInputs::kLeftUnread);
   UC_RETURN_IF_ERROR(project.diagnostics.Errors());

@@ -23,7 +23,7 @@ void CheckNames(const Node& section, Diagnostics& diagnostics) {
 }
 
 void CheckImage(const std::string& name, const Field& service) {
-  // A misspelt or faulty key is reported already, and may have been meant to give the image.
+  // A misspelt or invalid key is already reported, and may have been meant to give the image.
   const bool has_image = std::ranges::any_of(service->entries, [](const auto& entry) {
     const auto& [key, value] = entry;
     return value.kind == Kind::kFaulty
@@ -84,7 +84,7 @@ void CheckDependencies(const Project& project, const Field& service) {
   }
 }
 
-// For what Compose lets be written in two places.
+// Checks the settings that Compose allows in two places, and those that exclude each other.
 void CheckAgreement(const Field& service) {
   const Field deploy = service.At("deploy");
   const Field limits = deploy.At("resources").At("limits");

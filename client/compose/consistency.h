@@ -4,7 +4,8 @@
 
 namespace uc::compose {
 
-// What Compose refuses between the parts of a project, such as a name that nothing declares.
+// Reports the conflicts between parts of a project that Docker Compose refuses, such as a reference
+// to an undeclared volume.
 void CheckConsistency(Project& project);
 
 }  // namespace uc::compose

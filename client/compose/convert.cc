@@ -16,7 +16,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-// Lets a spec be validated whether or not its image has a name yet.
+// A spec has this image while it is converted, so that it is valid before its own image is known.
 constexpr char kStandInImage[] = "scratch";
 
 void ReportUnsupported(const Field& field, const Key& key) {
@@ -26,7 +26,8 @@ void ReportUnsupported(const Field& field, const Key& key) {
       if (const Key* inner = key.Find(name)) ReportUnsupported(field.At(name), *inner);
     }
   } else if (field->IsEmpty() || field->text == "false" || field.Is(Kind::kFaulty)) {
-    return;  // It asks for nothing.
+    // An empty or false value asks for nothing.
+    return;
   } else if (key.support == Support::kIgnored) {
     field.diagnostics().Warn(field->key_position, field.name(), " is ignored: ", key.note);
   } else {
@@ -34,8 +35,8 @@ void ReportUnsupported(const Field& field, const Key& key) {
   }
 }
 
-// Validates after each key, so that a fault has its line. A faulty key is taken back, so that it
-// does not hide the faults of the next.
+// Reads one key into the spec and validates the spec, so that an error gets the key's line. An
+// invalid key is undone, so that it does not hide the errors of later keys.
 void ReadKey(const Field& field, const Key& key, ServiceDraft& service) {
   Diagnostics& diagnostics = field.diagnostics();
   const v1::ServiceSpec before = service.spec;

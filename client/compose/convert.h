@@ -1,4 +1,4 @@
-// From the normal form to service specs, as the table of keys says.
+// Converts a project's normal form to service specs, as the key table describes.
 #pragma once
 
 #include "client/compose/project.h"

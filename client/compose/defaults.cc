@@ -119,7 +119,7 @@ void CompleteMount(Node& node, const Field& field) {
   if (node.At("type").text == "bind" && node.At("source").IsEmpty()) {
     field.Error("a bind mount needs a `source`");
   }
-  // It is the default wherever there is a `bind`.
+  // True is the default wherever there is a `bind`, and the normal form leaves it out.
   if (node.At("bind").At("create_host_path").IsTrue()) {
     node.entries["bind"].entries.erase("create_host_path");
   }
@@ -144,7 +144,7 @@ void CheckContainerName(Node& node, const Field& field) {
   }
 }
 
-// A later file adds to what an earlier one says of the same subnet.
+// Merges the items that name the same subnet, so that a later file adds to an earlier one.
 void CompleteSubnets(Node& node, const Field& /*field*/) {
   std::map<std::string, size_t> places;
   for (Node& item : std::exchange(node.items, {})) {

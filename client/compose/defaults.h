@@ -1,4 +1,4 @@
-// What Compose fills in, and refuses, within one value of the merged files.
+// The defaults and checks that the key table applies to single values, once the files are merged.
 #pragma once
 
 #include "client/compose/field.h"
@@ -20,7 +20,7 @@ void CompleteSubnets(Node& node, const Field& field);
 void DropEmptyItems(Node& node, const Field& field);
 void SortList(Node& node, const Field& field);
 
-// Of the top-level sections.
+// The entries of the top-level sections.
 void CompleteVolume(Node& node, const Field& field);
 void CompleteConfig(Node& node, const Field& field);
 void CompleteSecret(Node& node, const Field& field);

@@ -24,7 +24,8 @@ absl::string_view LineAt(const Position& position) {
   return text.substr(0, text.find('\n'));
 }
 
-// Empty if the line does not start with a key, as in the middle of a long value.
+// Returns the line with its value cut off, or an empty string if the line does not start with a
+// key, as in the middle of a long value.
 std::string KeyAlone(absl::string_view line) {
   static const LazyRE2 kKey = {R"(^(\s*(?:- +["']?[\w.-]+=|(?:- +)?["']?[\w.-]+["']?:(?:\s|$))))"};
   std::string key;
@@ -32,7 +33,7 @@ std::string KeyAlone(absl::string_view line) {
   return key.size() == line.size() ? key : key + "...";
 }
 
-// Keeps one column for each character, and nothing that a terminal would obey.
+// Returns the line with one column for each character, and without control characters.
 std::string Printable(absl::string_view line) {
   std::string shown;
   for (int column = 0; !line.empty(); ++column) {

@@ -12,11 +12,12 @@
 
 namespace uc::compose {
 
-// Collects what is wrong with a project, so that all of it is reported at once. A finding that
-// comes again, as through a YAML alias, is kept once.
+// Collects a project's errors and warnings, so that all are reported at once, each with its place.
+// A message that is repeated at one place, as through a YAML alias, is kept once. An error quotes
+// its line unless the line has been redacted.
 class Diagnostics {
  public:
-  // Keeps a file's text for as long as positions can point into it.
+  // Stores a file's text, so that positions can point into it for as long as this object lives.
   const Source& AddSource(std::string name, std::string text);
 
   template <typename... Pieces>
@@ -30,26 +31,29 @@ class Diagnostics {
     Add(warnings_, position, absl::StrCat(pieces...));
   }
 
-  // For a slip that Docker Compose refuses though its meaning is plain. It is a warning, unless
-  // RefuseSlips was called.
+  // Reports a mistake that Docker Compose refuses although its meaning is plain. The mistake is an
+  // error after SetStrict, and otherwise a warning.
   void Slip(const Position& position, const std::string& message) {
     Add(refuses_slips_ ? errors_ : warnings_, position, message);
   }
   void RefuseSlips() { refuses_slips_ = true; }
 
-  // Notes that these lines may hold a secret: errors show at most the key that they start with.
+  // Notes that the lines may hold a secret. Errors show at most the key that such a line starts
+  // with.
   void Conceal(const Position& first, int last_line);
 
-  // Counts repeats too, so that it tells whether a step has failed.
+  // The count includes repeats, so comparing it before and after a step tells whether the step
+  // failed.
   int error_count() const { return error_count_; }
 
-  // InvalidArgument with every error and its line, in the order of the files; or OK.
+  // Returns InvalidArgument with every error and its line, in the order of the files, or OK.
   absl::Status Errors() const;
   std::vector<std::string> Warnings() const;
 
  private:
   struct Finding {
-    Position position;  // With no source, the finding is about the project as a whole.
+    // A position without a source stands for the project as a whole.
+    Position position;
     std::string message;
 
     std::string Headline() const;
@@ -62,7 +66,8 @@ class Diagnostics {
   std::list<Source> sources_;
   std::set<Finding> errors_;
   std::set<Finding> warnings_;
-  std::set<std::tuple<const Source*, int, int>> concealed_;  // The first line and the last.
+  // Each range is a file, its first redacted line and its last.
+  std::set<std::tuple<const Source*, int, int>> concealed_;
   int error_count_ = 0;
   bool refuses_slips_ = false;
 };

@@ -16,7 +16,7 @@ bool IsNameByte(char c) {
   return beyond_ascii || absl::ascii_isalnum(c) || absl::StrContains("_.-[]", c);
 }
 
-// The offset of the quote that closes the one at the start of `text`.
+// Returns the offset of the quote that closes the quote at the start of `text`.
 size_t ClosingQuote(absl::string_view text) {
   for (size_t i = 1; i < text.size(); ++i) {
     if (text[i] == text.front()) return i;
@@ -25,7 +25,7 @@ size_t ClosingQuote(absl::string_view text) {
   return std::string::npos;
 }
 
-// Takes what follows a backslash in double quotes, and returns what the two stand for.
+// Consumes the text after a backslash in double quotes, and returns what the escape stands for.
 std::string ConsumeEscape(absl::string_view& text) {
   constexpr absl::string_view kLetters = "abfnrtv\"\\";
   constexpr absl::string_view kMeanings = "\a\b\f\n\r\t\v\"\\";
@@ -45,7 +45,7 @@ std::string ConsumeEscape(absl::string_view& text) {
   return meaning;
 }
 
-// `text` is what stands between the quotes, so a character follows each backslash.
+// Resolves the escapes in the text between two quotes. That text never ends in a lone backslash.
 std::string Unescape(absl::string_view text, char quote) {
   std::string plain;
   while (!text.empty()) {
@@ -64,6 +64,8 @@ std::string Unescape(absl::string_view text, char quote) {
   return plain;
 }
 
+// Reads one file of variables, statement by statement. After an error it goes on with the next
+// line.
 class Parser {
  public:
   Parser(const Source& source, DotenvFormat format, const Scope& scope, Diagnostics& diagnostics)
@@ -96,7 +98,7 @@ class Parser {
     return absl::StartsWith(rest_, text) && !Take(text.size()).empty();
   }
 
-  // Returns whether there were any.
+  // Returns whether any blank was skipped.
   bool SkipBlanks() {
     const size_t before = rest_.size();
     while (TakeIf(" ") || TakeIf("\t") || TakeIf(kNoBreakSpace)) continue;

@@ -1,5 +1,5 @@
-// What the readers that the table of keys names work on. Each takes one canonical value to its part
-// of a service's spec, and leaves to the resolver's validation what that checks.
+// The state that the key table's readers work on. Each reader converts one canonical value to its
+// part of a service's spec, and does not repeat the checks of the resolver's validation.
 #pragma once
 
 #include <map>
@@ -16,16 +16,17 @@ namespace uc::compose {
 
 using TextMap = google::protobuf::Map<std::string, std::string>;
 
-// What a project's services share.
+// The state that is shared while a project's services are converted.
 struct Conversion {
   Project& project;
   const Relations relations;
   const LocalInputs inputs;
   std::map<std::string, SecretCommand> secret_commands;
-  // By local path, so that each is packed once.
+  // The archives by local path, so that each path is packed once.
   std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;
 };
 
+// One service while it is converted: its node in the normal form, and the spec built so far.
 struct ServiceDraft {
   v1::ContainerSpec& container() { return *spec.mutable_container(); }
   Project& project() const { return shared.project; }

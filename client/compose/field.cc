@@ -32,7 +32,7 @@ std::vector<Field> Field::Items() const {
 }
 
 Field Field::At(const std::string& key) const {
-  // What follows a `=` in a name was meant as a value, which may be a secret.
+  // The text after a `=` in a key was meant as a value, which may be a secret.
   return {node_->At(key),
           absl::StrCat(name_, name_.empty() ? "" : ".", key.substr(0, key.find('='))),
           *diagnostics_};
@@ -43,7 +43,8 @@ void Field::Expected(absl::string_view what) const {
 }
 
 void Field::ExpectedMap() const {
-  Conceal(*node_, *diagnostics_);  // What was meant is unknown.
+  // The value may have been meant for a sensitive key.
+  Conceal(*node_, *diagnostics_);
   Expected("a mapping of `key: value` lines");
 }
 

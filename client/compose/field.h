@@ -9,7 +9,8 @@
 
 namespace uc::compose {
 
-// A value of the file, with the name under which its faults are reported.
+// A view of one node, with the name under which its errors are reported. A field is cheap to copy,
+// and must not outlive its node.
 class Field {
  public:
   Field(const Node& node, std::string name, Diagnostics& diagnostics)
@@ -17,15 +18,15 @@ class Field {
 
   const Node& node() const { return *node_; }
   const Node* operator->() const { return node_; }
-  // Such as healthcheck.interval. It leaves the service out, so that a fault in an anchor which
-  // several services use is one fault.
+  // The name is a path such as healthcheck.interval. The service is left out, so that an error in a
+  // YAML anchor that several services use is reported once.
   const std::string& name() const { return name_; }
   Diagnostics& diagnostics() const { return *diagnostics_; }
   bool Is(Node::Kind kind) const { return node_->kind == kind; }
 
-  // Those of a list that hold no fault.
+  // Returns the items of a list that have no error.
   std::vector<Field> Items() const;
-  // A null value if there is none.
+  // Returns the entry of a mapping, or a null value if there is no such entry.
   Field At(const std::string& key) const;
 
   template <typename... Pieces>
@@ -38,7 +39,7 @@ class Field {
     diagnostics_->Warn(node_->position, Prefix(), pieces...);
   }
 
-  // See Diagnostics::Slip. `mend` says what to write.
+  // See Diagnostics::ErrorIfStrict. `remedy` says what to write instead.
   void Slip(absl::string_view mend) const {
     diagnostics_->Slip(node_->position,
                        absl::StrCat(Prefix(), "Docker Compose refuses this; ", mend));
@@ -46,7 +47,7 @@ class Field {
 
   // Reports "expected WHAT, not a list", or whichever kind of value this is.
   void Expected(absl::string_view what) const;
-  // As Expected, for a mapping.
+  // Reports that a mapping was expected, and redacts the value.
   void ExpectedMap() const;
 
  private:
@@ -57,14 +58,15 @@ class Field {
   Diagnostics* diagnostics_;
 };
 
-// Keeps every line of the value out of error messages.
+// Keeps every line of the node out of error messages.
 void Conceal(const Node& node, Diagnostics& diagnostics);
 
-// For a value that the table of keys is not applied to: conceals each part with a private name.
+// Redacts the values of all sensitive keys below `node`. This is for a node that the key table is
+// not applied to.
 void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics);
 
 using uc::DidYouMean;
-// Among the keys of a map.
+// Suggests the closest of a mapping's keys.
 std::string Suggestion(absl::string_view word, const Node& map);
 
 }  // namespace uc::compose

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In Compose's order of preference.
+// The names are in Docker Compose's order of preference.
 using FileNames = std::array<const char*, 4>;
 constexpr FileNames kMainNames = {"compose.yaml", "compose.yml", "docker-compose.yml",
                                   "docker-compose.yaml"};
@@ -25,6 +25,8 @@ constexpr FileNames kOverrideNames = {"compose.override.yml", "compose.override.
                                       "docker-compose.override.yml",
                                       "docker-compose.override.yaml"};
 
+// Finds a project's Compose files and reads its .env. The two steps are interleaved, because .env
+// may name the Compose files, and the first Compose file decides which .env is read.
 class Finder {
  public:
   Finder(const ComposeOptions& options, FileReader& reader, Diagnostics& diagnostics)
@@ -34,7 +36,7 @@ class Finder {
     project_.variables = options_.environment;
     const std::string& here = reader_.working_folder();
     const bool has_env_files = ReadNamedEnvFiles();
-    // The working folder's .env comes first, since it may say which the files are.
+    // The working folder's .env is read first, because it may set COMPOSE_FILE.
     if (!has_env_files && options_.files.empty()) ReadDefaultEnvFile(here);
     const std::vector<std::string> paths = Paths();
     if (paths.empty()) return project_;
@@ -65,7 +67,7 @@ class Finder {
     project_.variables.merge(variables);
   }
 
-  // Returns whether any were named.
+  // Reads the files named by --env-file or COMPOSE_ENV_FILES, and returns whether there were any.
   bool ReadNamedEnvFiles() {
     const std::vector<std::string> paths =
         options_.env_files.empty() ? SplitList(Setting("COMPOSE_ENV_FILES")) : options_.env_files;
@@ -104,7 +106,8 @@ class Finder {
     return {};
   }
 
-  // Returns whether the folder has any of the names.
+  // Adds the first of `names` that exists in `folder` to `paths`, and returns whether there was
+  // one.
   bool AddFirst(const std::string& folder, const FileNames& names,
                 std::vector<std::string>& paths) {
     bool found = false;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMaxNesting = 32;
 constexpr size_t kMaxInsertedBytes = 16 << 20;
-// The text is never quoted: it may be a password with a dollar sign in it.
+// The message never quotes the text, which may be a password with a dollar sign in it.
 constexpr char kMalformed[] =
     "invalid interpolation: write ${NAME}, ${NAME:-default}, ${NAME:+other} or ${NAME:?message}, "
     "or $$ for a plain $";
@@ -25,7 +25,8 @@ std::string ConsumeName(absl::string_view& text) {
   return name;
 }
 
-// The brace that matches the one before `text`, or as in Compose the last one if none does.
+// Returns the offset of the brace that closes the one just before `text`. If none does, returns
+// that of the last brace, as Docker Compose does.
 size_t ClosingBrace(absl::string_view text) {
   int open = 1;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -60,7 +61,7 @@ void Interpolator::Expand(Node& node) {
   for (auto& [key, value] : node.entries) Expand(value);
   if (node.kind != Node::Kind::kScalar || !absl::StrContains(node.text, '$')) return;
   node.plain = false;
-  // A path that starts so is one of the user's own machine, like ./ and ~/.
+  // A path that starts with $PWD or $HOME is on the user's computer, like ./ and ~/.
   for (const auto& [name, anchor] :
        {std::pair<std::string, Node::Anchor>("PWD", Node::Anchor::kProject),
         {"HOME", Node::Anchor::kHome}}) {

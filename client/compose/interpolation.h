@@ -11,15 +11,16 @@
 
 namespace uc::compose {
 
-// Where variables are looked up, the first that has one winning. The maps may change meanwhile.
+// The maps in which a variable is looked up, in order. The maps may change while the scope is in
+// use.
 using Scope = std::vector<const Variables*>;
 
-// Null if the variable is not set.
+// Returns null if the variable is not set.
 const std::string* Lookup(const Scope& scope, const std::string& name);
 
 // Expands $NAME, ${NAME}, ${NAME:-default}, ${NAME:+other} and ${NAME:?message}, the last three
-// also without the colon, and reads $$ as $. One interpolator serves one file, and limits its
-// growth.
+// also without the colon, and reads $$ as $. One interpolator serves one file, so that it can limit
+// how much the file grows.
 class Interpolator {
  public:
   Interpolator(Scope scope, Diagnostics& diagnostics)
@@ -28,7 +29,7 @@ class Interpolator {
   // Returns nothing after reporting an error at `position`.
   std::optional<std::string> Expand(absl::string_view text, const Position& position);
 
-  // Expands every value of a tree, but no key. A value with an error becomes faulty.
+  // Expands every value of a tree, but no key. A value with an error becomes invalid.
   void Expand(Node& node);
 
  private:

@@ -1,4 +1,5 @@
-// docs/reference/compose-keys.md is made from this table, and a test keeps it in step.
+// One row for each Compose key. docs/reference/compose-keys.md is generated from this table, and a
+// test keeps the page up to date.
 #include <utility>
 
 #include "client/compose/defaults.h"
@@ -167,7 +168,8 @@ Key Healthcheck() {
                          .Kept()
                          .Ignored("uc itself checks a starting replica at short intervals"),
                      Count("retries").Kept().To("container.healthcheck.retries"),
-                     Bool("disable").Read(ReadHealthDisable),  // Last, as it cancels the others.
+                     // `disable` is read last, because it cancels the other keys.
+                     Bool("disable").Read(ReadHealthDisable),
                  });
 }
 

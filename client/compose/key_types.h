@@ -1,4 +1,4 @@
-// The words in which the table of keys is written. An item of a list has no name.
+// The constructors that the key table is written in. The item of a list has an empty name.
 #pragma once
 
 #include <utility>

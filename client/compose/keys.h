@@ -1,4 +1,4 @@
-// The one table of Compose's keys: how each is written and merged, and what a deploy does with it.
+// The description of one Compose key. The rows themselves are in client/compose/key_table.cc.
 #pragma once
 
 #include <cstdint>
@@ -12,11 +12,12 @@ namespace uc::compose {
 
 class Field;
 struct Node;
+// Loading only carries the pointers to readers. The layer above, convert/, defines their argument.
 struct ServiceDraft;
 
 enum class Type : uint8_t {
   kText,
-  // Text, or a number, boolean or date that becomes text as Compose spells it.
+  // Text, or a number, boolean or date, which becomes text as Docker Compose formats it.
   kValue,
   kPath,
   kBool,
@@ -25,9 +26,9 @@ enum class Type : uint8_t {
   kBytes,
   kDuration,
   kFileMode,
-  // Of the one key in `keys`.
+  // A list, whose items are described by the one key in `keys`.
   kList,
-  // Of `keys`, where * stands for any name that the user chooses.
+  // A mapping of `keys`, among which * stands for any name that the user chooses.
   kSection,
   // A whole number, or a section.
   kLimit,
@@ -35,21 +36,24 @@ enum class Type : uint8_t {
 
 enum class Support : uint8_t {
   kHonoured,
-  kIgnored,  // With a warning.
+  // A deploy goes on without the key, and warns.
+  kIgnored,
   kRefused,
 };
 
+// Says how one key is written, merged and printed, and what a deploy does with it. Keys form a tree
+// whose root describes a whole file, and every step from parsing to conversion walks that tree.
 struct Key {
-  // `field` is `node`, for reporting.
+  // `field` is a view of `node`, for reporting errors.
   using Rewrite = void (*)(Node& node, const Field& field);
   using Identity = std::string (*)(const Node& item);
   using Reader = void (*)(const Field& field, ServiceDraft& service);
 
-  // The key of this name in a section, else its *, else null.
+  // Returns the section's key of that name, or else its * key, or else null.
   const Key* Find(absl::string_view key) const;
   const Key& item() const { return keys.front(); }
 
-  // Each returns the key with one more of the fields below set.
+  // Each of these builders returns the key with one more of the fields below set.
   Key OneOf(std::vector<std::string> choices) &&;
   Key Required() &&;
   Key Nullable() &&;
@@ -67,34 +71,35 @@ struct Key {
 
   std::string name;
   Type type = Type::kText;
-  // A section's are read in this order.
+  // The keys of a section, which are converted in this order.
   std::vector<Key> keys;
   int64_t least = 0;
   int64_t most = INT64_MAX;
   std::vector<std::string> words;
   bool required = false;
-  // Compose too takes null for no value.
+  // Docker Compose accepts null here, and takes it for no value.
   bool nullable = false;
-  // No error shows its lines.
+  // The value may be a secret, so no error shows its lines.
   bool is_private = false;
-  // A later file replaces it, even with null. Other lists add up, and sections merge.
+  // A later file replaces the value, even with null. Otherwise lists are joined and sections
+  // merged.
   bool whole = false;
-  // It is printed even if it is zero, false or empty.
+  // The normal form shows the value even if it is zero, false or empty.
   bool kept = false;
-  // Turns its other forms into the full one, in each file.
+  // Rewrites the value's short forms as the long form, in each file.
   Rewrite expand = nullptr;
-  // Fills in defaults and checks it as a whole, once the files are merged.
+  // Fills in defaults and checks the value as a whole, once the files are merged.
   Rewrite complete = nullptr;
-  // Of a list's items with the same identity, the last takes the place of the first.
+  // Identifies a list's items. Of two items with one identity, the later replaces the earlier.
   Identity identity = nullptr;
 
   Support support = Support::kHonoured;
-  // The field of ServiceSpec that takes the value as it is, such as container.user.
+  // The field of ServiceSpec that takes the value unchanged, such as container.user.
   std::string to;
-  // With neither this nor `to`, it is read with the key that holds it, or when the files are
-  // loaded.
+  // Converts the value. A key with neither `read` nor `to` is converted by the key that holds it,
+  // or is used up while the files are loaded.
   Reader read = nullptr;
-  // For the manual; and for the message, if it is ignored or refused.
+  // A remark for the manual. For an ignored or refused key, the message includes it too.
   absl::string_view note;
 };
 

@@ -14,7 +14,7 @@ namespace {
 using v1::Constraint;
 using v1::RestartPolicy;
 
-// The key of node.labels.KEY or engine.labels.KEY, or empty.
+// Returns the KEY of node.labels.KEY or engine.labels.KEY, or an empty string.
 std::string LabelIn(const std::string& subject) {
   static const LazyRE2 kLabel = {R"((?i:node|engine)\.labels\.(\S+))"};
   std::string label;
@@ -52,7 +52,7 @@ void ReadConstraint(const Field& item, v1::Placement& placement) {
   constraint.set_negated(sign == "!");
 }
 
-// Compose takes the words of `restart` and of `restart_policy` in either place.
+// Docker Compose accepts the words of `restart` and of `restart_policy` under either key.
 void ReadRestartWord(const Field& field, RestartPolicy& policy, const char* expected) {
   const std::string& text = field->text;
   const bool counted = text.starts_with("on-failure:");
@@ -91,7 +91,7 @@ void ReadMode(const Field& field, ServiceDraft& service) {
 
 void ReadMachines(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
-    // One text may hold several names, as it may come from a variable.
+    // One item may hold several names, because it may come from a variable.
     const std::vector<std::string> names = SplitList(item->text);
     if (names.empty()) item.Error("names no machine; to allow any, leave it out");
     for (const std::string& name : names) service.spec.mutable_placement()->add_machines(name);
@@ -112,7 +112,8 @@ void ReadPreferences(const Field& field, ServiceDraft& service) {
 
 void ReadDependsOn(const Field& field, ServiceDraft& service) {
   for (const auto& [name, node] : field->entries) {
-    if (service.project().declared.Find(name) == nullptr) continue;  // Reported already.
+    // The unknown service is already reported.
+    if (service.project().declared.Find(name) == nullptr) continue;
     v1::Dependency& dependency = *service.spec.add_depends_on();
     dependency.set_service(name);
     if (node.At("condition").text == "service_healthy") {
@@ -120,7 +121,7 @@ void ReadDependsOn(const Field& field, ServiceDraft& service) {
     }
     if (IsAwaited(node)) dependency.set_condition(v1::Dependency::CONDITION_COMPLETED);
     dependency.set_optional(!node.At("required").IsTrue());
-    // That of a link is implied, and needless: names follow the other's new containers.
+    // A link implies `restart`, which uc does not need: a name follows a service's new containers.
     dependency.set_restart(node.At("restart").IsTrue() && !node.implied);
   }
 }

@@ -1,4 +1,4 @@
-// Where a service's containers run, and how they are started and restarted.
+// Reads the keys that say where a service's containers run, and how they are started and restarted.
 #pragma once
 
 #include "client/compose/draft.h"
@@ -18,7 +18,7 @@ void ReadPreDeploy(const Field& field, ServiceDraft& service);
 void ReadPostStart(const Field& field, ServiceDraft& service);
 void ReadPreStop(const Field& field, ServiceDraft& service);
 
-// Also if its mode says so.
+// Makes the service a job if another service waits for it to complete, or if its mode says so.
 void MakeJobIfAwaited(ServiceDraft& service);
 
 }  // namespace uc::compose

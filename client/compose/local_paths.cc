@@ -17,7 +17,7 @@ using v1::Mount;
 
 constexpr char kOnTheMachine[] = "; for a path on the machine, write an absolute one";
 
-// The same wherever the project is checked out.
+// Returns a name for the path that is the same wherever the project is checked out.
 std::string PortableName(const std::string& absolute, Node::Anchor anchor, const Project& project) {
   const bool at_home = anchor == Node::Anchor::kHome;
   const std::string rest = std::filesystem::path(absolute).lexically_relative(
@@ -26,13 +26,13 @@ std::string PortableName(const std::string& absolute, Node::Anchor anchor, const
   return at_home ? "~/" + rest : rest.starts_with("../") || rest == ".." ? rest : "./" + rest;
 }
 
-// The volume's name without the project's.
+// Returns the name of the path's volume, without the project's prefix.
 std::string VolumeKeyOf(const std::string& name) {
   const std::string label = ToDnsLabel(name);
   return absl::StrCat(label.empty() ? "project" : label, "-", Sha256Hex(name).substr(0, 8));
 }
 
-// The folders above an absolute path, nearest first, but for the root.
+// Returns the folders above an absolute path, nearest first, without the root.
 std::vector<std::string> FoldersAbove(const std::string& path) {
   std::vector<std::string> folders;
   for (size_t slash = path.rfind('/'); slash != 0 && slash != std::string::npos;
@@ -42,8 +42,9 @@ std::vector<std::string> FoldersAbove(const std::string& path) {
   return folders;
 }
 
-// Its parents are the folders that its name spells out, for an earlier deploy may have mounted any
-// of those, and the further ones that are mounted now.
+// Describes the path and its parent folders. The parents are the folders within the path's portable
+// name, because an earlier deploy may have mounted any of them, and any higher folders that are
+// mounted now.
 v1::LocalPath PlaceInTree(const std::string& absolute, Node::Anchor anchor,
                           const ServiceDraft& service) {
   const Project& project = service.project();
@@ -66,7 +67,7 @@ v1::LocalPath PlaceInTree(const std::string& absolute, Node::Anchor anchor,
   return local;
 }
 
-// Whether some service may write to the path, through a folder above it too.
+// Returns whether some service may write to the path, directly or through a folder above it.
 bool IsWritten(const std::string& absolute, const Relations& relations) {
   const auto written = [&](const std::string& path) {
     return relations.written_paths.contains(path);
@@ -128,7 +129,7 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
 }
 
 void FitSeeds(v1::Deployment& deployment) {
-  // The resolver and the secrets' commands add to it.
+  // The resolver and the secrets' commands add to the deployment later.
   constexpr size_t kRoom = kMaxDeploymentBytes - (64 << 10);
   std::map<std::string, std::vector<v1::ProjectFiles*>> seeds;
   std::multimap<size_t, std::string, std::greater<>> by_size;

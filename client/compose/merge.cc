@@ -20,7 +20,8 @@ std::string Fingerprint(const Node& node) {
   return text + ")";
 }
 
-// One driver's options mean nothing to another.
+// A change of the log driver replaces the section, for one driver's options mean nothing to
+// another.
 bool ChangesLogDriver(const Node& base, const Node& later, const Key* key) {
   return key == ServiceKey().Find("logging") && base.Has("driver") && later.Has("driver") &&
          base.At("driver").text != later.At("driver").text;

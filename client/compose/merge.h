@@ -1,4 +1,4 @@
-// Lays one canonical value over another, as the table of keys says.
+// Merges one canonical value over another, as the key table describes.
 #pragma once
 
 #include "client/compose/keys.h"
@@ -6,21 +6,21 @@
 
 namespace uc::compose {
 
-// `base` has no tags. Those of `later` stay, so that the result can be laid over something else in
-// its turn. `key` is null inside an extension.
+// Merges `later` over `base`, which must have no tags. The tags of `later` are kept, so that the
+// result can itself be merged over another value. `key` is null inside an x- extension.
 void Merge(Node& base, Node later, const Key* key);
 
-// Removes what is tagged !reset, and every tag.
+// Removes the values that are tagged !reset, and then every tag.
 void Settle(Node& node);
 
-// Of a list's items that are the same, the last takes the place of the first.
+// Removes a list's duplicates. The last of several equal items takes the place of the first.
 void DropRepeats(Node& list, const Key* key);
 
-// What makes two items the same, where that is less than all of them.
+// The identities of list items that count as equal when only a part of them is.
 std::string PathOfItem(const Node& item);
 std::string TargetOfItem(const Node& item);
 std::string BindingOfPort(const Node& port);
-// These two are also where the file goes in the container.
+// The identity of a config or a secret is the file's path in the container.
 std::string TargetOfConfig(const Node& grant);
 std::string TargetOfSecret(const Node& grant);
 

@@ -94,7 +94,8 @@ void ReadVolumesFrom(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(item->text, ':');
     const Node* other = service.project().declared.Find(parts.first);
-    if (other == nullptr && parts.first != "container") continue;  // Reported already.
+    // The unknown service is already reported.
+    if (other == nullptr && parts.first != "container") continue;
     const auto is_anonymous = [](const Node& mount) {
       return mount.At("type").text == "volume" && mount.At("source").IsEmpty();
     };

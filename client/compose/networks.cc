@@ -10,7 +10,7 @@
 namespace uc::compose {
 namespace {
 
-// Whether a link's alias also leads, in the whole project, to another service than its target.
+// Returns whether a link's alias also names another service than `target` somewhere in the project.
 bool MeansAnother(const std::string& alias, const ServiceDraft& target) {
   return target.project().declared.Find(alias) != nullptr ||
          target.relations().link_targets.at(alias).size() > 1;
@@ -35,8 +35,9 @@ void ReadNetworks(const Field& field, ServiceDraft& service) {
   bool all_internal = !field->entries.empty();
   for (const auto& [key, attachment] : field->entries) {
     const Field network = service.project().Resource("networks", key);
-    if (network->At("name").IsEmpty()) continue;  // Reported already.
-    // Swarm files ask for the machine's network so.
+    // The undeclared network is already reported.
+    if (network->At("name").IsEmpty()) continue;
+    // An external network named host is how Swarm files ask for the machine's network.
     if (network->At("external").IsTrue() && network->At("name").text == "host") {
       service.container().set_network_mode("host");
       return;

@@ -1,4 +1,4 @@
-// Whom a service can reach, and under which names it is found.
+// Reads the keys that say what a service can reach, and under which names it is found.
 #pragma once
 
 #include "client/compose/draft.h"
@@ -12,7 +12,7 @@ void ReadExtraHosts(const Field& field, ServiceDraft& service);
 void ReadAlias(const Field& field, ServiceDraft& service);
 void ReadHostname(const Field& field, ServiceDraft& service);
 
-// Adds the names that other services' `links` give this one.
+// Adds the aliases that other services' `links` give to this service.
 void AddLinkAliases(ServiceDraft& service);
 
 }  // namespace uc::compose

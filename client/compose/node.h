@@ -11,50 +11,52 @@ namespace uc::compose {
 
 using Variables = std::map<std::string, std::string>;
 
-// What a file's values are read against. An included or extended file has its own.
+// The folders and variables that a file's values are resolved against. An included or extended file
+// has a context of its own.
 struct Context {
-  // Where its relative paths start.
+  // The folder where the file's relative paths start.
   std::string folder;
-  // Of its project. For an extended file, that is the project which extends it.
+  // The folder of the file's project. An extended file belongs to the project that extends it.
   std::string project_folder;
   Variables variables;
 };
 
-// A YAML value, with its aliases and merge keys expanded, that knows where it was typed.
+// A YAML value with its aliases and merge keys expanded. A node remembers where it was written, so
+// that any later step can report an error at that place.
 struct Node {
   enum class Kind : uint8_t {
     kNull,
     kScalar,
     kList,
     kMap,
-    // Its error is reported already, so later steps pass over it in silence.
+    // The value's error is already reported, so later steps skip the value silently.
     kFaulty,
   };
 
-  // What the value does to that of an earlier file.
+  // Says how the value is merged with that of an earlier file.
   enum class Tag : uint8_t { kNone, kReset, kOverride };
 
-  // Where a path started before it was made absolute.
+  // The folder that a path started from before it was made absolute.
   enum class Anchor : uint8_t { kRoot, kProject, kHome };
 
-  // Null if this is not a map or lacks the key.
+  // Returns null if this node is not a map or lacks the key.
   const Node* Find(const std::string& key) const;
   Node* Find(const std::string& key);
-  // A null value if there is none.
+  // Returns a null value if there is no such entry.
   const Node& At(const std::string& key) const;
   bool Has(const std::string& key) const { return At(key).kind != Kind::kNull; }
 
-  // Null, "", [] or {}.
+  // Returns whether the value is null, "", [] or {}.
   bool IsEmpty() const { return text.empty() && items.empty() && entries.empty(); }
   bool IsTrue() const { return text == "true"; }
-  // Zero for anything but a whole number.
+  // Returns zero for anything but a whole number.
   int64_t Integer() const;
-  // Of a list, and of a map.
+  // Texts returns the scalars of a list, and Pairs those of a map.
   std::vector<std::string> Texts() const;
   std::map<std::string, std::string> Pairs() const;
   bool HoldsFault() const;
 
-  // A new value that stands where this one does.
+  // Returns a new value that has this node's position and context.
   Node Derive(Kind new_kind, std::string new_text = "") const;
   // These make this a map, and return its entry. Default keeps one that is there, unless null.
   Node& Set(const std::string& key, std::string value);
@@ -63,15 +65,16 @@ struct Node {
   Kind kind = Kind::kNull;
   Tag tag = Tag::kNone;
   Anchor anchor = Anchor::kRoot;
-  // Neither quoted nor interpolated, so YAML may take it for a number, a date or a boolean.
+  // The scalar is neither quoted nor interpolated, so YAML may take it for a number, a date or a
+  // boolean.
   bool plain = false;
-  // It is a default, which no file spells.
+  // The value is a default, which no file contains.
   bool implied = false;
   Position position;
   int last_line = 1;
-  // Where its key is; for a value that has none, the same as `position`.
+  // The position of the value's key. For a value without a key, it equals `position`.
   Position key_position;
-  // Set when the value gets its canonical form.
+  // The context is set when the value gets its canonical form.
   const Context* context = nullptr;
 
   std::string text;

@@ -18,13 +18,13 @@ namespace {
 
 constexpr size_t kMaxRemotes = 8;
 
-// Empty if Git is missing, or has no answer.
+// Returns Git's output, or an empty string if Git is missing or fails.
 std::string AskGit(const std::string& folder, std::vector<std::string> words) {
   words.insert(words.begin(), {"git", "--literal-pathspecs", "-C", folder});
   return RunChecked(words, {.timeout = absl::Seconds(10)}).value_or("");
 }
 
-// Inode numbers are reused, so one says nothing without the time of its making.
+// Identifies a folder by its inode and its creation time, because inode numbers alone are reused.
 std::string IdentityOfFolder(const std::string& folder) {
   struct statx facts = {};
   if (statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &facts) != 0 ||
@@ -34,7 +34,7 @@ std::string IdentityOfFolder(const std::string& folder) {
   return absl::StrCat(facts.stx_ino, " ", facts.stx_btime.tv_sec, " ", facts.stx_btime.tv_nsec);
 }
 
-// HOST/PATH, which is the same over SSH and HTTPS, with any user, token or port.
+// Returns HOST/PATH, which is the same over SSH and HTTPS, with any user, token or port.
 std::string RepositoryName(absl::string_view url) {
   static const RE2 pattern(
       R"((?:\w+://(?:[^/]*@)?([^/:]*)(?::\d*)?|(?:[^/]*@)?([^/:]*):)?/*(.*?)(?:/?\.git)?/*)");
@@ -54,7 +54,8 @@ std::vector<std::string> RemotesOf(const std::string& folder) {
   return urls;
 }
 
-// A job that gets only the files of a build still knows its repository.
+// Returns the repository's URL from a CI job's variables, for a job that has the files but no
+// clone.
 std::vector<std::string> RepositoryOfCiJob(const Variables& variables) {
   if (const std::string name = ValueOf(variables, "GITHUB_REPOSITORY"); !name.empty())
     return {absl::StrCat(ValueOf(variables, "GITHUB_SERVER_URL"), "/", name)};
@@ -101,7 +102,8 @@ v1::Checkout Origin::Checkout() const {
   const bool tracked = !first_commit_.empty();
   std::vector<std::string> urls =
       tracked ? RemotesOf(project_.folder) : RepositoryOfCiJob(project_.variables);
-  // A shallow clone lacks the first commit, and knows a repository with no remote by its path.
+  // A shallow clone lacks the first commit. Its remote is the path of the repository that it came
+  // from, so a repository without remotes is identified by its own path.
   if (tracked && urls.empty()) urls.push_back(top_folder_);
   const std::string prefix(absl::StripAsciiWhitespace(prefix_));
   if (tracked) checkout.add_repository_ids(id(first_commit_ + prefix));

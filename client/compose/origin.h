@@ -1,5 +1,4 @@
-// Where a project's files are, in terms that mean the same to a cluster from one deploy to the
-// next.
+// Identifies where a project's files are, in terms that stay the same from one deploy to the next.
 #pragma once
 
 #include <string>
@@ -9,23 +8,25 @@
 
 namespace uc::compose {
 
-// Asks Git about the folder once. `project` must outlive it.
+// Computes the ids by which a cluster recognises a project's files. The constructor asks Git about
+// the folder once. `project` must outlive this object.
 class Origin {
  public:
   explicit Origin(const ProjectFiles& project);
 
-  // For Deployment.origin. If Git tracks the first file, it stands for the repository's first
-  // commit and the files' paths there; else for the folder itself, which a rename keeps and a copy
-  // does not.
+  // Returns the value of Deployment.origin. If Git tracks the first file, the id stands for the
+  // repository's first commit and the files' paths in it. Otherwise the id stands for the folder,
+  // and survives a rename but not a copy.
   std::string Id() const;
 
-  // For Deployment.checkout, but for `names_project`. It has no ids if a file is standard input.
+  // Returns Deployment.checkout without `names_project`. It has no ids if a file is standard input.
   v1::Checkout Checkout() const;
 
  private:
   const ProjectFiles& project_;
   bool on_disk_ = false;
-  // These are empty unless Git tracks the first file. The prefix is the folder's path in there.
+  // The next three are empty unless Git tracks the first file. The prefix is the folder's path
+  // within the repository.
   std::string first_commit_;
   std::string top_folder_;
   std::string prefix_;

@@ -17,7 +17,7 @@ using v1::PortSpec;
 
 constexpr size_t kMaxPortsOfService = 1000;
 
-// Below the ports that Linux gives to outgoing connections.
+// Free ports are chosen below the range that Linux gives to outgoing connections.
 constexpr uint32_t kFirstFreePort = 30000;
 constexpr uint32_t kLastFreePort = 32767;
 
@@ -56,7 +56,8 @@ PortSpec ReadPort(const Field& item) {
   return port;
 }
 
-// The ports that a range was expanded into all stand where it was typed. Zero if `port` is of none.
+// Returns the first port of the range that `port` was expanded from, or zero if there was no range.
+// The ports of one range share a position.
 uint32_t RangeStart(const Field& ports, const Field& port) {
   const int64_t own = port->At("target").Integer();
   int64_t first = own;

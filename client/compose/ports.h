@@ -1,4 +1,4 @@
-// What a service publishes.
+// Reads the keys that say what a service publishes.
 #pragma once
 
 #include "client/compose/draft.h"

@@ -18,7 +18,7 @@ namespace {
 using Kind = Node::Kind;
 using Json = nlohmann::ordered_json;
 
-// So that reading it again does not take it for a variable. Keys are not interpolated.
+// Doubles each $, so that loading the output does not interpolate it. Keys need no escaping.
 std::string Escaped(const std::string& text) {
   return absl::StrReplaceAll(ValidUtf8(text), {{"$", "$$"}});
 }
@@ -41,7 +41,7 @@ Json ScalarOf(const Node& node, const Key* key) {
   return bare ? Json::parse(node.text) : Json(Escaped(node.text));
 }
 
-// `key` is null inside an extension.
+// `key` is null inside an x- extension.
 Json ToJson(const Node& node, const Key* key) {
   if (node.kind == Kind::kScalar) return ScalarOf(node, key);
   if (node.kind == Kind::kNull) return key == nullptr || key->kept ? Json() : Json("");
@@ -50,7 +50,7 @@ Json ToJson(const Node& node, const Key* key) {
     json.push_back(ToJson(item, key == nullptr ? nullptr : &key->item()));
   }
   if (node.kind == Kind::kList) return json;
-  // The keys are distinct, so the search that adding one would make is left out.
+  // The keys are distinct, so they are appended without the search that operator[] would make.
   auto& entries = json.get_ref<Json::object_t&>();
   for (const auto& [name, value] : node.entries) {
     const Key* inner = key == nullptr ? nullptr : key->Find(name);
@@ -79,7 +79,7 @@ void DropZeroLimits(Json& holder) {
   }
 }
 
-// Where Compose's JSON differs from its YAML, and from what it reads.
+// Applies the differences between Docker Compose's JSON output and its YAML output.
 void AddJsonHabits(Json& service) {
   for (const char* key : {"command", "entrypoint"}) service.emplace(key, nullptr);
   service.erase("pull_refresh_after");

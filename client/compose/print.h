@@ -1,4 +1,4 @@
-// The normal form as text, as `docker compose config` writes it.
+// Prints the normal form as `docker compose config` does.
 #pragma once
 
 #include <string>
@@ -7,10 +7,10 @@
 
 namespace uc::compose {
 
-// `root` holds no fault.
+// `root` must have no errors.
 std::string PrintJson(Node root);
 
-// Reading the result gives the same project again.
+// Loading the result gives the same project again.
 std::string PrintYaml(Node root);
 
 }  // namespace uc::compose

@@ -21,14 +21,14 @@ using Kind = Node::Kind;
 
 constexpr char kProjectNameVariable[] = "COMPOSE_PROJECT_NAME";
 
-// As Compose makes a project's name from a folder's, or from the file's `name`.
+// Makes a project's name from a folder's name or the file's `name`, as Docker Compose does.
 std::string NormalisedName(absl::string_view text) {
   std::string name = absl::AsciiStrToLower(text);
   std::erase_if(name, [](char c) { return !absl::ascii_isalnum(c) && c != '-' && c != '_'; });
   return name.erase(0, name.find_first_not_of("-_"));
 }
 
-// It is needed before the rest is interpolated, which may use it.
+// Chooses the project's name. This comes before interpolation, because the files may use the name.
 void ChooseName(const ComposeOptions& options, const std::vector<Node>& documents,
                 Project& project) {
   const auto take = [&](const std::string& name, const Position& position, const char* hint) {
@@ -55,7 +55,7 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
       project.diagnostics.Warn(typed->position, "name: the project is called ", name,
                                ", as only a-z, digits, - and _ are kept");
     }
-    // If nothing is kept, the error shows what was typed.
+    // If no character is kept, the error shows the name as it was written.
     if (!text->empty()) return take(name.empty() ? *text : name, typed->position, "");
   }
   project.name_is_folders = true;
@@ -90,7 +90,7 @@ void ApplyProfiles(const ComposeOptions& options, Project& project) {
   });
 }
 
-// Keeps these, and all that they depend on.
+// Keeps only the named services and all that they depend on.
 absl::Status SelectServices(const std::vector<std::string>& named, Project& project) {
   if (named.empty()) return absl::OkStatus();
   Node& services = project.root.entries["services"];
@@ -110,7 +110,7 @@ absl::Status SelectServices(const std::vector<std::string>& named, Project& proj
   return absl::OkStatus();
 }
 
-// Gives each name that has no value the project's.
+// Gives each entry without a value the value of the project's variable of that name.
 void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
   if (map == nullptr) return;
   for (auto& [variable, value] : map->entries) {
@@ -126,7 +126,8 @@ void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
   }
 }
 
-// Adds the variables of `files` to the map `key`, whose own win and may be used in the files.
+// Adds the variables of `files` to the service's map `key`. The map's own entries take precedence,
+// and the files may refer to them.
 void AddFromFiles(Node& service, const std::string& key, const Node& files, Project& project) {
   if (files.items.empty() || service.At(key).kind == Kind::kFaulty) return;
   if (!project.assembler.Admit(files)) return;
@@ -147,7 +148,7 @@ void AddFromFiles(Node& service, const std::string& key, const Node& files, Proj
   for (const auto& [name, value] : variables) {
     map.entries.try_emplace(name, files.Derive(Kind::kScalar, value));
   }
-  // Every service has its own copy of a file that they share.
+  // Every service has its own copy of a shared file's variables, so each copy counts.
   if (!project.assembler.Admit(map)) map.entries.clear();
 }
 

@@ -11,7 +11,8 @@
 
 namespace uc::compose {
 
-// Its parts point to each other, so it stays where it is.
+// Holds a loaded project's tree with everything that the tree points to: sources, contexts and
+// diagnostics. The members point to each other, so a project must not be moved.
 struct Project {
   explicit Project(const std::string& working_folder)
       : files(working_folder, diagnostics), assembler(files, diagnostics) {}
@@ -20,7 +21,7 @@ struct Project {
     return {root.At("services").At(service), "", diagnostics};
   }
 
-  // A volume, network, config or secret.
+  // Returns a top-level volume, network, config or secret.
   Field Resource(const std::string& section, const std::string& key) {
     return {root.At(section).At(key), section + "." + key, diagnostics};
   }
@@ -31,13 +32,13 @@ struct Project {
   ProjectFiles found;
 
   std::string name;
-  // A flag or a variable gave the name, so the same files may run under others too.
+  // A flag or a variable gave the name, so the same files may also run under other names.
   bool name_is_chosen = false;
-  // Nothing gave it a name, so it has its folder's.
+  // Nothing named the project, so it has the name of its folder.
   bool name_is_folders = false;
-  // With only the services that the profiles and the options select.
+  // The whole tree, with only the services that the profiles and the options select.
   Node root;
-  // All the services, selected or not, with their files of variables unread.
+  // All the services, selected or not. Their `env_file`s are not read.
   Node declared;
 };
 
@@ -46,11 +47,12 @@ struct Project {
 absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
                                                      bool refuse_slips = false);
 
-// These services, and all that they reach through the items of `depends_on` that `follows` takes.
+// Returns the `pending` services, and all that they reach through the `depends_on` items that
+// `follows` accepts.
 std::set<std::string> WithDependencies(std::vector<std::string> pending, const Node& services,
                                        bool (*follows)(const Node& dependency));
 
-// The keys in `section` that the selected services refer to.
+// Returns the keys of the top-level `section` that the selected services refer to.
 std::set<std::string> UsedResources(const Node& root, const std::string& section);
 
 }  // namespace uc::compose

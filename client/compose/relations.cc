@@ -9,7 +9,7 @@
 namespace uc::compose {
 namespace {
 
-// SERVICE[:ALIAS]
+// Records an item of `links`, which is SERVICE[:ALIAS].
 void NoteLink(const Node& item, Relations& relations) {
   if (item.kind != Node::Kind::kScalar) return;
   const std::pair<std::string, std::string> parts =
@@ -20,7 +20,7 @@ void NoteLink(const Node& item, Relations& relations) {
   relations.link_targets[alias].insert(target);
 }
 
-// Whether a path was typed from the project's folder or the user's home.
+// Returns whether a path was written relative to the project's folder or the user's home.
 bool IsLocal(const Node& path) { return path.anchor != Node::Anchor::kRoot; }
 
 }  // namespace

@@ -1,5 +1,4 @@
-// What a project's services say of each other, gathered in one pass so that converting a service
-// needs no look at all the rest. Every declared service counts, so that a profile changes no spec.
+// What a project's services say about each other.
 #pragma once
 
 #include <map>
@@ -12,7 +11,9 @@ namespace uc::compose {
 
 struct Project;
 
-// It points into the project.
+// The references between services, gathered in one pass so that converting a service need not
+// search all the others. Every declared service counts, so that enabling a profile changes no spec.
+// The pointers lead into the project.
 struct Relations {
   // An item of `links` that gives its target another name.
   struct Link {
@@ -24,22 +25,22 @@ struct Relations {
 
   // The `image` of each service that has a `build`.
   std::set<std::string> built_images;
-  // The services that another waits for to complete.
+  // The services whose completion another service waits for.
   std::set<std::string> awaited;
-  // By target.
+  // The links by target service.
   std::multimap<std::string, Link> links;
-  // By alias, the services that links give it to.
+  // The target services of the links, by alias.
   std::map<std::string, std::set<std::string>> link_targets;
-  // The mounted paths of the user's computer, by their absolute forms; and those of them that some
+  // The mounted paths of the user's computer, by absolute path, and the paths among them that some
   // service may write to.
   std::map<std::string, const Node*> local_paths;
   std::set<std::string> written_paths;
 };
 
-// Whether an item of `depends_on` waits for the other service to complete.
+// Returns whether an item of `depends_on` waits for the other service to complete.
 bool IsAwaited(const Node& dependency);
 
-// The path on the user's computer that an item of `volumes` mounts, or null.
+// Returns the path on the user's computer that an item of `volumes` mounts, or null.
 const Node* LocalPathOf(const Node& mount, const Project& project);
 
 }  // namespace uc::compose

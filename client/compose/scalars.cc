@@ -49,7 +49,7 @@ std::optional<std::string> SpellInteger(absl::string_view text) {
   return absl::StrCat(negative ? "-" : "", *value);
 }
 
-// As Go prints it.
+// Reformats a YAML float as Go prints it.
 std::optional<std::string> SpellFloat(const std::string& text) {
   static const LazyRE2 kFloat = {R"([-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?)"};
   double value = 0;
@@ -60,7 +60,7 @@ std::optional<std::string> SpellFloat(const std::string& text) {
   return Shortest(value, fixed ? std::chars_format::fixed : std::chars_format::scientific);
 }
 
-// As Go prints it.
+// Reformats a YAML timestamp as Go prints it.
 std::optional<std::string> SpellTime(absl::string_view text) {
   static const LazyRE2 kTime = {
       R"((\d{4}-\d\d?-\d\d?)(?:([Tt]| +)(\d\d?:\d\d?:\d\d?(?:\.\d+)?)(Z|[-+]\d\d:\d\d)?)?)"};
@@ -81,13 +81,15 @@ std::optional<std::string> SpellTime(absl::string_view text) {
          (utc ? "+0000 UTC" : zone + " " + zone);
 }
 
-// `count` of a unit that is `scale` times as large, with no trailing zeros.
+// Formats count / scale as a decimal number with no trailing zeros. `scale` is a power of ten.
 std::string Decimal(int64_t count, int64_t scale) {
   std::string fraction = absl::StrCat(scale + count % scale).substr(1);
   fraction.erase(fraction.find_last_not_of('0') + 1);
   return absl::StrCat(count / scale, fraction.empty() ? "" : ".", fraction);
 }
 
+// Splits a command line into words, one character at a time. Quotes group characters, and the first
+// unquoted shell operator ends the command.
 class CommandSplitter {
  public:
   std::optional<Words> Split(absl::string_view text) {
@@ -118,7 +120,8 @@ class CommandSplitter {
       EndWord();
     } else if (absl::StrContains(";&|<>", c)) {
       result_.cut_short = true;
-      if (c == '>' && word_ && ParseInteger(*word_)) word_.reset();  // The 2 of 2>file.
+      // In 2>file, the number belongs to the operator.
+      if (c == '>' && word_ && ParseInteger(*word_)) word_.reset();
     } else {
       // `...` and $(...) stay as they are, in one word.
       if (c == '`') closer_ = '`';
@@ -136,7 +139,8 @@ class CommandSplitter {
 
   Words result_;
   std::optional<std::string> word_;
-  char closer_ = 0;  // What ends the quotes or the group that the text is in.
+  // The character that closes the open quote or group, or zero.
+  char closer_ = 0;
 };
 
 }  // namespace

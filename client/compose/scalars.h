@@ -1,5 +1,5 @@
-// The small grammars inside Compose's scalars. Each parser returns nothing for text outside its
-// own.
+// The small grammars inside Compose's scalars. Each parser returns nothing for text that does not
+// fit its grammar.
 #pragma once
 
 #include <cstdint>
@@ -12,22 +12,22 @@
 
 namespace uc::compose {
 
-// true, yes, on and y, or their opposites, in any letter case.
+// Parses true, yes, on and y, or their opposites, in any letter case.
 std::optional<bool> ParseBool(absl::string_view text);
 
-// Decimal, whatever zeros it starts with.
+// Parses a decimal number, even if it starts with zeros.
 std::optional<int64_t> ParseInteger(absl::string_view text);
 
-// As in 1m30s or 1.5h, with the units ns, us, ms, s, m, h, d and w.
+// Parses text such as 1m30s or 1.5h, with the units ns, us, ms, s, m, h, d and w.
 std::optional<absl::Duration> ParseDuration(absl::string_view text);
 
-// As in 512m, 1.5GB or 2GiB. Every unit is a power of 1024.
+// Parses text such as 512m, 1.5GB or 2GiB. Every unit is a power of 1024.
 std::optional<int64_t> ParseBytes(absl::string_view text);
 
-// Zero or more, with the precision that Compose keeps.
+// Parses a number that is zero or more, with the precision that Docker Compose keeps.
 std::optional<float> ParseNumber(absl::string_view text);
 
-// Octal if it is quoted; if it is `plain`, whichever number YAML reads.
+// Parses a quoted mode as octal. A `plain` mode is whichever number YAML reads.
 std::optional<int64_t> ParseFileMode(absl::string_view text, bool plain);
 inline constexpr char kDecimalMode[] =
     "with no leading 0, YAML reads this as a decimal number; a mode is written as 0440";
@@ -37,10 +37,10 @@ struct PortRange {
   int count = 0;
 };
 
-// 80, or 80-89. It may be 0.
+// Parses 80, or 80-89. A port may be 0.
 std::optional<PortRange> ParsePortRange(absl::string_view text);
 
-// As Compose prints them: 0.5, and 1m30s.
+// Format values as Docker Compose prints them: 0.5, and 1m30s.
 std::string FormatNumber(float number);
 std::string SpellDuration(absl::Duration duration);
 
@@ -55,11 +55,11 @@ std::optional<Words> SplitCommand(absl::string_view text);
 
 struct Plain {
   std::string spelling;
-  // It is a number or a boolean.
+  // The scalar is a number or a boolean, and `text` is valid JSON.
   bool is_json = false;
 };
 
-// What Docker Compose makes of this text if it is not quoted: 1.1 of 1.10, 18 of 022.
+// Returns what Docker Compose makes of an unquoted scalar: 1.10 becomes 1.1, and 022 becomes 18.
 Plain ReadPlain(absl::string_view text);
 
 }  // namespace uc::compose

@@ -1,4 +1,4 @@
-// ResolveSecrets.
+// Implements ResolveSecrets: runs the secrets' commands, and puts their output into the specs.
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
@@ -41,7 +41,8 @@ absl::StatusOr<Child> Start(const SecretCommand& command, const Fd& output, bool
                        .stderr_fd = use_terminal ? STDERR_FILENO : -1});
 }
 
-// It waits for the program and not for the pipe, which an agent that it starts may keep open.
+// Runs the command and returns its output. This waits for the program to exit and not for the pipe
+// to close, because the program may start an agent that keeps the pipe open.
 absl::StatusOr<std::string> Run(const SecretCommand& command, const Cancellation& cancellation,
                                 bool use_terminal) {
   std::array<int, 2> ends = {};

@@ -34,7 +34,8 @@ std::optional<SecretCommand> CommandOf(const Field& secret) {
   return SecretCommand{command->words, text->context->folder, text->context->variables};
 }
 
-// Fills in the name and the content, or marks it as external if that comes later.
+// Returns a config or a secret with its name and content. If the content comes later, from the
+// cluster or a command, the file is marked as external.
 v1::File Fetch(const Field& declared, const std::string& key, Conversion& shared) {
   v1::File file;
   file.set_name(key);
@@ -74,11 +75,12 @@ void ReadGrant(const Field& grant, bool secret, ServiceDraft& service) {
   const std::string& key = grant->At("source").text;
   const Field declared = service.project().Resource(secret ? "secrets" : "configs", key);
   const std::string target = secret ? TargetOfSecret(grant.node()) : TargetOfConfig(grant.node());
-  if (declared.Is(Kind::kNull)) return;  // Reported already.
+  // The undeclared name is already reported.
+  if (declared.Is(Kind::kNull)) return;
   struct stat facts = {};
   const bool is_file =
       !declared->At("external").IsTrue() && stat(declared->At("file").text.c_str(), &facts) == 0;
-  // Compose mounts the path, so a folder works there too.
+  // Docker Compose mounts a config's path, so a folder works there too.
   if (is_file && S_ISDIR(facts.st_mode) && !secret) {
     v1::Mount& mount = *service.container().add_mounts();
     mount.set_target(target);

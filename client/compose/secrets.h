@@ -1,4 +1,4 @@
-// Configs, secrets, and the values that may name a secret. No message shows any of them.
+// Reads configs, secrets, and the values that may name a secret. No message shows their content.
 #pragma once
 
 #include "client/compose/draft.h"
@@ -10,13 +10,14 @@ void ReadSecrets(const Field& field, ServiceDraft& service);
 void ReadEnvironment(const Field& field, ServiceDraft& service);
 void ReadLoggingOptions(const Field& field, ServiceDraft& service);
 
-// Each goes to `values`, or to `secrets` if it is the name of one that is got later.
+// Copies each entry of `map` to `values`. An entry that names a secret whose value comes later goes
+// to `secrets` instead.
 void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& secrets);
 
 // The names that follow secret:// anywhere in the tree.
 std::set<std::string> SecretsInValues(const Node& node);
 
-// A deployment calls a secret that is still to come from a command by this and its name.
+// Until its command has run, a secret is named in the deployment by this prefix and its own name.
 inline constexpr char kCommandPrefix[] = "x-command.";
 
 }  // namespace uc::compose

@@ -99,7 +99,7 @@ void ReadBlockIo(const Field& field, ServiceDraft& service) {
   }
 }
 
-// The engine takes a seccomp profile itself, not its path.
+// The engine takes a seccomp profile's content, not its path, so the file is read here.
 void ReadSecurityOptions(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
     std::string option = item->text;
@@ -125,7 +125,7 @@ void ReadDevices(const Field& field, ServiceDraft& service) {
       request.add_device_ids(source);
       continue;
     }
-    // As Docker reads /dev/a:rw.
+    // Docker reads the second part of /dev/a:rw as permissions.
     const bool only_permissions =
         !target.empty() && target.find_first_not_of("rwm") == std::string::npos;
     const std::string& permissions = only_permissions ? target : item->At("permissions").text;

@@ -1,4 +1,4 @@
-// A container's image, limits and privileges.
+// Reads the keys for a container's image, limits and privileges.
 #pragma once
 
 #include "client/compose/draft.h"

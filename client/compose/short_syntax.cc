@@ -19,7 +19,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-// Returns what the value was.
+// Empties the node and gives it another kind. Returns the node's former value.
 Node Become(Node& node, Kind kind) {
   Node before = node;
   before.tag = Node::Tag::kNone;
@@ -92,7 +92,7 @@ bool IsWindowsPath(const std::string& text) {
   return RE2::PartialMatch(text, *kStart);
 }
 
-// [SOURCE:]TARGET[:OPTIONS]
+// Expands [SOURCE:]TARGET[:OPTIONS].
 void SplitMount(Node& node, const Field& field) {
   std::vector<std::string> parts = absl::StrSplit(node.text, ':');
   if (IsWindowsPath(node.text) && parts.size() > 2 && parts[2].starts_with('/')) {
@@ -209,7 +209,7 @@ void ExpandCount(Node& node, const Field& /*field*/) {
   if (absl::EqualsIgnoreCase(node.text, "all")) node.text = "-1";
 }
 
-// SOURCE[:TARGET[:PERMISSIONS]]
+// Expands SOURCE[:TARGET[:PERMISSIONS]].
 void ExpandDevice(Node& node, const Field& field) {
   if (node.kind != Kind::kScalar) return;
   std::vector<std::string> parts = absl::StrSplit(node.text, ':');
@@ -222,7 +222,7 @@ void ExpandDevice(Node& node, const Field& field) {
   node.Set("permissions", parts[2].empty() ? "rwm" : parts[2]);
 }
 
-// [[HOST_IP:]PUBLISHED:]TARGET[/PROTOCOL]
+// Expands [[HOST_IP:]PUBLISHED:]TARGET[/PROTOCOL].
 void ExpandPort(Node& node, const Field& field) {
   if (node.kind != Kind::kScalar) return;
   std::string rest = node.text;
@@ -263,7 +263,7 @@ void ExpandPort(Node& node, const Field& field) {
       port.Set("host_ip", std::string(absl::StripSuffix(absl::StripPrefix(rest, "["), "]")));
     }
   }
-  // Compose orders them as text.
+  // Docker Compose sorts the ports as text.
   std::ranges::sort(node.items, {}, [](const Node& port) { return port.At("target").text; });
 }
 

@@ -1,5 +1,5 @@
-// Rewrites each short form as the long one that it stands for. A value that is long already, or of
-// a kind that makes no sense, is left as it is.
+// Rewrites each short form as the long form that it stands for. A value that is already long, or of
+// the wrong kind, is left unchanged.
 #pragma once
 
 #include "client/compose/field.h"
@@ -21,7 +21,7 @@ void ExpandPathItem(Node& node, const Field& field);
 
 void ExpandCommand(Node& node, const Field& field);
 void ExpandHealthTest(Node& node, const Field& field);
-// To a list of HOST=ADDRESS.
+// Rewrites either form of `extra_hosts` as a list of HOST=ADDRESS.
 void ExpandHosts(Node& node, const Field& field);
 void ExpandSshKeys(Node& node, const Field& field);
 void ExpandGpus(Node& node, const Field& field);
@@ -33,12 +33,13 @@ void ExpandMount(Node& node, const Field& field);
 void ExpandTmpfsMode(Node& node, const Field& field);
 void ExpandExternal(Node& node, const Field& field);
 
-// These hold a path or something else, and make a path absolute.
+// The next three values may be a path or something else. A path is made absolute, and a remote file
+// is refused.
 void ExpandBuildContext(Node& node, const Field& field);
 void ExpandCaddy(Node& node, const Field& field);
 void RefuseRemoteFile(Node& node, const Field& field);
 
-// Whether an `x-caddy` is a path, and not the snippet itself.
+// Returns whether an `x-caddy` is a path, and not the snippet itself.
 bool IsCaddyPath(const std::string& text);
 
 // Resolves ~, or starts a relative path at the context's folder.

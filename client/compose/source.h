@@ -11,24 +11,27 @@ namespace uc::compose {
 
 inline constexpr size_t kMaxFileBytes = 4 << 20;
 
-// It looks like a space, and comes with text that was pasted from a web page.
+// A no-break space looks like a space, and comes with text that was pasted from a web page.
 inline constexpr char kNoBreakSpace[] = "\xC2\xA0";
 
+// One file's text.
 struct Source {
-  std::string name;  // As messages show it.
-  std::string text;  // Decoded.
-  int order = 0;     // Files are reported in the order in which they were read.
+  // The file's name as messages show it.
+  std::string name;
+  // The text as DecodeText returns it.
+  std::string text;
+  int order = 0;  // Files are reported in the order in which they were read.
 };
 
-// Lines and columns count from 1, and columns count characters.
+// A place in a file. Lines and columns count from 1, and columns count characters.
 struct Position {
   const Source* source = nullptr;
   int line = 1;
   int column = 1;
 
-  // FILE:LINE:COLUMN
+  // Returns FILE:LINE:COLUMN.
   std::string ToString() const;
-  // The position after `text`, if that starts here.
+  // Returns the position after `text`, which starts at this position.
   Position After(absl::string_view text) const;
 };
 

@@ -21,7 +21,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-// What the tree may take in memory, each use of an alias counted: about 300,000 values.
+// The memory that a tree may take, with each use of an alias counted: about 300,000 values.
 constexpr size_t kMaxTreeBytes = 64 << 20;
 
 std::string TextOf(const yaml_char_t* text) {
@@ -32,7 +32,8 @@ bool IsNullWord(absl::string_view text) {
   return text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL";
 }
 
-// "env" also finds a misspelt environment, and an anchor for one.
+// Returns whether the text mentions a sensitive key. "env" also finds a misspelt `environment`, and
+// a YAML anchor for one.
 bool MayHoldPrivateKeys(const std::string& text) {
   const std::string lower = absl::AsciiStrToLower(text);
   return absl::StrContains(lower, "env") ||
@@ -58,7 +59,7 @@ Extent Measure(const Node& node) {
 }
 
 // Builds the tree from libyaml's events. Each Read method starts at its value's first event, and
-// leaves its last one current.
+// returns with the value's last event current.
 class Reader {
  public:
   Reader(const Source& source, Diagnostics& diagnostics)
@@ -105,7 +106,7 @@ class Reader {
   void Stop(const Position& position, absl::string_view message) {
     if (stopped_) return;
     stopped_ = true;
-    // With no tree to go by, any line may be part of a private value.
+    // Without a tree, any line may be part of a sensitive value.
     if (MayHoldPrivateKeys(source_.text)) {
       diagnostics_.Conceal({&source_}, std::numeric_limits<int>::max());
     }
@@ -161,7 +162,8 @@ class Reader {
     return absl::StartsWith(rest, "\t");
   }
 
-  // Accounts for a value that is about to be stored at `depth`.
+  // Counts a value that is about to be stored at `depth` toward the limits, and returns whether it
+  // fits.
   bool Admit(const Extent& extent, int depth, const Position& position) {
     tree_bytes_ += extent.bytes;
     if (depth + extent.depth > kMaxYamlDepth) {
@@ -256,7 +258,7 @@ class Reader {
     // The value is dropped here, so no later step can tell whether it was a secret.
     Conceal(value, diagnostics_);
     if (earlier != nullptr) {
-      // NAME=VALUE, with a colon by mistake.
+      // The key may be NAME=VALUE with a colon by mistake, so only the name is shown.
       diagnostics_.Error(key.position, "the key ",
                          QuoteInput(key.text.substr(0, key.text.find('='))),
                          " is given twice, first on line ", earlier->key_position.line);
@@ -265,7 +267,7 @@ class Reader {
     }
   }
 
-  // The map's own keys win, and then those of the earlier source.
+  // Applies a `<<` merge key. The map's own keys take precedence, followed by the earlier source's.
   void Inherit(Node& map, Node& source, const Position& merge_key) {
     if (source.kind == Kind::kMap) {
       map.entries.merge(source.entries);

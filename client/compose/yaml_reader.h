@@ -9,7 +9,7 @@ namespace uc::compose {
 
 inline constexpr int kMaxYamlDepth = 64;
 
-// Returns the file's documents. After a syntax error, or past a limit, it returns one faulty node.
+// Returns the file's documents. After a syntax error, or past a limit, returns one invalid node.
 std::vector<Node> ReadYaml(const Source& source, Diagnostics& diagnostics);
 
 }  // namespace uc::compose
