@@ -33,7 +33,7 @@ absl::Status TooLarge() {
 struct Entry {
   std::string name;
   std::string path;
-  struct stat facts = {};
+  struct stat info = {};
 };
 
 // Adds `path` and everything below it to `entries`, sorted by name.
@@ -41,8 +41,8 @@ absl::Status ListTree(const std::string& path, const std::string& name,
                       std::vector<Entry>& entries) {
   Entry entry = {.name = name, .path = path};
   const bool is_top = entries.empty();
-  if ((is_top ? stat : lstat)(path.c_str(), &entry.facts) != 0) return ErrnoError(path);
-  const mode_t mode = entry.facts.st_mode;
+  if ((is_top ? stat : lstat)(path.c_str(), &entry.info) != 0) return ErrnoError(path);
+  const mode_t mode = entry.info.st_mode;
   if (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)) {
     return is_top ? absl::InvalidArgumentError(path + ": neither a file nor a folder")
                   : absl::OkStatus();
@@ -68,19 +68,19 @@ absl::Status ListTree(const std::string& path, const std::string& name,
 
 // Returns a file's bytes, or a link's target.
 absl::StatusOr<std::string> ContentOf(const Entry& entry) {
-  if (S_ISREG(entry.facts.st_mode)) return ReadFile(entry.path, kMaxContentBytes);
+  if (S_ISREG(entry.info.st_mode)) return ReadFile(entry.path, kMaxContentBytes);
   std::error_code error;
-  std::string target = S_ISLNK(entry.facts.st_mode) ? fs::read_symlink(entry.path, error) : "";
+  std::string target = S_ISLNK(entry.info.st_mode) ? fs::read_symlink(entry.path, error) : "";
   if (error) return absl::ErrnoToStatus(error.value(), entry.path);
   return target;
 }
 
-void MakeAnonymous(struct stat& facts) {
-  if ((facts.st_mode & S_IROTH) == 0) return;
-  const bool runs = S_ISDIR(facts.st_mode) || (facts.st_mode & S_IXUSR) != 0;
-  facts.st_mode = (facts.st_mode & S_IFMT) | (runs ? 0755 : 0644);
-  facts.st_uid = 0;
-  facts.st_gid = 0;
+void NormalizeOwnerAndMode(struct stat& info) {
+  if ((info.st_mode & S_IROTH) == 0) return;
+  const bool runs = S_ISDIR(info.st_mode) || (info.st_mode & S_IXUSR) != 0;
+  info.st_mode = (info.st_mode & S_IFMT) | (runs ? 0755 : 0644);
+  info.st_uid = 0;
+  info.st_gid = 0;
 }
 
 // It holds no time and no user's name.
@@ -97,13 +97,13 @@ class Writer {
   absl::Status Add(const Entry& entry, const std::string& content) {
     const std::unique_ptr<archive_entry, void (*)(archive_entry*)> header(archive_entry_new(),
                                                                           archive_entry_free);
-    const size_t size = S_ISREG(entry.facts.st_mode) ? content.size() : 0;
+    const size_t size = S_ISREG(entry.info.st_mode) ? content.size() : 0;
     archive_entry_copy_pathname(header.get(), entry.name.c_str());
-    archive_entry_set_mode(header.get(), entry.facts.st_mode);
-    archive_entry_set_uid(header.get(), entry.facts.st_uid);
-    archive_entry_set_gid(header.get(), entry.facts.st_gid);
+    archive_entry_set_mode(header.get(), entry.info.st_mode);
+    archive_entry_set_uid(header.get(), entry.info.st_uid);
+    archive_entry_set_gid(header.get(), entry.info.st_gid);
     archive_entry_set_size(header.get(), static_cast<la_int64_t>(size));
-    if (S_ISLNK(entry.facts.st_mode)) archive_entry_copy_symlink(header.get(), content.c_str());
+    if (S_ISLNK(entry.info.st_mode)) archive_entry_copy_symlink(header.get(), content.c_str());
     if (archive_write_header(archive_.get(), header.get()) < ARCHIVE_WARN ||
         (size > 0 && archive_write_data(archive_.get(), content.data(), size) < 0)) {
       return Failure();
@@ -138,25 +138,24 @@ absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owner
   std::vector<Entry> entries;
   UC_RETURN_IF_ERROR(ListTree(path, ".", entries));
   size_t total = 0;
-  for (const Entry& entry : entries)
-    total += S_ISREG(entry.facts.st_mode) ? entry.facts.st_size : 0;
+  for (const Entry& entry : entries) total += S_ISREG(entry.info.st_mode) ? entry.info.st_size : 0;
   if (total > kMaxContentBytes) return TooLarge();
 
   Writer writer;
   std::string manifest;
   for (Entry& entry : entries) {
     UC_ASSIGN_OR_RETURN(const std::string content, ContentOf(entry));
-    struct stat& facts = entry.facts;
-    absl::StrAppend(&manifest, Sha256Hex(entry.name), Sha256Hex(content), facts.st_mode & S_IFMT);
+    struct stat& info = entry.info;
+    absl::StrAppend(&manifest, Sha256Hex(entry.name), Sha256Hex(content), info.st_mode & S_IFMT);
     if (owners == Owners::kOnlyIfPrivate) {
-      MakeAnonymous(facts);
-      absl::StrAppend(&manifest, " ", facts.st_mode, " ", facts.st_uid, " ", facts.st_gid, "\n");
+      NormalizeOwnerAndMode(info);
+      absl::StrAppend(&manifest, " ", info.st_mode, " ", info.st_uid, " ", info.st_gid, "\n");
     }
     UC_RETURN_IF_ERROR(writer.Add(entry, content));
   }
   v1::ProjectFiles files;
   UC_ASSIGN_OR_RETURN(*files.mutable_archive(), writer.Finish());
-  files.set_single_file(S_ISREG(entries.front().facts.st_mode));
+  files.set_single_file(S_ISREG(entries.front().info.st_mode));
   files.set_digest(Sha256Hex(manifest));
   return files;
 }
@@ -167,10 +166,10 @@ v1::ProjectFiles OutlineFiles(const std::string& path) {
   std::string manifest;
   for (const Entry& entry : entries) {
     absl::StrAppend(&manifest, entry.name, " ",
-                    S_ISDIR(entry.facts.st_mode) ? 0 : entry.facts.st_size, "\n");
+                    S_ISDIR(entry.info.st_mode) ? 0 : entry.info.st_size, "\n");
   }
   v1::ProjectFiles files;
-  files.set_single_file(!entries.empty() && S_ISREG(entries.front().facts.st_mode));
+  files.set_single_file(!entries.empty() && S_ISREG(entries.front().info.st_mode));
   files.set_digest(Sha256Hex(manifest));
   return files;
 }

@@ -41,17 +41,17 @@ std::vector<Node> Assembler::Parse(const std::vector<const Source*>& sources) {
   return documents;
 }
 
-Node Assembler::Assemble(std::vector<Node> documents, Context context) {
-  const Context& kept = contexts_.emplace_back(std::move(context));
-  Interpolator interpolator({&kept.variables}, diagnostics_);
+Node Assembler::Assemble(std::vector<Node> documents, FileContext context) {
+  const FileContext& stored = contexts_.emplace_back(std::move(context));
+  Interpolator interpolator({&stored.variables}, diagnostics_);
   Node project;
   for (Node& document : documents) {
     interpolator.Expand(document);
-    canonicalizer_.Rewrite(document, RootKey(), kept);
+    canonicalizer_.Rewrite(document, RootKey(), stored);
 
     Node includes = Take(document, "include");
     Complete(includes, *RootKey().Find("include"), Field(includes, "include", diagnostics_));
-    if (includes.HoldsFault()) is_complete_ = false;
+    if (includes.HasError()) is_complete_ = false;
     including_.push_back(document.position.source);
     for (const Field& item : Field(includes, "include", diagnostics_).Items()) {
       Include(item, document);
@@ -62,7 +62,7 @@ Node Assembler::Assemble(std::vector<Node> documents, Context context) {
       for (auto& [name, service] : services->entries) Extend(service, *services, {name});
     }
     Merge(project, std::move(document), &RootKey());
-    Settle(project);
+    ApplyTags(project);
   }
   return project;
 }
@@ -91,7 +91,7 @@ void Assembler::Include(const Field& item, Node& document) {
   const std::string folder = item->Has("project_directory")
                                  ? item->At("project_directory").text
                                  : FolderOf(item->At("path").items.front().text);
-  Context context = {
+  FileContext context = {
       .folder = folder, .project_folder = folder, .variables = item->context->variables};
   std::vector<Node> env_files = item->At("env_file").items;
   if (std::error_code error;
@@ -120,18 +120,18 @@ void Assembler::Include(const Field& item, Node& document) {
 
 std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& siblings) {
   const Node& file = extends->At("file");
-  const Context* context = extends->context;
+  const FileContext* context = extends->context;
   if (!file.IsEmpty()) {
     const Source* source = files_.Read(file.text, file.position);
     if (source == nullptr) return std::nullopt;
     if (!extended_.contains(file.text)) {
       const std::vector<Node> documents = Parse({source});
       // Only the services that are extended get their canonical form.
-      for (const Node& document : documents) ConcealPrivateParts(document, diagnostics_);
+      for (const Node& document : documents) RedactSensitiveValues(document, diagnostics_);
       extended_[file.text] = documents.empty() ? Node() : documents.front().At("services");
     }
     siblings = &extended_[file.text];
-    Context& own = contexts_.emplace_back(*context);
+    FileContext& own = contexts_.emplace_back(*context);
     own.folder = FolderOf(file.text);
     context = &own;
   }
@@ -139,9 +139,9 @@ std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& sibli
   const Node* found = siblings->Find(name);
   if (found == nullptr) {
     extends.Error(file.IsEmpty() ? "this file" : files_.NameOf(file.text), " has no service ",
-                  QuoteInput(name), Suggestion(name, *siblings));
+                  QuoteInput(name), DidYouMean(name, *siblings));
   }
-  if (found == nullptr || !canonicalizer_.Admit(*found)) return std::nullopt;
+  if (found == nullptr || !canonicalizer_.Charge(*found)) return std::nullopt;
   Node base = *found;
   if (base.context == nullptr) {
     Interpolator({&context->variables}, diagnostics_).Expand(base);
@@ -158,22 +158,22 @@ void Assembler::Extend(Node& service, const Node& siblings, std::vector<std::str
   const std::string& file = request.At("file").text;
   chain.push_back(request.At("service").text + (file.empty() ? "" : " in " + files_.NameOf(file)));
 
-  const Node* home = &siblings;
+  const Node* base_siblings = &siblings;
   std::optional<Node> base;
   if (chain.size() > kMaxDepth) {
     chain.resize(4);
     extends.Error("goes round in a cycle, or deeper than the limit of ", kMaxDepth, ": ",
                   absl::StrJoin(chain, " -> "), " ...");
-  } else if (!request.HoldsFault()) {
-    base = FindBase(extends, home);
+  } else if (!request.HasError()) {
+    base = FindBase(extends, base_siblings);
   }
-  if (base) Extend(*base, *home, std::move(chain));
+  if (base) Extend(*base, *base_siblings, std::move(chain));
   service.entries.erase("extends");
-  if (!base || base->kind == Kind::kFaulty) {
-    service.kind = Kind::kFaulty;
+  if (!base || base->kind == Kind::kInvalid) {
+    service.kind = Kind::kInvalid;
     return;
   }
-  Settle(*base);
+  ApplyTags(*base);
   const Node::Tag tag = std::exchange(service.tag, Node::Tag::kNone);
   Merge(*base, std::move(service), &ServiceKey());
   service = *std::move(base);

@@ -23,14 +23,14 @@ class Assembler {
   std::vector<Node> Parse(const std::vector<const Source*>& sources);
 
   // Interpolates the documents and merges them in order.
-  Node Assemble(std::vector<Node> documents, Context context);
+  Node Assemble(std::vector<Node> documents, FileContext context);
 
   // Returns false if a file could not be read. Any further error would then be a guess.
   bool is_complete() const { return is_complete_; }
 
   // Counts a node that is added after assembly toward the project's size limit. Reports an error
   // and returns false once the limit is passed.
-  bool Admit(const Node& node) { return canonicalizer_.Admit(node); }
+  bool Charge(const Node& node) { return canonicalizer_.Charge(node); }
 
  private:
   void Include(const Field& item, Node& document);
@@ -44,7 +44,7 @@ class Assembler {
   FileReader& files_;
   Diagnostics& diagnostics_;
   Canonicalizer canonicalizer_;
-  std::list<Context> contexts_;
+  std::list<FileContext> contexts_;
   // The services of each extended file, not yet interpolated, by the file's path.
   std::map<std::string, Node> extended_;
   // The files whose `include` is being resolved, outermost first.

@@ -64,8 +64,8 @@ BuildSpec ReadBuild(const Field& field, Project& project) {
 }
 
 // Returns the services whose built images `service` needs.
-std::vector<std::string> Suppliers(const Field& service, const Node& declared,
-                                   const std::string& project) {
+std::vector<std::string> ImageDependencies(const Field& service, const Node& declared,
+                                           const std::string& project) {
   std::vector<std::string> names;
   const Field contexts = service.At("build").At("additional_contexts");
   for (const auto& [key, context] : contexts->entries) {
@@ -102,7 +102,7 @@ std::map<std::string, BuildSpec> ReadBuilds(Project& project) {
     pending.pop_back();
     if (!seen.insert(name).second) continue;
     const Field service(project.declared.At(name), "", project.diagnostics);
-    for (const std::string& other : Suppliers(service, project.declared, project.name))
+    for (const std::string& other : ImageDependencies(service, project.declared, project.name))
       pending.push_back(other);
     if (!service->Has("build")) continue;
     builds[name] = ReadBuild(service.At("build"), project);

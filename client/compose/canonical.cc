@@ -17,11 +17,11 @@ namespace uc::compose {
 namespace {
 
 using Kind = Node::Kind;
-using Spelling = std::optional<std::string>;
+using MaybeText = std::optional<std::string>;
 
 constexpr size_t kMaxProjectBytes = 128 << 20;
 
-std::string Expectation(const Key& key) {
+std::string DescribeType(const Key& key) {
   switch (key.type) {
     case Type::kBool:
       return "true or false";
@@ -46,10 +46,10 @@ std::string Expectation(const Key& key) {
 
 // Returns the text that Docker Compose gets from its YAML parser for this scalar.
 std::string AsYamlReadsIt(const Field& field) {
-  return field->plain ? ReadPlain(field->text).spelling : field->text;
+  return field->plain ? ParsePlainScalar(field->text).text : field->text;
 }
 
-Spelling SpellInteger(const Field& field, const Key& key) {
+MaybeText CanonicalInteger(const Field& field, const Key& key) {
   const std::optional<int64_t> value = ParseInteger(AsYamlReadsIt(field));
   if (!value || *value < key.least || *value > key.most) return std::nullopt;
   if (ParseInteger(field->text).value_or(*value) != *value) {
@@ -58,14 +58,14 @@ Spelling SpellInteger(const Field& field, const Key& key) {
   return absl::StrCat(*value);
 }
 
-Spelling SpellFileMode(const Field& field) {
+MaybeText CanonicalFileMode(const Field& field) {
   const std::optional<int64_t> mode = ParseFileMode(field->text, field->plain);
   if (!mode) return std::nullopt;
   if (field->plain && !field->text.starts_with('0')) field.Warn(kDecimalMode);
   return absl::StrFormat("0%o", *mode);
 }
 
-std::string SpellValue(const Field& field) {
+std::string CanonicalValue(const Field& field) {
   std::string text = AsYamlReadsIt(field);
   // The value is not shown, as it may be a secret.
   if (text != field->text) {
@@ -76,29 +76,30 @@ std::string SpellValue(const Field& field) {
 }
 
 template <typename T, typename Format>
-Spelling Spell(const std::optional<T>& value, Format format) {
-  return value ? Spelling(format(*value)) : std::nullopt;
+MaybeText FormatIfParsed(const std::optional<T>& value, Format format) {
+  return value ? MaybeText(format(*value)) : std::nullopt;
 }
 
-Spelling SpellScalar(const Field& field, const Key& key) {
+MaybeText CanonicalScalar(const Field& field, const Key& key) {
   const std::string& text = field->text;
   switch (key.type) {
     case Type::kValue:
-      return SpellValue(field);
+      return CanonicalValue(field);
     case Type::kBool:
-      return Spell(ParseBool(text), [](bool value) { return value ? "true" : "false"; });
+      return FormatIfParsed(ParseBool(text), [](bool value) { return value ? "true" : "false"; });
     case Type::kInteger:
     case Type::kLimit:
-      return SpellInteger(field, key);
+      return CanonicalInteger(field, key);
     case Type::kNumber:
-      return Spell(ParseNumber(AsYamlReadsIt(field)), FormatNumber);
+      return FormatIfParsed(ParseNumber(AsYamlReadsIt(field)), FormatNumber);
     case Type::kBytes:
       if (text == "-1") return text;
-      return Spell(ParseBytes(AsYamlReadsIt(field)), [](int64_t n) { return absl::StrCat(n); });
+      return FormatIfParsed(ParseBytes(AsYamlReadsIt(field)),
+                            [](int64_t n) { return absl::StrCat(n); });
     case Type::kDuration:
-      return Spell(ParseDuration(text), SpellDuration);
+      return FormatIfParsed(ParseDuration(text), FormatGoDuration);
     case Type::kFileMode:
-      return SpellFileMode(field);
+      return CanonicalFileMode(field);
     default:
       if (!key.words.empty() && std::ranges::count(key.words, text) == 0) return std::nullopt;
       return text;
@@ -108,30 +109,30 @@ Spelling SpellScalar(const Field& field, const Key& key) {
 // Returns whether the value fits its key.
 bool RewriteScalar(Node& node, const Key& key, const Field& field) {
   if (node.kind != Kind::kScalar) {
-    field.Expected(Expectation(key));
+    field.Expected(DescribeType(key));
   } else if (!IsValidUtf8(node.text)) {
     field.Error("a variable in it is not UTF-8 text");
-  } else if (Spelling text = SpellScalar(field, key)) {
+  } else if (MaybeText text = CanonicalScalar(field, key)) {
     if (key.type == Type::kText && node.plain &&
-        (ReadPlain(node.text).is_json || ReadPlain(node.text).spelling != node.text)) {
-      field.Slip("it is text, so quote it");
+        (ParsePlainScalar(node.text).is_json || ParsePlainScalar(node.text).text != node.text)) {
+      field.ErrorIfStrict("it is text, so quote it");
     }
     node.text = *std::move(text);
     node.plain = false;
     if (key.type == Type::kPath) MakeAbsolute(node, *node.context);
     return true;
   } else {
-    field.Error("expected ", Expectation(key), ", not ", QuoteInput(node.text));
+    field.Error("expected ", DescribeType(key), ", not ", QuoteInput(node.text));
   }
   return false;
 }
 
-void ReportStranger(const std::string& name, Node& value, const Key& section,
-                    Diagnostics& diagnostics) {
+void ReportUnknownKey(const std::string& name, Node& value, const Key& section,
+                      Diagnostics& diagnostics) {
   std::vector<std::string> known;
   for (const Key& key : section.keys) known.push_back(key.name);
   const std::string meant = ClosestMatch(name, known);
-  ConcealPrivateParts(value, diagnostics);
+  RedactSensitiveValues(value, diagnostics);
   if (name.starts_with("x-")) {
     if (!meant.starts_with("x-")) return;
     diagnostics.Warn(value.key_position, QuoteInput(name), " means nothing to uc",
@@ -140,7 +141,7 @@ void ReportStranger(const std::string& name, Node& value, const Key& section,
   }
   // The unknown key may be a variable that was meant for an `environment`, even with its value in
   // the key, as in `A=b: c`.
-  if (meant.empty() || section.Find(meant)->is_private) Conceal(value, diagnostics);
+  if (meant.empty() || section.Find(meant)->sensitive) Redact(value, diagnostics);
   std::string hint = DidYouMean(name, known);
   if (absl::StrContains(name, kNoBreakSpace)) {
     hint = "; it holds a no-break space, as text pasted from the web may";
@@ -149,7 +150,7 @@ void ReportStranger(const std::string& name, Node& value, const Key& section,
   }
   diagnostics.Error(value.key_position, "unknown key ", QuoteInput(name.substr(0, name.find('='))),
                     hint);
-  value.kind = Kind::kFaulty;
+  value.kind = Kind::kInvalid;
 }
 
 size_t BytesOf(const Node& node) {
@@ -159,8 +160,8 @@ size_t BytesOf(const Node& node) {
   return bytes;
 }
 
-void MakeFaulty(Node& node) {
-  node.kind = Kind::kFaulty;
+void Invalidate(Node& node) {
+  node.kind = Kind::kInvalid;
   node.items.clear();
   node.entries.clear();
 }
@@ -172,38 +173,38 @@ std::string NameOf(const Field& parent, const std::string& name, const Key& key)
 
 }  // namespace
 
-void Canonicalizer::Rewrite(Node& node, const Key& key, const Context& context,
+void Canonicalizer::Rewrite(Node& node, const Key& key, const FileContext& context,
                             const std::string& name) {
   node.context = &context;
-  if (key.is_private) Conceal(node, diagnostics_);
-  if (node.tag == Node::Tag::kReset || node.kind == Kind::kNull || node.kind == Kind::kFaulty) {
+  if (key.sensitive) Redact(node, diagnostics_);
+  if (node.tag == Node::Tag::kReset || node.kind == Kind::kNull || node.kind == Kind::kInvalid) {
     return;
   }
-  if (!Spend(sizeof(Node) + node.text.size(), node.position)) return MakeFaulty(node);
+  if (!ChargeBytes(sizeof(Node) + node.text.size(), node.position)) return Invalidate(node);
   const Field field(node, name, diagnostics_);
   const int errors_before = diagnostics_.error_count();
   if (key.expand != nullptr) key.expand(node, field);
   if (diagnostics_.error_count() > errors_before) {
-    MakeFaulty(node);
+    Invalidate(node);
   } else if (key.type == Type::kList) {
     RewriteList(node, key, field);
   } else if (key.type == Type::kSection || (key.type == Type::kLimit && node.kind == Kind::kMap)) {
     RewriteSection(node, key, field);
   } else if (!RewriteScalar(node, key, field)) {
-    MakeFaulty(node);
+    Invalidate(node);
   }
 }
 
 void Canonicalizer::RewriteList(Node& node, const Key& key, const Field& field) {
   if (node.kind != Kind::kList) {
     field.Expected("a list");
-    return MakeFaulty(node);
+    return Invalidate(node);
   }
   for (Node& item : std::exchange(node.items, {})) {
     if (item.tag == Node::Tag::kReset) continue;
     if (item.kind == Kind::kNull || item.kind == Kind::kList) {
       Field(item, field.name(), diagnostics_).Expected("an item");
-      MakeFaulty(item);
+      Invalidate(item);
     }
     Rewrite(item, key.item(), *node.context, field.name());
     if (item.kind == Kind::kList) {
@@ -212,7 +213,7 @@ void Canonicalizer::RewriteList(Node& node, const Key& key, const Field& field) 
       node.items.push_back(std::move(item));
     }
   }
-  if (key.identity != nullptr || (!key.whole && key.item().type != Type::kSection)) {
+  if (key.identity != nullptr || (!key.replace_on_merge && key.item().type != Type::kSection)) {
     DropRepeats(node, &key);
   }
 }
@@ -225,22 +226,22 @@ void Canonicalizer::RewriteSection(Node& node, const Key& key, const Field& fiel
   }
   if (node.kind != Kind::kMap) {
     field.ExpectedMap();
-    return MakeFaulty(node);
+    return Invalidate(node);
   }
   for (auto& [name, value] : node.entries) {
     if (const Key* inner = key.Find(name)) {
       Rewrite(value, *inner, *node.context, NameOf(field, name, *inner));
     } else {
-      ReportStranger(name, value, key, diagnostics_);
+      ReportUnknownKey(name, value, key, diagnostics_);
     }
   }
 }
 
-bool Canonicalizer::Admit(const Node& node) {
-  return bytes_ <= kMaxProjectBytes && Spend(BytesOf(node), node.position);
+bool Canonicalizer::Charge(const Node& node) {
+  return bytes_ <= kMaxProjectBytes && ChargeBytes(BytesOf(node), node.position);
 }
 
-bool Canonicalizer::Spend(size_t bytes, const Position& position) {
+bool Canonicalizer::ChargeBytes(size_t bytes, const Position& position) {
   if (bytes_ > kMaxProjectBytes) return false;
   bytes_ += bytes;
   if (bytes_ <= kMaxProjectBytes) return true;
@@ -250,10 +251,10 @@ bool Canonicalizer::Spend(size_t bytes, const Position& position) {
 }
 
 void Complete(Node& node, const Key& key, const Field& field) {
-  if (node.kind == Kind::kFaulty) return;
+  if (node.kind == Kind::kInvalid) return;
   if (node.kind == Kind::kNull && key.name != "*") {
     if (!key.nullable && node.context != nullptr)
-      field.Slip("give it a value, or leave the key out");
+      field.ErrorIfStrict("give it a value, or leave the key out");
     return;
   }
   Diagnostics& diagnostics = field.diagnostics();
@@ -264,7 +265,7 @@ void Complete(Node& node, const Key& key, const Field& field) {
     }
   }
   // A missing or misplaced key may be the result of an error that is already reported.
-  if (&key != &ServiceKey() && node.HoldsFault()) return;
+  if (&key != &ServiceKey() && node.HasError()) return;
   const int errors_before = diagnostics.error_count();
   for (const Key& inner : key.keys) {
     if (inner.required && node.kind == Kind::kMap && !node.Has(inner.name)) {
@@ -274,7 +275,7 @@ void Complete(Node& node, const Key& key, const Field& field) {
   if (diagnostics.error_count() == errors_before && key.complete != nullptr) {
     key.complete(node, field);
   }
-  if (diagnostics.error_count() > errors_before && &key != &ServiceKey()) MakeFaulty(node);
+  if (diagnostics.error_count() > errors_before && &key != &ServiceKey()) Invalidate(node);
 }
 
 }  // namespace uc::compose

@@ -15,14 +15,15 @@ class Canonicalizer {
 
   // Rewrites `node`, which must be interpolated already. `context` must outlive the node. Errors
   // refer to the node as `name`.
-  void Rewrite(Node& node, const Key& key, const Context& context, const std::string& name = "");
+  void Rewrite(Node& node, const Key& key, const FileContext& context,
+               const std::string& name = "");
 
   // Counts a copy of `node` toward the size limit. Reports an error and returns false once the
   // limit is passed.
-  bool Admit(const Node& node);
+  bool Charge(const Node& node);
 
  private:
-  bool Spend(size_t bytes, const Position& position);
+  bool ChargeBytes(size_t bytes, const Position& position);
   void RewriteList(Node& node, const Key& key, const Field& field);
   void RewriteSection(Node& node, const Key& key, const Field& field);
 

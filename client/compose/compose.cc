@@ -64,9 +64,9 @@ absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options) {
   }
   if (options.outline_only && !options.with_checkout) return result;
   const compose::Origin origin(project->found);
-  if (!project->name_is_chosen) result.deployment.set_origin(origin.Id());
+  if (!project->name_is_overridden) result.deployment.set_origin(origin.Id());
   if (v1::Checkout checkout = origin.Checkout(); !checkout.folder_ids().empty()) {
-    checkout.set_names_project(project->name_is_folders);
+    checkout.set_names_project(project->name_is_from_folder);
     *result.deployment.mutable_checkout() = std::move(checkout);
   }
   return result;
@@ -80,7 +80,7 @@ bool HasComposeFiles(const ComposeOptions& options) {
 
 absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
                                               const RenderOptions& render) {
-  UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options, /*refuse_slips=*/true));
+  UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options, /*strict=*/true));
   UC_RETURN_IF_ERROR(project->diagnostics.Errors());
   if (render.pin) UC_RETURN_IF_ERROR(PinImages(*project, render));
   const absl::Status refusal = CheckDeployable(*project, options);

@@ -26,7 +26,7 @@ void CheckImage(const std::string& name, const Field& service) {
   // A misspelt or invalid key is already reported, and may have been meant to give the image.
   const bool has_image = std::ranges::any_of(service->entries, [](const auto& entry) {
     const auto& [key, value] = entry;
-    return value.kind == Kind::kFaulty
+    return value.kind == Kind::kInvalid
                ? !ClosestMatch(key, {"image", "build", "extends"}).empty()
                : (key == "image" || key == "build" || key == "provider") && !value.IsEmpty();
   });
@@ -44,10 +44,10 @@ void CheckImage(const std::string& name, const Field& service) {
 void CheckDeclared(const Node& root, const std::string& section, const std::string& name,
                    const Position& position, Diagnostics& diagnostics) {
   const Node& declared = root.At(section);
-  if (declared.kind == Kind::kFaulty || declared.Find(name) != nullptr) return;
+  if (declared.kind == Kind::kInvalid || declared.Find(name) != nullptr) return;
   diagnostics.Error(position, section, ": ", QuoteInput(name),
                     " is not declared under the top-level `", section, "`",
-                    Suggestion(name, declared));
+                    DidYouMean(name, declared));
 }
 
 void CheckReferences(const Node& root, const Field& service) {
@@ -74,7 +74,7 @@ void CheckDependencies(const Project& project, const Field& service) {
     const Node* other = project.declared.Find(name);
     if (other == nullptr) {
       service.diagnostics().Error(dependency.key_position, "depends_on: there is no service ",
-                                  QuoteInput(name), Suggestion(name, project.declared));
+                                  QuoteInput(name), DidYouMean(name, project.declared));
     } else if (project.root.At("services").Find(name) == nullptr &&
                dependency.At("required").IsTrue()) {
       service.diagnostics().Error(dependency.key_position, "depends_on: ", name,
@@ -89,15 +89,15 @@ void CheckAgreement(const Field& service) {
   const Field deploy = service.At("deploy");
   const Field limits = deploy.At("resources").At("limits");
   const Field reservations = deploy.At("resources").At("reservations");
-  for (const auto& [key, twin] : {std::pair<std::string, Field>("scale", deploy.At("replicas")),
-                                  {"cpus", limits.At("cpus")},
-                                  {"mem_limit", limits.At("memory")},
-                                  {"pids_limit", limits.At("pids")},
-                                  {"mem_reservation", reservations.At("memory")}}) {
+  for (const auto& [key, other] : {std::pair<std::string, Field>("scale", deploy.At("replicas")),
+                                   {"cpus", limits.At("cpus")},
+                                   {"mem_limit", limits.At("memory")},
+                                   {"pids_limit", limits.At("pids")},
+                                   {"mem_reservation", reservations.At("memory")}}) {
     const Node& own = service->At(key);
-    if (own.kind == Kind::kScalar && twin.Is(Kind::kScalar) && own.text != twin->text &&
+    if (own.kind == Kind::kScalar && other.Is(Kind::kScalar) && own.text != other->text &&
         (own.text != "0" || key == "scale")) {
-      twin.Error("`", key, "` gives another value; keep one");
+      other.Error("`", key, "` gives another value; keep one");
     }
   }
   if (!service->At("network_mode").IsEmpty() && !service->At("networks").IsEmpty()) {
@@ -119,7 +119,7 @@ void CheckTargets(Node& service, Diagnostics& diagnostics) {
     const std::string target = item.text.substr(0, item.text.find(':'));
     if (targets.insert(target).second) continue;
     Field(item, "tmpfs", diagnostics).Error("two things are mounted at ", QuoteInput(target));
-    item.kind = Kind::kFaulty;
+    item.kind = Kind::kInvalid;
   }
 }
 
@@ -134,7 +134,7 @@ void CheckConsistency(Project& project) {
   DependencyGraph graph;
   std::map<std::string, std::string> containers;
   for (auto& [name, node] : project.root.entries["services"].entries) {
-    if (node.kind == Kind::kFaulty) continue;
+    if (node.kind == Kind::kInvalid) continue;
     const Field service(node, "", diagnostics);
     CheckImage(name, service);
     CheckReferences(project.root, service);

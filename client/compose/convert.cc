@@ -17,7 +17,7 @@ namespace {
 using Kind = Node::Kind;
 
 // A spec has this image while it is converted, so that it is valid before its own image is known.
-constexpr char kStandInImage[] = "scratch";
+constexpr char kPlaceholderImage[] = "scratch";
 
 void ReportUnsupported(const Field& field, const Key& key) {
   if (key.support == Support::kHonoured) {
@@ -25,7 +25,7 @@ void ReportUnsupported(const Field& field, const Key& key) {
     for (const auto& [name, value] : field->entries) {
       if (const Key* inner = key.Find(name)) ReportUnsupported(field.At(name), *inner);
     }
-  } else if (field->IsEmpty() || field->text == "false" || field.Is(Kind::kFaulty)) {
+  } else if (field->IsEmpty() || field->text == "false" || field.Is(Kind::kInvalid)) {
     // An empty or false value asks for nothing.
     return;
   } else if (key.support == Support::kIgnored) {
@@ -55,8 +55,8 @@ void ReadKey(const Field& field, const Key& key, ServiceDraft& service) {
 }
 
 void ReadKeys(const Field& field, const Key& key, ServiceDraft& service) {
-  if (field.Is(Kind::kNull) || field.Is(Kind::kFaulty)) return;
-  if ((key.read != nullptr || !key.to.empty()) && !(field.Is(Kind::kMap) && field->HoldsFault())) {
+  if (field.Is(Kind::kNull) || field.Is(Kind::kInvalid)) return;
+  if ((key.read != nullptr || !key.to.empty()) && !(field.Is(Kind::kMap) && field->HasError())) {
     ReadKey(field, key, service);
   }
   if (key.type != Type::kSection) return;
@@ -72,7 +72,7 @@ void ReadKeys(const Field& field, const Key& key, ServiceDraft& service) {
 v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool outline_only) {
   const Field field = shared.project.Service(name);
   ServiceDraft service = {.shared = shared, .name = name, .node = field.node()};
-  service.container().set_image(kStandInImage);
+  service.container().set_image(kPlaceholderImage);
   if (outline_only) {
     for (const char* key : {"platform", "pull_policy", "depends_on"}) {
       ReadKeys(field.At(key), *ServiceKey().Find(key), service);
@@ -116,7 +116,7 @@ ComposeProject Convert(Project& project, const ComposeOptions& options, LocalInp
   SetScope(project, options.services, result.deployment);
   Conversion shared = {.project = project, .relations = Relations(project), .inputs = inputs};
   for (const auto& [name, node] : project.root.At("services").entries) {
-    if (node.kind == Kind::kFaulty) continue;
+    if (node.kind == Kind::kInvalid) continue;
     *result.deployment.add_services() = ConvertService(name, shared, options.outline_only);
   }
   if (!options.outline_only) {

@@ -56,7 +56,7 @@ void CompleteService(Node& node, const Field& /*field*/) {
   node.kind = Kind::kMap;
   ImplyDependencies(node);
   if (node.At("network_mode").IsEmpty() && node.At("networks").IsEmpty() && !node.Has("provider") &&
-      !node.At("networks").HoldsFault()) {
+      !node.At("networks").HasError()) {
     node.Default("networks", Kind::kMap).Default("default", Kind::kNull);
   }
   if (node.At("scale").kind == Kind::kScalar && node.At("deploy").kind == Kind::kMap) {
@@ -84,7 +84,7 @@ void CompleteDeploy(Node& node, const Field& /*field*/) {
 }
 
 void CompleteDependency(Node& node, const Field& field) {
-  if (!node.Has("condition")) field.Slip("add `condition: service_started`");
+  if (!node.Has("condition")) field.ErrorIfStrict("add `condition: service_started`");
   node.Default("condition", Kind::kScalar, "service_started");
   node.Default("required", Kind::kScalar, "true");
 }

@@ -26,7 +26,7 @@ absl::string_view LineAt(const Position& position) {
 
 // Returns the line with its value cut off, or an empty string if the line does not start with a
 // key, as in the middle of a long value.
-std::string KeyAlone(absl::string_view line) {
+std::string KeyWithoutValue(absl::string_view line) {
   static const LazyRE2 kKey = {R"(^(\s*(?:- +["']?[\w.-]+=|(?:- +)?["']?[\w.-]+["']?:(?:\s|$))))"};
   std::string key;
   if (!RE2::PartialMatch({line.data(), line.size()}, *kKey, &key)) return "";
@@ -38,8 +38,9 @@ std::string Printable(absl::string_view line) {
   std::string shown;
   for (int column = 0; !line.empty(); ++column) {
     if (column == kMaxShownColumns) return shown + "...";
-    const char32_t rune = ConsumeCodePoint(line).value_or('?');
-    AppendUtf8(rune < ' ' || (rune >= 0x7F && rune < 0xA0) ? ' ' : rune, shown);
+    const char32_t code_point = ConsumeCodePoint(line).value_or('?');
+    AppendUtf8(code_point < ' ' || (code_point >= 0x7F && code_point < 0xA0) ? ' ' : code_point,
+               shown);
   }
   return shown;
 }
@@ -51,14 +52,14 @@ const Source& Diagnostics::AddSource(std::string name, std::string text) {
   return sources_.back();
 }
 
-void Diagnostics::Conceal(const Position& first, int last_line) {
-  concealed_.emplace(first.source, first.line, last_line);
+void Diagnostics::Redact(const Position& first, int last_line) {
+  redacted_.emplace(first.source, first.line, last_line);
 }
 
 absl::Status Diagnostics::Errors() const {
   if (errors_.empty()) return absl::OkStatus();
   std::vector<std::string> reports;
-  for (const Finding& error : errors_) {
+  for (const Diagnostic& error : errors_) {
     if (reports.size() == kMaxShownErrors) {
       reports.push_back(absl::StrCat("and ", errors_.size() - kMaxShownErrors, " more errors"));
       break;
@@ -70,15 +71,15 @@ absl::Status Diagnostics::Errors() const {
 
 std::vector<std::string> Diagnostics::Warnings() const {
   std::vector<std::string> lines;
-  for (const Finding& warning : warnings_) lines.push_back(warning.Headline());
+  for (const Diagnostic& warning : warnings_) lines.push_back(warning.Headline());
   return lines;
 }
 
-std::string Diagnostics::Finding::Headline() const {
+std::string Diagnostics::Diagnostic::Headline() const {
   return position.source == nullptr ? message : absl::StrCat(position.ToString(), ": ", message);
 }
 
-bool Diagnostics::Finding::operator<(const Finding& other) const {
+bool Diagnostics::Diagnostic::operator<(const Diagnostic& other) const {
   const auto rank = [](const Position& at) {
     return std::tuple(at.source == nullptr ? 0 : at.source->order, at.line, at.column);
   };
@@ -86,17 +87,19 @@ bool Diagnostics::Finding::operator<(const Finding& other) const {
   return message < other.message;
 }
 
-void Diagnostics::Add(std::set<Finding>& findings, const Position& position, std::string message) {
-  findings.insert({position, std::move(message)});
+void Diagnostics::Add(std::set<Diagnostic>& diagnostics, const Position& position,
+                      std::string message) {
+  diagnostics.insert({position, std::move(message)});
 }
 
 std::string Diagnostics::Excerpt(const Position& position) const {
   if (position.source == nullptr || position.source->text.empty()) return "";
-  const bool concealed = std::ranges::any_of(concealed_, [&](const auto& lines) {
+  const bool redacted = std::ranges::any_of(redacted_, [&](const auto& lines) {
     const auto& [source, first, last] = lines;
     return source == position.source && first <= position.line && position.line <= last;
   });
-  const std::string line = Printable(concealed ? KeyAlone(LineAt(position)) : LineAt(position));
+  const std::string line =
+      Printable(redacted ? KeyWithoutValue(LineAt(position)) : LineAt(position));
   if (line.empty()) return "";
   const int columns = Position().After(line).column;
   return absl::StrFormat("\n%5d | %s\n      | %*s", position.line, line,

@@ -33,14 +33,14 @@ class Diagnostics {
 
   // Reports a mistake that Docker Compose refuses although its meaning is plain. The mistake is an
   // error after SetStrict, and otherwise a warning.
-  void Slip(const Position& position, const std::string& message) {
-    Add(refuses_slips_ ? errors_ : warnings_, position, message);
+  void ErrorIfStrict(const Position& position, const std::string& message) {
+    Add(strict_ ? errors_ : warnings_, position, message);
   }
-  void RefuseSlips() { refuses_slips_ = true; }
+  void SetStrict() { strict_ = true; }
 
   // Notes that the lines may hold a secret. Errors show at most the key that such a line starts
   // with.
-  void Conceal(const Position& first, int last_line);
+  void Redact(const Position& first, int last_line);
 
   // The count includes repeats, so comparing it before and after a step tells whether the step
   // failed.
@@ -51,25 +51,25 @@ class Diagnostics {
   std::vector<std::string> Warnings() const;
 
  private:
-  struct Finding {
+  struct Diagnostic {
     // A position without a source stands for the project as a whole.
     Position position;
     std::string message;
 
     std::string Headline() const;
-    bool operator<(const Finding& other) const;
+    bool operator<(const Diagnostic& other) const;
   };
 
-  static void Add(std::set<Finding>& findings, const Position& position, std::string message);
+  static void Add(std::set<Diagnostic>& diagnostics, const Position& position, std::string message);
   std::string Excerpt(const Position& position) const;
 
   std::list<Source> sources_;
-  std::set<Finding> errors_;
-  std::set<Finding> warnings_;
+  std::set<Diagnostic> errors_;
+  std::set<Diagnostic> warnings_;
   // Each range is a file, its first redacted line and its last.
-  std::set<std::tuple<const Source*, int, int>> concealed_;
+  std::set<std::tuple<const Source*, int, int>> redacted_;
   int error_count_ = 0;
-  bool refuses_slips_ = false;
+  bool strict_ = false;
 };
 
 }  // namespace uc::compose

@@ -66,9 +66,10 @@ std::string Unescape(absl::string_view text, char quote) {
 
 // Reads one file of variables, statement by statement. After an error it goes on with the next
 // line.
-class Parser {
+class DotenvParser {
  public:
-  Parser(const Source& source, DotenvFormat format, const Scope& scope, Diagnostics& diagnostics)
+  DotenvParser(const Source& source, DotenvFormat format, const Scope& scope,
+               Diagnostics& diagnostics)
       : rest_(source.text),
         position_{&source},
         format_(format),
@@ -184,9 +185,9 @@ class Parser {
 
 void ReadDotenv(const Source& source, DotenvFormat format, Scope outer, Variables& variables,
                 Diagnostics& diagnostics) {
-  diagnostics.Conceal({&source}, std::numeric_limits<int>::max());
+  diagnostics.Redact({&source}, std::numeric_limits<int>::max());
   outer.push_back(&variables);
-  Parser(source, format, outer, diagnostics).ReadInto(variables);
+  DotenvParser(source, format, outer, diagnostics).ReadInto(variables);
 }
 
 }  // namespace uc::compose

@@ -26,7 +26,7 @@ const char* Describe(Kind kind) {
 std::vector<Field> Field::Items() const {
   std::vector<Field> items;
   for (const Node& item : node_->items) {
-    if (!item.HoldsFault()) items.emplace_back(item, name_, *diagnostics_);
+    if (!item.HasError()) items.emplace_back(item, name_, *diagnostics_);
   }
   return items;
 }
@@ -44,25 +44,25 @@ void Field::Expected(absl::string_view what) const {
 
 void Field::ExpectedMap() const {
   // The value may have been meant for a sensitive key.
-  Conceal(*node_, *diagnostics_);
+  Redact(*node_, *diagnostics_);
   Expected("a mapping of `key: value` lines");
 }
 
-void Conceal(const Node& node, Diagnostics& diagnostics) {
-  diagnostics.Conceal(node.key_position, node.key_position.line);
-  diagnostics.Conceal(node.position, node.last_line);
-  for (const Node& item : node.items) Conceal(item, diagnostics);
-  for (const auto& [key, value] : node.entries) Conceal(value, diagnostics);
+void Redact(const Node& node, Diagnostics& diagnostics) {
+  diagnostics.Redact(node.key_position, node.key_position.line);
+  diagnostics.Redact(node.position, node.last_line);
+  for (const Node& item : node.items) Redact(item, diagnostics);
+  for (const auto& [key, value] : node.entries) Redact(value, diagnostics);
 }
 
-void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics) {
-  for (const Node& item : node.items) ConcealPrivateParts(item, diagnostics);
+void RedactSensitiveValues(const Node& node, Diagnostics& diagnostics) {
+  for (const Node& item : node.items) RedactSensitiveValues(item, diagnostics);
   for (const auto& [name, value] : node.entries) {
-    (PrivateNames().contains(name) ? Conceal : ConcealPrivateParts)(value, diagnostics);
+    (SensitiveNames().contains(name) ? Redact : RedactSensitiveValues)(value, diagnostics);
   }
 }
 
-std::string Suggestion(absl::string_view word, const Node& map) {
+std::string DidYouMean(absl::string_view word, const Node& map) {
   std::vector<std::string> names;
   for (const auto& [name, value] : map.entries) names.push_back(name);
   return DidYouMean(word, names);

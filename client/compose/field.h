@@ -31,7 +31,7 @@ class Field {
 
   template <typename... Pieces>
   void Error(const Pieces&... pieces) const {
-    if (!Is(Node::Kind::kFaulty)) diagnostics_->Error(node_->position, Prefix(), pieces...);
+    if (!Is(Node::Kind::kInvalid)) diagnostics_->Error(node_->position, Prefix(), pieces...);
   }
 
   template <typename... Pieces>
@@ -40,9 +40,9 @@ class Field {
   }
 
   // See Diagnostics::ErrorIfStrict. `remedy` says what to write instead.
-  void Slip(absl::string_view mend) const {
-    diagnostics_->Slip(node_->position,
-                       absl::StrCat(Prefix(), "Docker Compose refuses this; ", mend));
+  void ErrorIfStrict(absl::string_view remedy) const {
+    diagnostics_->ErrorIfStrict(node_->position,
+                                absl::StrCat(Prefix(), "Docker Compose refuses this; ", remedy));
   }
 
   // Reports "expected WHAT, not a list", or whichever kind of value this is.
@@ -59,14 +59,14 @@ class Field {
 };
 
 // Keeps every line of the node out of error messages.
-void Conceal(const Node& node, Diagnostics& diagnostics);
+void Redact(const Node& node, Diagnostics& diagnostics);
 
 // Redacts the values of all sensitive keys below `node`. This is for a node that the key table is
 // not applied to.
-void ConcealPrivateParts(const Node& node, Diagnostics& diagnostics);
+void RedactSensitiveValues(const Node& node, Diagnostics& diagnostics);
 
 using uc::DidYouMean;
 // Suggests the closest of a mapping's keys.
-std::string Suggestion(absl::string_view word, const Node& map);
+std::string DidYouMean(absl::string_view word, const Node& map);
 
 }  // namespace uc::compose

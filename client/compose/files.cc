@@ -27,9 +27,9 @@ constexpr FileNames kOverrideNames = {"compose.override.yml", "compose.override.
 
 // Finds a project's Compose files and reads its .env. The two steps are interleaved, because .env
 // may name the Compose files, and the first Compose file decides which .env is read.
-class Finder {
+class ProjectFinder {
  public:
-  Finder(const ComposeOptions& options, FileReader& reader, Diagnostics& diagnostics)
+  ProjectFinder(const ComposeOptions& options, FileReader& reader, Diagnostics& diagnostics)
       : options_(options), reader_(reader), diagnostics_(diagnostics) {}
 
   ProjectFiles Find() {
@@ -144,27 +144,27 @@ std::string FileReader::NameOf(const std::string& path) const {
   return relative.empty() || absl::StartsWith(relative, "..") ? path : relative;
 }
 
-const Source* FileReader::Read(const std::string& path, const Position& asked_at) {
+const Source* FileReader::Read(const std::string& path, const Position& named_at) {
   if (const auto known = read_.find(path); known != read_.end()) return known->second;
   const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxFileBytes);
   if (!bytes.ok()) {
-    diagnostics_.Error(asked_at, "cannot read ", bytes.status().message());
+    diagnostics_.Error(named_at, "cannot read ", bytes.status().message());
     return nullptr;
   }
-  const Source* source = Decode(NameOf(path), *bytes, asked_at);
+  const Source* source = Decode(NameOf(path), *bytes, named_at);
   if (source != nullptr) read_[path] = source;
   return source;
 }
 
 const Source* FileReader::Decode(const std::string& name, absl::string_view bytes,
-                                 const Position& asked_at) {
+                                 const Position& named_at) {
   if (bytes.size() > kMaxFileBytes) {
-    diagnostics_.Error(asked_at, name, ": larger than the limit of ", kMaxFileBytes, " bytes");
+    diagnostics_.Error(named_at, name, ": larger than the limit of ", kMaxFileBytes, " bytes");
     return nullptr;
   }
   absl::StatusOr<std::string> text = DecodeText(bytes);
   if (text.ok()) return &diagnostics_.AddSource(name, *std::move(text));
-  diagnostics_.Error(asked_at, name, ": ", text.status().message());
+  diagnostics_.Error(named_at, name, ": ", text.status().message());
   return nullptr;
 }
 
@@ -177,7 +177,7 @@ std::string ResolvePath(const std::string& folder, const std::string& path) {
 
 ProjectFiles FindProjectFiles(const ComposeOptions& options, FileReader& reader,
                               Diagnostics& diagnostics) {
-  return Finder(options, reader, diagnostics).Find();
+  return ProjectFinder(options, reader, diagnostics).Find();
 }
 
 bool IsUsualFileName(const std::string& name) {

@@ -22,9 +22,9 @@ class FileReader {
 
   // Read and Decode return null after reporting an error at `asked_at`, the place that named the
   // file.
-  const Source* Read(const std::string& path, const Position& asked_at = {});
+  const Source* Read(const std::string& path, const Position& named_at = {});
   const Source* Decode(const std::string& name, absl::string_view bytes,
-                       const Position& asked_at = {});
+                       const Position& named_at = {});
 
  private:
   std::string working_folder_;

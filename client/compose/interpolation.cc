@@ -62,19 +62,19 @@ void Interpolator::Expand(Node& node) {
   if (node.kind != Node::Kind::kScalar || !absl::StrContains(node.text, '$')) return;
   node.plain = false;
   // A path that starts with $PWD or $HOME is on the user's computer, like ./ and ~/.
-  for (const auto& [name, anchor] :
-       {std::pair<std::string, Node::Anchor>("PWD", Node::Anchor::kProject),
-        {"HOME", Node::Anchor::kHome}}) {
+  for (const auto& [name, path_base] :
+       {std::pair<std::string, Node::PathBase>("PWD", Node::PathBase::kProject),
+        {"HOME", Node::PathBase::kHome}}) {
     absl::string_view rest = node.text;
     if ((absl::ConsumePrefix(&rest, "${") || absl::ConsumePrefix(&rest, "$")) &&
         ConsumeName(rest) == name && Lookup(scope_, name) != nullptr) {
-      node.anchor = anchor;
+      node.path_base = path_base;
     }
   }
   if (std::optional<std::string> expanded = Expand(node.text, node.position)) {
     node.text = *std::move(expanded);
   } else {
-    node.kind = Node::Kind::kFaulty;
+    node.kind = Node::Kind::kInvalid;
   }
 }
 
@@ -115,7 +115,7 @@ std::string Interpolator::SubstituteBraced(absl::string_view body, int depth) {
   const std::string* value = Lookup(scope_, name);
   const bool is_set = value != nullptr && !(empty_is_unset && value->empty());
   if (operation == '+') return is_set ? Substitute(operand, depth + 1) : "";
-  if (is_set) return Spend(*value);
+  if (is_set) return Insert(*value);
   if (operation == '-') return Substitute(operand, depth + 1);
   // The message is shown as typed, since expanding it could print a secret.
   diagnostics_.Error(position_, "the required variable ", name,
@@ -125,13 +125,13 @@ std::string Interpolator::SubstituteBraced(absl::string_view body, int depth) {
 }
 
 std::string Interpolator::ValueOrWarn(const std::string& name) {
-  if (const std::string* value = Lookup(scope_, name)) return Spend(*value);
+  if (const std::string* value = Lookup(scope_, name)) return Insert(*value);
   diagnostics_.Warn(position_, "the variable ", name,
                     " is not set, so it reads as empty; for a plain $, write $$");
   return "";
 }
 
-std::string Interpolator::Spend(const std::string& value) {
+std::string Interpolator::Insert(const std::string& value) {
   if (inserted_bytes_ > kMaxInsertedBytes) return "";
   inserted_bytes_ += value.size();
   if (inserted_bytes_ <= kMaxInsertedBytes) return value;

@@ -36,7 +36,7 @@ class Interpolator {
   std::string Substitute(absl::string_view text, int depth);
   std::string SubstituteBraced(absl::string_view body, int depth);
   std::string ValueOrWarn(const std::string& name);
-  std::string Spend(const std::string& value);
+  std::string Insert(const std::string& value);
 
   const Scope scope_;
   Diagnostics& diagnostics_;

@@ -25,8 +25,8 @@ constexpr char kOneMesh[] = "every network is a part of the cluster's IPv4 mesh"
 constexpr char kNoModels[] = "run the model's server as a service, and pass its address on";
 
 Key Ulimits() {
-  Key limit =
-      Section("*", {Integer("soft", -1).Required().Kept(), Integer("hard", -1).Required().Kept()});
+  Key limit = Section("*", {Integer("soft", -1).Required().KeepEmpty(),
+                            Integer("hard", -1).Required().KeepEmpty()});
   limit.type = Type::kLimit;
   limit.least = -1;
   return Section("ulimits", {limit});
@@ -41,11 +41,11 @@ Key Hook(Name name, std::vector<Key> more = {}) {
 Key Grant() {
   return Section("", {Text("source").Required(), Text("target"), Text("uid"), Text("gid"),
                       FileMode("mode")})
-      .Short(ExpandGrant);
+      .ShortForm(ExpandGrant);
 }
 
 Key DeviceRequests(Name name) {
-  return List(name, Section("", {Texts("capabilities"), Integer("count", -1).Short(ExpandCount),
+  return List(name, Section("", {Texts("capabilities"), Integer("count", -1).ShortForm(ExpandCount),
                                  List("device_ids", Text("")), Text("driver"), Pairs("options")})
                         .Complete(CompleteDeviceRequest));
 }
@@ -53,16 +53,16 @@ Key DeviceRequests(Name name) {
 Key Build() {
   return Section("build",
                  {
-                     Text("context").Short(ExpandBuildContext),
+                     Text("context").ShortForm(ExpandBuildContext),
                      Text("dockerfile"),
                      Text("dockerfile_inline"),
                      Text("target"),
                      Environment("args"),
                      Pairs("labels"),
-                     Section("additional_contexts", {Text("*").Short(ExpandBuildContext)})
-                         .Short(ExpandPairs),
+                     Section("additional_contexts", {Text("*").ShortForm(ExpandBuildContext)})
+                         .ShortForm(ExpandPairs),
                      List("secrets", Grant()),
-                     Texts("ssh").Short(ExpandSshKeys),
+                     Texts("ssh").ShortForm(ExpandSshKeys),
                      Texts("tags"),
                      Texts("platforms"),
                      Texts("cache_from"),
@@ -76,18 +76,18 @@ Key Build() {
                      Value("sbom"),
                      Bytes("shm_size"),
                      Bool("no_cache"),
-                     Texts("no_cache_filter").Short(ExpandOneToList).Ignored("use --no-cache"),
+                     Texts("no_cache_filter").ShortForm(ExpandOneToList).Ignored("use --no-cache"),
                      Bool("pull"),
                      Bool("privileged"),
                  })
-      .Short(ExpandBuild)
+      .ShortForm(ExpandBuild)
       .Complete(CompleteBuild);
 }
 
 Key RolloutConfig(Name name, const std::string& to) {
   return Section(name,
                  {
-                     Count("parallelism").Kept().To(to + ".parallelism"),
+                     Count("parallelism").KeepEmpty().To(to + ".parallelism"),
                      Duration("delay").To(to + ".delay"),
                      Text("order").OneOf({"start-first", "stop-first"}).To(to + ".order"),
                      Duration("monitor").To(to + ".monitor"),
@@ -123,7 +123,7 @@ Key Deploy() {
              "deploy",
              {
                  Text("mode").Read(ReadMode).Note("`replicated`, `global` or `replicated-job`"),
-                 Count("replicas").Kept().To("replicas"),
+                 Count("replicas").KeepEmpty().To("replicas"),
                  Text("endpoint_mode")
                      .Read(ReadEndpointMode)
                      .Note("a name always gives the replicas' addresses, as with `dnsrr`"),
@@ -135,9 +135,9 @@ Key Deploy() {
                  Section("restart_policy",
                          {
                              Text("condition").Read(ReadRestartCondition).Note("beats `restart`"),
-                             Duration("delay").Kept().To("container.restart.delay"),
-                             Count("max_attempts").Kept().To("container.restart.max_attempts"),
-                             Duration("window").Kept().To("container.restart.window"),
+                             Duration("delay").KeepEmpty().To("container.restart.delay"),
+                             Count("max_attempts").KeepEmpty().To("container.restart.max_attempts"),
+                             Duration("window").KeepEmpty().To("container.restart.window"),
                          }),
                  Section(
                      "placement",
@@ -157,17 +157,17 @@ Key Healthcheck() {
   return Section("healthcheck",
                  {
                      Texts("test")
-                         .Short(ExpandHealthTest)
+                         .ShortForm(ExpandHealthTest)
                          .Complete(CheckHealthTest)
-                         .Whole()
+                         .ReplaceOnMerge()
                          .To("container.healthcheck.test"),
-                     Duration("interval").Kept().To("container.healthcheck.interval"),
-                     Duration("timeout").Kept().To("container.healthcheck.timeout"),
-                     Duration("start_period").Kept().To("container.healthcheck.start_period"),
+                     Duration("interval").KeepEmpty().To("container.healthcheck.interval"),
+                     Duration("timeout").KeepEmpty().To("container.healthcheck.timeout"),
+                     Duration("start_period").KeepEmpty().To("container.healthcheck.start_period"),
                      Duration("start_interval")
-                         .Kept()
+                         .KeepEmpty()
                          .Ignored("uc itself checks a starting replica at short intervals"),
-                     Count("retries").Kept().To("container.healthcheck.retries"),
+                     Count("retries").KeepEmpty().To("container.healthcheck.retries"),
                      // `disable` is read last, because it cancels the other keys.
                      Bool("disable").Read(ReadHealthDisable),
                  });
@@ -184,7 +184,7 @@ Key Port() {
                      Text("name"),
                      Text("app_protocol"),
                  })
-      .Short(ExpandPort)
+      .ShortForm(ExpandPort)
       .Complete(CompletePort);
 }
 
@@ -204,7 +204,7 @@ Key MountKeys() {
                      "bind",
                      {
                          Text("propagation"),
-                         Bool("create_host_path").Kept(),
+                         Bool("create_host_path").KeepEmpty(),
                          Text("recursive").OneOf({"enabled", "disabled", "writable", "readonly"}),
                          Text("selinux").OneOf({"z", "Z"}),
                          Bool("x-everywhere")
@@ -212,11 +212,11 @@ Key MountKeys() {
                      }),
                  Section("volume", {Pairs("labels"), Bool("nocopy"), Text("subpath")}),
                  Section("tmpfs",
-                         {Bytes("size"), Integer("mode", 0, 07777).Short(ExpandTmpfsMode)}),
+                         {Bytes("size"), Integer("mode", 0, 07777).ShortForm(ExpandTmpfsMode)}),
                  Section("image", {Text("subpath")})
                      .Refused("copy the files into the service's image"),
              })
-      .Short(ExpandMount)
+      .ShortForm(ExpandMount)
       .Complete(CompleteMount);
 }
 
@@ -233,7 +233,7 @@ Key Attachment() {
                      Integer("priority", INT32_MIN).Ignored(kOneInterface),
                      Integer("gw_priority", INT32_MIN).Ignored(kOneInterface),
                  })
-      .Kept();
+      .KeepEmpty();
 }
 
 Key BlockIo() {
@@ -260,8 +260,8 @@ Key Develop() {
                               .OneOf({"rebuild", "sync", "restart", "sync+restart", "sync+exec"})
                               .Required(),
                           Text("target"),
-                          Texts("ignore").Short(ExpandOneToList),
-                          Texts("include").Short(ExpandOneToList),
+                          Texts("ignore").ShortForm(ExpandOneToList),
+                          Texts("include").ShortForm(ExpandOneToList),
                           Hook("exec"),
                           Bool("initial_sync"),
                       })});
@@ -269,7 +269,7 @@ Key Develop() {
 
 std::vector<Key> ProcessKeys() {
   return {
-      Section("extends", {Text("service").Required(), Path("file")}).Short(ExpandExtends),
+      Section("extends", {Text("service").Required(), Path("file")}).ShortForm(ExpandExtends),
       Texts("profiles"),
       Text("image").Read(ReadImage).Note("pinned to a digest at deploy time"),
       Build(),
@@ -284,20 +284,20 @@ std::vector<Key> ProcessKeys() {
       Environment("environment").Read(ReadEnvironment),
       List("env_file",
            Section("", {Path("path").Required(), Bool("required"), Text("format").OneOf({"raw"})})
-               .Short(ExpandPathItem))
-          .Short(ExpandOneToList)
+               .ShortForm(ExpandPathItem))
+          .ShortForm(ExpandOneToList)
           .UniqueBy(PathOfItem),
       Text("user").To("container.user"),
       List("group_add", Value("")).To("container.group_add"),
       Text("working_dir").To("container.working_dir"),
-      Bool("init").Kept().To("container.init"),
+      Bool("init").KeepEmpty().To("container.init"),
       Bool("tty").To("container.tty"),
       Bool("stdin_open").To("container.stdin_open"),
       Pairs("labels").Read(ReadLabels).Note("but for those that start with `uc.`"),
-      List("label_file", Path("")).Short(ExpandOneToList),
+      List("label_file", Path("")).ShortForm(ExpandOneToList),
       Pairs("annotations").To("container.annotations"),
       Section("logging", {Text("driver").To("container.logging.driver"),
-                          Options("options").Private().Read(ReadLoggingOptions)}),
+                          Options("options").Sensitive().Read(ReadLoggingOptions)}),
   };
 }
 
@@ -308,23 +308,23 @@ std::vector<Key> LifecycleKeys() {
                                          Text("condition")
                                              .OneOf({"service_started", "service_healthy",
                                                      "service_completed_successfully"}),
-                                         Bool("required").Kept(),
+                                         Bool("required").KeepEmpty(),
                                          Bool("restart"),
                                      })
                                  .Complete(CompleteDependency)})
-          .Short(ExpandDependencies)
+          .ShortForm(ExpandDependencies)
           .Read(ReadDependsOn),
       Healthcheck(),
       Text("restart").Read(ReadRestart).Note("without it, a container is always restarted"),
       Text("stop_signal").To("container.stop_signal"),
-      Duration("stop_grace_period").Kept().To("container.stop_grace_period"),
+      Duration("stop_grace_period").KeepEmpty().To("container.stop_grace_period"),
       List("post_start", Hook("")).Read(ReadPostStart),
       List("pre_stop", Hook("")).Read(ReadPreStop),
       List("pre_start", Hook("", {Text("image"), Bool("per_replica")}))
           .Refused("write `x-pre_deploy`"),
       Hook("x-pre_deploy", {Duration("timeout")}).Nullable().Read(ReadPreDeploy),
-      Count("scale").Kept().To("replicas"),
-      List("x-machines", Value("")).Nullable().Short(ExpandOneToList).Read(ReadMachines),
+      Count("scale").KeepEmpty().To("replicas"),
+      List("x-machines", Value("")).Nullable().ShortForm(ExpandOneToList).Read(ReadMachines),
       Deploy().Nullable(),
   };
 }
@@ -355,10 +355,10 @@ std::vector<Key> LimitKeys() {
 std::vector<Key> NetworkKeys() {
   return {
       Text("network_mode").Read(ReadNetworkMode).Note("`host`, `none` or `bridge`"),
-      Section("networks", {Attachment()}).Short(ExpandNames).Read(ReadNetworks),
+      Section("networks", {Attachment()}).ShortForm(ExpandNames).Read(ReadNetworks),
       List("ports", Port()).UniqueBy(BindingOfPort).Read(ReadPorts),
       List("x-ports", Value("")).Nullable().Read(ReadExtendedPorts),
-      Text("x-caddy").Nullable().Short(ExpandCaddy).Read(ReadCaddy),
+      Text("x-caddy").Nullable().ShortForm(ExpandCaddy).Read(ReadCaddy),
       List("expose", Value("")).Note("has no effect: services reach all of each other's ports"),
       Text("container_name")
           .Complete(CheckContainerName)
@@ -369,8 +369,8 @@ std::vector<Key> NetworkKeys() {
       Texts("links").Note("an alias resolves in the whole project"),
       Texts("external_links")
           .Ignored("on a shared network, another project's service is SERVICE.PROJECT.internal"),
-      Texts("dns").Short(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
-      Texts("dns_search").Short(ExpandOneToList).To("container.dns_search"),
+      Texts("dns").ShortForm(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
+      Texts("dns_search").ShortForm(ExpandOneToList).To("container.dns_search"),
       Texts("dns_opt").To("container.dns_opt"),
       Hosts().Read(ReadExtraHosts),
       Text("mac_address").To("container.mac_address"),
@@ -380,7 +380,7 @@ std::vector<Key> NetworkKeys() {
 std::vector<Key> FileKeys() {
   return {
       List("volumes", MountKeys()).UniqueBy(TargetOfItem).Read(ReadVolumes),
-      Texts("tmpfs").Short(ExpandOneToList).Read(ReadTmpfs),
+      Texts("tmpfs").ShortForm(ExpandOneToList).Read(ReadTmpfs),
       Texts("volumes_from").Read(ReadVolumesFrom).Note("a service's named volumes and paths"),
       List("configs", Grant()).UniqueBy(TargetOfConfig).Read(ReadConfigs),
       List("secrets", Grant().Complete(CompleteSecretGrant))
@@ -398,11 +398,11 @@ std::vector<Key> PrivilegeKeys() {
       Texts("security_opt").Read(ReadSecurityOptions),
       Pairs("sysctls").To("container.sysctls"),
       List("devices", Section("", {Text("source").Required(), Text("target"), Text("permissions")})
-                          .Short(ExpandDevice))
+                          .ShortForm(ExpandDevice))
           .UniqueBy(TargetOfItem)
           .Read(ReadDevices),
       Texts("device_cgroup_rules").To("container.device_cgroup_rules"),
-      DeviceRequests("gpus").Short(ExpandGpus).Read(ReadGpus),
+      DeviceRequests("gpus").ShortForm(ExpandGpus).Read(ReadGpus),
       Text("ipc").Read(ReadIpc).Note("but not another container's"),
       Text("pid").Nullable().Read(ReadPid).Note("but not another container's"),
       Text("uts").To("container.uts"),
@@ -413,9 +413,9 @@ std::vector<Key> PrivilegeKeys() {
   };
 }
 
-std::vector<Key> ForeignKeys() {
+std::vector<Key> UnsupportedKeys() {
   return {
-      Bool("attach").Kept().Ignored("a deploy attaches to no service"),
+      Bool("attach").KeepEmpty().Ignored("a deploy attaches to no service"),
       Develop().Nullable().Ignored("it is for `docker compose watch`"),
       Integer("cpu_count").Ignored(kForWindows),
       Number("cpu_percent").Ignored(kForWindows),
@@ -424,18 +424,18 @@ std::vector<Key> ForeignKeys() {
           .Ignored(kForWindows),
       Bool("use_api_socket").Refused("mount /var/run/docker.sock under `volumes`"),
       Section("provider", {Text("type").Required(),
-                           Section("options", {List("*", Value("")).Short(ExpandOneToList)})})
+                           Section("options", {List("*", Value("")).ShortForm(ExpandOneToList)})})
           .Refused("set that resource up first, and pass its address in `environment`"),
-      Section("models", {Section("*", {Text("endpoint_var"), Text("model_var")}).Kept()})
-          .Short(ExpandNames)
+      Section("models", {Section("*", {Text("endpoint_var"), Text("model_var")}).KeepEmpty()})
+          .ShortForm(ExpandNames)
           .Refused(kNoModels),
   };
 }
 
 Key Service() {
   std::vector<Key> keys;
-  for (const auto part :
-       {ProcessKeys, LifecycleKeys, LimitKeys, NetworkKeys, FileKeys, PrivilegeKeys, ForeignKeys}) {
+  for (const auto part : {ProcessKeys, LifecycleKeys, LimitKeys, NetworkKeys, FileKeys,
+                          PrivilegeKeys, UnsupportedKeys}) {
     for (Key& key : part()) keys.push_back(std::move(key));
   }
   return Section("*", std::move(keys)).Complete(CompleteService);
@@ -443,15 +443,15 @@ Key Service() {
 
 Key Resource(std::vector<Key> keys) {
   keys.insert(keys.begin(), {Text("name"), Bool("external")});
-  return Section("*", std::move(keys)).Short(ExpandExternal);
+  return Section("*", std::move(keys)).ShortForm(ExpandExternal);
 }
 
 Key Network() {
   return Resource({
       Text("driver").Note("any but `bridge` and `overlay` is ignored, with a warning"),
       Bool("attachable").Note("has no effect"),
-      Bool("enable_ipv4").Kept().Note("has no effect"),
-      Bool("enable_ipv6").Kept().Ignored(kOneMesh),
+      Bool("enable_ipv4").KeepEmpty().Note("has no effect"),
+      Bool("enable_ipv6").KeepEmpty().Ignored(kOneMesh),
       Options("driver_opts").Ignored(kOneMesh),
       Bool("internal")
           .Note("a service with only such networks reaches nothing outside the cluster"),
@@ -487,27 +487,26 @@ Key File() {
           Text("name"),
           Text("version").Note("has no effect, as in Compose"),
           Value("x-context").Nullable().Note("the context to deploy to"),
-          List(
-              "include",
-              Section(
-                  "",
-                  {List("path", Path("").Short(RefuseRemoteFile)).Short(ExpandOneToList).Required(),
-                   List("env_file", Path("")).Short(ExpandOneToList), Path("project_directory")})
-                  .Short(ExpandPathItem))
+          List("include", Section("", {List("path", Path("").ShortForm(RefuseRemoteFile))
+                                           .ShortForm(ExpandOneToList)
+                                           .Required(),
+                                       List("env_file", Path("")).ShortForm(ExpandOneToList),
+                                       Path("project_directory")})
+                              .ShortForm(ExpandPathItem))
               .Note("local files only"),
-          Section("services", {Service()}).Kept(),
+          Section("services", {Service()}).KeepEmpty(),
           Section("networks", {Network()}),
           Section("volumes",
-                  {Resource({Text("driver"), Options("driver_opts").Private(), Pairs("labels")})
+                  {Resource({Text("driver"), Options("driver_opts").Sensitive(), Pairs("labels")})
                        .Complete(CompleteVolume)}),
-          Section("configs", {Content({Text("content").Private()}).Complete(CompleteConfig)}),
+          Section("configs", {Content({Text("content").Sensitive()}).Complete(CompleteConfig)}),
           Section("secrets",
-                  {Content({Text("x-command").Private(), Text("driver").Note("only `exec`"),
-                            Options("driver_opts").Private()})
+                  {Content({Text("x-command").Sensitive(), Text("driver").Note("only `exec`"),
+                            Options("driver_opts").Sensitive()})
                        .Complete(CompleteSecret)}),
           Section("models",
                   {Section("*", {Text("name"), Text("model").Required(), Integer("context_size"),
-                                 Texts("runtime_flags").Whole()})})
+                                 Texts("runtime_flags").ReplaceOnMerge()})})
               .Refused(kNoModels),
       });
 }

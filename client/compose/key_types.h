@@ -39,11 +39,17 @@ inline Key Items(Name name, std::vector<Key> keys) {
 }
 inline Key Texts(Name name) { return List(name, Text("")); }
 inline Key Options(Name name) { return Section(name, {Value("*")}); }
-inline Key Pairs(Name name) { return Section(name, {Value("*").Whole()}).Short(ExpandPairs); }
-inline Key Environment(Name name) {
-  return Section(name, {Value("*").Whole().Kept()}).Short(ExpandPairs).Private();
+inline Key Pairs(Name name) {
+  return Section(name, {Value("*").ReplaceOnMerge()}).ShortForm(ExpandPairs);
 }
-inline Key Command(Name name) { return Texts(name).Short(ExpandCommand).Nullable().Whole().Kept(); }
-inline Key Hosts() { return Texts("extra_hosts").Short(ExpandHosts).Complete(SortList); }
+inline Key Environment(Name name) {
+  return Section(name, {Value("*").ReplaceOnMerge().KeepEmpty()})
+      .ShortForm(ExpandPairs)
+      .Sensitive();
+}
+inline Key Command(Name name) {
+  return Texts(name).ShortForm(ExpandCommand).Nullable().ReplaceOnMerge().KeepEmpty();
+}
+inline Key Hosts() { return Texts("extra_hosts").ShortForm(ExpandHosts).Complete(SortList); }
 
 }  // namespace uc::compose::key_types

@@ -5,9 +5,9 @@
 namespace uc::compose {
 namespace {
 
-void AddPrivateNames(const Key& key, std::set<std::string>& names) {
-  if (key.is_private) names.insert(key.name);
-  for (const Key& inner : key.keys) AddPrivateNames(inner, names);
+void AddSensitiveNames(const Key& key, std::set<std::string>& names) {
+  if (key.sensitive) names.insert(key.name);
+  for (const Key& inner : key.keys) AddSensitiveNames(inner, names);
 }
 
 }  // namespace
@@ -36,22 +36,22 @@ Key Key::Nullable() && {
   return std::move(*this);
 }
 
-Key Key::Private() && {
-  is_private = true;
+Key Key::Sensitive() && {
+  sensitive = true;
   return std::move(*this);
 }
 
-Key Key::Whole() && {
-  whole = true;
+Key Key::ReplaceOnMerge() && {
+  replace_on_merge = true;
   return std::move(*this);
 }
 
-Key Key::Kept() && {
-  kept = true;
+Key Key::KeepEmpty() && {
+  keep_empty = true;
   return std::move(*this);
 }
 
-Key Key::Short(Rewrite function) && {
+Key Key::ShortForm(Rewrite function) && {
   expand = function;
   return std::move(*this);
 }
@@ -93,10 +93,10 @@ Key Key::Refused(absl::string_view instead) && {
 
 const Key& ServiceKey() { return RootKey().Find("services")->item(); }
 
-const std::set<std::string>& PrivateNames() {
+const std::set<std::string>& SensitiveNames() {
   static const auto* const kNames = [] {
     auto* names = new std::set<std::string>;
-    AddPrivateNames(RootKey(), *names);
+    AddSensitiveNames(RootKey(), *names);
     return names;
   }();
   return *kNames;

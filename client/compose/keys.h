@@ -57,10 +57,10 @@ struct Key {
   Key OneOf(std::vector<std::string> choices) &&;
   Key Required() &&;
   Key Nullable() &&;
-  Key Private() &&;
-  Key Whole() &&;
-  Key Kept() &&;
-  Key Short(Rewrite function) &&;
+  Key Sensitive() &&;
+  Key ReplaceOnMerge() &&;
+  Key KeepEmpty() &&;
+  Key ShortForm(Rewrite function) &&;
   Key Complete(Rewrite function) &&;
   Key UniqueBy(Identity function) &&;
   Key To(std::string field) &&;
@@ -80,12 +80,12 @@ struct Key {
   // Docker Compose accepts null here, and takes it for no value.
   bool nullable = false;
   // The value may be a secret, so no error shows its lines.
-  bool is_private = false;
+  bool sensitive = false;
   // A later file replaces the value, even with null. Otherwise lists are joined and sections
   // merged.
-  bool whole = false;
+  bool replace_on_merge = false;
   // The normal form shows the value even if it is zero, false or empty.
-  bool kept = false;
+  bool keep_empty = false;
   // Rewrites the value's short forms as the long form, in each file.
   Rewrite expand = nullptr;
   // Fills in defaults and checks the value as a whole, once the files are merged.
@@ -109,6 +109,6 @@ const Key& RootKey();
 const Key& ServiceKey();
 
 // Of the keys that are private anywhere in the table, such as environment and args.
-const std::set<std::string>& PrivateNames();
+const std::set<std::string>& SensitiveNames();
 
 }  // namespace uc::compose

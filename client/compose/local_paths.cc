@@ -18,8 +18,9 @@ using v1::Mount;
 constexpr char kOnTheMachine[] = "; for a path on the machine, write an absolute one";
 
 // Returns a name for the path that is the same wherever the project is checked out.
-std::string PortableName(const std::string& absolute, Node::Anchor anchor, const Project& project) {
-  const bool at_home = anchor == Node::Anchor::kHome;
+std::string PortableName(const std::string& absolute, Node::PathBase path_base,
+                         const Project& project) {
+  const bool at_home = path_base == Node::PathBase::kHome;
   const std::string rest = std::filesystem::path(absolute).lexically_relative(
       at_home ? ValueOf(project.found.variables, "HOME") : project.found.folder);
   if (rest == ".") return at_home ? "~" : ".";
@@ -45,20 +46,20 @@ std::vector<std::string> FoldersAbove(const std::string& path) {
 // Describes the path and its parent folders. The parents are the folders within the path's portable
 // name, because an earlier deploy may have mounted any of them, and any higher folders that are
 // mounted now.
-v1::LocalPath PlaceInTree(const std::string& absolute, Node::Anchor anchor,
-                          const ServiceDraft& service) {
+v1::LocalPath DescribeLocalPath(const std::string& absolute, Node::PathBase path_base,
+                                const ServiceDraft& service) {
   const Project& project = service.project();
   const auto volume_of = [&](const std::string& name) {
     return absl::StrCat(project.name, "_", VolumeKeyOf(name));
   };
   v1::LocalPath local;
-  local.set_path(PortableName(absolute, anchor, project));
+  local.set_path(PortableName(absolute, path_base, project));
   local.set_volume(volume_of(local.path()));
   for (const std::string& folder : FoldersAbove(absolute)) {
     const auto mounted = service.relations().local_paths.find(folder);
     const bool is_mounted = mounted != service.relations().local_paths.end();
     const std::string name =
-        PortableName(folder, is_mounted ? mounted->second->anchor : anchor, project);
+        PortableName(folder, is_mounted ? mounted->second->path_base : path_base, project);
     if (!is_mounted && !local.path().starts_with(name + "/")) continue;
     v1::LocalPath::Parent& parent = *local.add_parents();
     parent.set_volume(volume_of(name));
@@ -104,9 +105,9 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, Mount& mount) {
   const std::string absolute = ResolvePath("/", path.text);
   if (service.shared.inputs == LocalInputs::kLeftUnread) return mount.set_type(Mount::TYPE_VOLUME);
-  *mount.mutable_local() = PlaceInTree(absolute, path.anchor, service);
+  *mount.mutable_local() = DescribeLocalPath(absolute, path.path_base, service);
   const std::string name = mount.local().path();
-  if (path.anchor == Node::Anchor::kHome) {
+  if (path.path_base == Node::PathBase::kHome) {
     item.Warn(name, " is taken from your home on this computer", kOnTheMachine);
   }
   const bool written =
@@ -130,7 +131,7 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
 
 void FitSeeds(v1::Deployment& deployment) {
   // The resolver and the secrets' commands add to the deployment later.
-  constexpr size_t kRoom = kMaxDeploymentBytes - (64 << 10);
+  constexpr size_t kMaxBytes = kMaxDeploymentBytes - (64 << 10);
   std::map<std::string, std::vector<v1::ProjectFiles*>> seeds;
   std::multimap<size_t, std::string, std::greater<>> by_size;
   for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
@@ -141,7 +142,7 @@ void FitSeeds(v1::Deployment& deployment) {
     }
   }
   for (const auto& [size, volume] : by_size) {
-    if (deployment.ByteSizeLong() <= kRoom) return;
+    if (deployment.ByteSizeLong() <= kMaxBytes) return;
     for (v1::ProjectFiles* files : seeds[volume]) files->clear_archive();
   }
 }

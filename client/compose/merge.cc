@@ -39,7 +39,7 @@ std::string TargetUnder(const std::string& folder, const Node& grant) {
 }  // namespace
 
 void Merge(Node& base, Node later, const Key* key) {
-  const bool replaces = later.tag != Tag::kNone || (key != nullptr && key->whole) ||
+  const bool replaces = later.tag != Tag::kNone || (key != nullptr && key->replace_on_merge) ||
                         ChangesLogDriver(base, later, key);
   if (!replaces && later.kind == Kind::kNull && base.position.source != nullptr) return;
   if (replaces || base.kind != later.kind || later.kind == Kind::kScalar ||
@@ -55,12 +55,12 @@ void Merge(Node& base, Node later, const Key* key) {
   base.key_position = later.key_position;
 }
 
-void Settle(Node& node) {
+void ApplyTags(Node& node) {
   node.tag = Tag::kNone;
   std::erase_if(node.items, [](const Node& item) { return item.tag == Tag::kReset; });
   std::erase_if(node.entries, [](const auto& entry) { return entry.second.tag == Tag::kReset; });
-  for (Node& item : node.items) Settle(item);
-  for (auto& [name, value] : node.entries) Settle(value);
+  for (Node& item : node.items) ApplyTags(item);
+  for (auto& [name, value] : node.entries) ApplyTags(value);
 }
 
 void DropRepeats(Node& list, const Key* key) {
@@ -68,7 +68,7 @@ void DropRepeats(Node& list, const Key* key) {
       key != nullptr && key->identity != nullptr ? key->identity : Fingerprint;
   std::map<std::string, size_t> places;
   for (Node& item : std::exchange(list.items, {})) {
-    const size_t place = item.HoldsFault()
+    const size_t place = item.HasError()
                              ? list.items.size()
                              : places.emplace(identity(item), list.items.size()).first->second;
     if (place == list.items.size()) list.items.emplace_back();

@@ -11,7 +11,7 @@ namespace uc::compose {
 void Merge(Node& base, Node later, const Key* key);
 
 // Removes the values that are tagged !reset, and then every tag.
-void Settle(Node& node);
+void ApplyTags(Node& node);
 
 // Removes a list's duplicates. The last of several equal items takes the place of the first.
 void DropRepeats(Node& list, const Key* key);

@@ -11,7 +11,7 @@ namespace uc::compose {
 namespace {
 
 // Returns whether a link's alias also names another service than `target` somewhere in the project.
-bool MeansAnother(const std::string& alias, const ServiceDraft& target) {
+bool IsAmbiguousAlias(const std::string& alias, const ServiceDraft& target) {
   return target.project().declared.Find(alias) != nullptr ||
          target.relations().link_targets.at(alias).size() > 1;
 }
@@ -96,7 +96,7 @@ void AddLinkAliases(ServiceDraft& service) {
   for (auto [entry, end] = service.relations().links.equal_range(service.name); entry != end;
        ++entry) {
     const auto& [alias, item] = entry->second;
-    if (MeansAnother(alias, service)) {
+    if (IsAmbiguousAlias(alias, service)) {
       Field(*item, "links", diagnostics)
           .Error("a name holds in the whole project, and ", QuoteInput(alias),
                  " also means another service; use the name ", service.name);

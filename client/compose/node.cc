@@ -38,9 +38,9 @@ std::map<std::string, std::string> Node::Pairs() const {
   return pairs;
 }
 
-bool Node::HoldsFault() const {
-  return kind == Kind::kFaulty || std::ranges::any_of(items, &Node::HoldsFault) ||
-         std::ranges::any_of(entries, [](const auto& entry) { return entry.second.HoldsFault(); });
+bool Node::HasError() const {
+  return kind == Kind::kInvalid || std::ranges::any_of(items, &Node::HasError) ||
+         std::ranges::any_of(entries, [](const auto& entry) { return entry.second.HasError(); });
 }
 
 Node Node::Derive(Kind new_kind, std::string new_text) const {

@@ -13,7 +13,7 @@ using Variables = std::map<std::string, std::string>;
 
 // The folders and variables that a file's values are resolved against. An included or extended file
 // has a context of its own.
-struct Context {
+struct FileContext {
   // The folder where the file's relative paths start.
   std::string folder;
   // The folder of the file's project. An extended file belongs to the project that extends it.
@@ -30,14 +30,14 @@ struct Node {
     kList,
     kMap,
     // The value's error is already reported, so later steps skip the value silently.
-    kFaulty,
+    kInvalid,
   };
 
   // Says how the value is merged with that of an earlier file.
   enum class Tag : uint8_t { kNone, kReset, kOverride };
 
   // The folder that a path started from before it was made absolute.
-  enum class Anchor : uint8_t { kRoot, kProject, kHome };
+  enum class PathBase : uint8_t { kRoot, kProject, kHome };
 
   // Returns null if this node is not a map or lacks the key.
   const Node* Find(const std::string& key) const;
@@ -54,7 +54,7 @@ struct Node {
   // Texts returns the scalars of a list, and Pairs those of a map.
   std::vector<std::string> Texts() const;
   std::map<std::string, std::string> Pairs() const;
-  bool HoldsFault() const;
+  bool HasError() const;
 
   // Returns a new value that has this node's position and context.
   Node Derive(Kind new_kind, std::string new_text = "") const;
@@ -64,7 +64,7 @@ struct Node {
 
   Kind kind = Kind::kNull;
   Tag tag = Tag::kNone;
-  Anchor anchor = Anchor::kRoot;
+  PathBase path_base = PathBase::kRoot;
   // The scalar is neither quoted nor interpolated, so YAML may take it for a number, a date or a
   // boolean.
   bool plain = false;
@@ -75,7 +75,7 @@ struct Node {
   // The position of the value's key. For a value without a key, it equals `position`.
   Position key_position;
   // The context is set when the value gets its canonical form.
-  const Context* context = nullptr;
+  const FileContext* context = nullptr;
 
   std::string text;
   std::vector<Node> items;

@@ -19,19 +19,19 @@ namespace {
 constexpr size_t kMaxRemotes = 8;
 
 // Returns Git's output, or an empty string if Git is missing or fails.
-std::string AskGit(const std::string& folder, std::vector<std::string> words) {
+std::string RunGit(const std::string& folder, std::vector<std::string> words) {
   words.insert(words.begin(), {"git", "--literal-pathspecs", "-C", folder});
   return RunChecked(words, {.timeout = absl::Seconds(10)}).value_or("");
 }
 
 // Identifies a folder by its inode and its creation time, because inode numbers alone are reused.
 std::string IdentityOfFolder(const std::string& folder) {
-  struct statx facts = {};
-  if (statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &facts) != 0 ||
-      (facts.stx_mask & STATX_BTIME) == 0) {
+  struct statx info = {};
+  if (statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0 ||
+      (info.stx_mask & STATX_BTIME) == 0) {
     return "";
   }
-  return absl::StrCat(facts.stx_ino, " ", facts.stx_btime.tv_sec, " ", facts.stx_btime.tv_nsec);
+  return absl::StrCat(info.stx_ino, " ", info.stx_btime.tv_sec, " ", info.stx_btime.tv_nsec);
 }
 
 // Returns HOST/PATH, which is the same over SSH and HTTPS, with any user, token or port.
@@ -47,7 +47,7 @@ std::string RepositoryName(absl::string_view url) {
 
 std::vector<std::string> RemotesOf(const std::string& folder) {
   std::vector<std::string> urls;
-  const std::string lines = AskGit(folder, {"config", "--get-regexp", R"(^remote\..*\.url$)"});
+  const std::string lines = RunGit(folder, {"config", "--get-regexp", R"(^remote\..*\.url$)"});
   for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
     if (urls.size() < kMaxRemotes) urls.emplace_back(line.substr(line.find(' ') + 1));
   }
@@ -71,9 +71,9 @@ std::vector<std::string> RepositoryOfCiJob(const Variables& variables) {
 Origin::Origin(const ProjectFiles& project)
     : project_(project), on_disk_(std::ranges::count(project.paths, "-") == 0) {
   const std::string& folder = project.folder;
-  if (!on_disk_ || AskGit(folder, {"ls-files", "--", project.paths.front()}).empty()) return;
-  first_commit_ = AskGit(folder, {"rev-list", "--first-parent", "--max-parents=0", "HEAD"});
-  const std::string place = AskGit(folder, {"rev-parse", "--show-toplevel", "--show-prefix"});
+  if (!on_disk_ || RunGit(folder, {"ls-files", "--", project.paths.front()}).empty()) return;
+  first_commit_ = RunGit(folder, {"rev-list", "--first-parent", "--max-parents=0", "HEAD"});
+  const std::string place = RunGit(folder, {"rev-parse", "--show-toplevel", "--show-prefix"});
   std::tie(top_folder_, prefix_) =
       std::pair<std::string, std::string>(absl::StrSplit(place, absl::MaxSplits('\n', 1)));
 }

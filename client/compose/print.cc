@@ -24,7 +24,7 @@ std::string Escaped(const std::string& text) {
 }
 
 bool IsLeftOut(const Node& node, const Key& key) {
-  if (key.name == "*" || (key.kept && node.kind != Kind::kNull)) return false;
+  if (key.name == "*" || (key.keep_empty && node.kind != Kind::kNull)) return false;
   if (key.type == Type::kSection && key.Find("*") == nullptr) return node.kind == Kind::kNull;
   const bool is_text = key.type == Type::kText || key.type == Type::kValue;
   return node.IsEmpty() ||
@@ -33,8 +33,8 @@ bool IsLeftOut(const Node& node, const Key& key) {
 
 Json ScalarOf(const Node& node, const Key* key) {
   if (key == nullptr) {
-    const Plain plain = ReadPlain(node.text);
-    return node.plain && plain.is_json ? Json::parse(plain.spelling) : Json(Escaped(node.text));
+    const PlainScalar plain = ParsePlainScalar(node.text);
+    return node.plain && plain.is_json ? Json::parse(plain.text) : Json(Escaped(node.text));
   }
   const bool bare = key->type == Type::kBool || key->type == Type::kInteger ||
                     key->type == Type::kNumber || key->type == Type::kLimit;
@@ -44,7 +44,7 @@ Json ScalarOf(const Node& node, const Key* key) {
 // `key` is null inside an x- extension.
 Json ToJson(const Node& node, const Key* key) {
   if (node.kind == Kind::kScalar) return ScalarOf(node, key);
-  if (node.kind == Kind::kNull) return key == nullptr || key->kept ? Json() : Json("");
+  if (node.kind == Kind::kNull) return key == nullptr || key->keep_empty ? Json() : Json("");
   Json json = node.kind == Kind::kList ? Json::array() : Json::object();
   for (const Node& item : node.items) {
     json.push_back(ToJson(item, key == nullptr ? nullptr : &key->item()));
@@ -80,7 +80,7 @@ void DropZeroLimits(Json& holder) {
 }
 
 // Applies the differences between Docker Compose's JSON output and its YAML output.
-void AddJsonHabits(Json& service) {
+void ApplyJsonQuirks(Json& service) {
   for (const char* key : {"command", "entrypoint"}) service.emplace(key, nullptr);
   service.erase("pull_refresh_after");
   DropZeroLimits(service);
@@ -175,7 +175,7 @@ std::string PrintJson(Node root) {
   DropUnused(root, {});
   root.entries.erase("models");
   Json json = ToJson(root, &RootKey());
-  for (Json& service : json["services"]) AddJsonHabits(service);
+  for (Json& service : json["services"]) ApplyJsonQuirks(service);
   return json.dump(2) + "\n";
 }
 

@@ -38,7 +38,7 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
   };
   std::string given = options.project_name;
   if (given.empty()) given = ValueOf(project.found.variables, kProjectNameVariable);
-  project.name_is_chosen = !given.empty();
+  project.name_is_overridden = !given.empty();
   if (!given.empty()) return take(given, {}, "");
 
   const Node* typed = nullptr;
@@ -46,7 +46,7 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
     if (const Node* node = document.Find("name")) typed = node;
   }
   if (typed != nullptr && typed->kind == Kind::kScalar) {
-    project.name_is_chosen = absl::StrContains(typed->text, '$');
+    project.name_is_overridden = absl::StrContains(typed->text, '$');
     const auto text = Interpolator({&project.found.variables}, project.diagnostics)
                           .Expand(typed->text, typed->position);
     if (!text) return;
@@ -58,7 +58,7 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
     // If no character is kept, the error shows the name as it was written.
     if (!text->empty()) return take(name.empty() ? *text : name, typed->position, "");
   }
-  project.name_is_folders = true;
+  project.name_is_from_folder = true;
   take(NormalisedName(std::filesystem::path(project.found.folder).filename().string()), {},
        ". It comes from the folder's name: set `name:` in the file, or --project-name");
 }
@@ -115,7 +115,9 @@ void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
   if (map == nullptr) return;
   for (auto& [variable, value] : map->entries) {
     if (variable.ends_with(' ')) {
-      Field(*map, name, diagnostics).At(variable).Slip("remove the space from the end of the name");
+      Field(*map, name, diagnostics)
+          .At(variable)
+          .ErrorIfStrict("remove the space from the end of the name");
     }
     if (value.kind != Kind::kNull) continue;
     const std::string* inherited = Lookup({&value.context->variables}, variable);
@@ -129,8 +131,8 @@ void Inherit(Node* map, const std::string& name, Diagnostics& diagnostics) {
 // Adds the variables of `files` to the service's map `key`. The map's own entries take precedence,
 // and the files may refer to them.
 void AddFromFiles(Node& service, const std::string& key, const Node& files, Project& project) {
-  if (files.items.empty() || service.At(key).kind == Kind::kFaulty) return;
-  if (!project.assembler.Admit(files)) return;
+  if (files.items.empty() || service.At(key).kind == Kind::kInvalid) return;
+  if (!project.assembler.Charge(files)) return;
   Node& map = service.Default(key, Kind::kMap);
   Variables own;
   for (const auto& [name, value] : map.entries) {
@@ -149,7 +151,7 @@ void AddFromFiles(Node& service, const std::string& key, const Node& files, Proj
     map.entries.try_emplace(name, files.Derive(Kind::kScalar, value));
   }
   // Every service has its own copy of a shared file's variables, so each copy counts.
-  if (!project.assembler.Admit(map)) map.entries.clear();
+  if (!project.assembler.Charge(map)) map.entries.clear();
 }
 
 void ResolveVariables(Node& service, Project& project) {
@@ -173,7 +175,7 @@ void NameResources(Project& project) {
     Node* resources = project.root.Find(section);
     if (resources == nullptr) continue;
     for (auto& [key, resource] : resources->entries) {
-      if (resource.kind == Kind::kFaulty) continue;
+      if (resource.kind == Kind::kInvalid) continue;
       if (resource.At("name").IsEmpty()) resource.entries.erase("name");
       resource.Default("name", Kind::kScalar,
                        resource.At("external").IsTrue() ? key : project.name + "_" + key);
@@ -184,17 +186,16 @@ void NameResources(Project& project) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
-                                                     bool refuse_slips) {
+absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options, bool strict) {
   auto project = std::make_unique<Project>(options.working_folder);
   Diagnostics& diagnostics = project->diagnostics;
-  if (refuse_slips) diagnostics.RefuseSlips();
+  if (strict) diagnostics.SetStrict();
   ProjectFiles& found = project->found = FindProjectFiles(options, project->files, diagnostics);
   const bool has_all_files = diagnostics.error_count() == 0;
   std::vector<Node> documents = project->assembler.Parse(found.sources);
   // With a file or a variable missing, further errors would be guesses.
   if (!has_all_files || !project->assembler.is_complete()) {
-    for (const Node& document : documents) Conceal(document, diagnostics);
+    for (const Node& document : documents) Redact(document, diagnostics);
     return diagnostics.Errors();
   }
   if (documents.empty()) {

@@ -33,9 +33,9 @@ struct Project {
 
   std::string name;
   // A flag or a variable gave the name, so the same files may also run under other names.
-  bool name_is_chosen = false;
+  bool name_is_overridden = false;
   // Nothing named the project, so it has the name of its folder.
-  bool name_is_folders = false;
+  bool name_is_from_folder = false;
   // The whole tree, with only the services that the profiles and the options select.
   Node root;
   // All the services, selected or not. Their `env_file`s are not read.
@@ -45,7 +45,7 @@ struct Project {
 // Fails if a fault stops the reading. Other faults are in the project's diagnostics, and their
 // values are faulty.
 absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
-                                                     bool refuse_slips = false);
+                                                     bool strict = false);
 
 // Returns the `pending` services, and all that they reach through the `depends_on` items that
 // `follows` accepts.

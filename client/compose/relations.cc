@@ -10,7 +10,7 @@ namespace uc::compose {
 namespace {
 
 // Records an item of `links`, which is SERVICE[:ALIAS].
-void NoteLink(const Node& item, Relations& relations) {
+void RecordLink(const Node& item, Relations& relations) {
   if (item.kind != Node::Kind::kScalar) return;
   const std::pair<std::string, std::string> parts =
       absl::StrSplit(item.text, absl::MaxSplits(':', 1));
@@ -21,7 +21,7 @@ void NoteLink(const Node& item, Relations& relations) {
 }
 
 // Returns whether a path was written relative to the project's folder or the user's home.
-bool IsLocal(const Node& path) { return path.anchor != Node::Anchor::kRoot; }
+bool IsLocal(const Node& path) { return path.path_base != Node::PathBase::kRoot; }
 
 }  // namespace
 
@@ -31,7 +31,7 @@ Relations::Relations(const Project& project) {
     for (const auto& [other, dependency] : service.At("depends_on").entries) {
       if (IsAwaited(dependency)) awaited.insert(other);
     }
-    for (const Node& item : service.At("links").items) NoteLink(item, *this);
+    for (const Node& item : service.At("links").items) RecordLink(item, *this);
     for (const Node& mount : service.At("volumes").items) {
       const Node* path = LocalPathOf(mount, project);
       if (path == nullptr) continue;

@@ -35,7 +35,7 @@ std::optional<uint64_t> ParseDigits(absl::string_view digits, int base) {
   return error == std::errc() && end == digits.end() ? std::optional(value) : std::nullopt;
 }
 
-std::optional<std::string> SpellInteger(absl::string_view text) {
+std::optional<std::string> ReformatInteger(absl::string_view text) {
   const bool negative = absl::ConsumePrefix(&text, "-");
   if (!negative) absl::ConsumePrefix(&text, "+");
   int base = text.size() > 1 && text[0] == '0' ? 8 : 10;
@@ -50,7 +50,7 @@ std::optional<std::string> SpellInteger(absl::string_view text) {
 }
 
 // Reformats a YAML float as Go prints it.
-std::optional<std::string> SpellFloat(const std::string& text) {
+std::optional<std::string> ReformatFloat(const std::string& text) {
   static const LazyRE2 kFloat = {R"([-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?)"};
   double value = 0;
   if (!RE2::FullMatch(text, *kFloat) || !absl::SimpleAtod(text, &value) || std::isinf(value)) {
@@ -61,7 +61,7 @@ std::optional<std::string> SpellFloat(const std::string& text) {
 }
 
 // Reformats a YAML timestamp as Go prints it.
-std::optional<std::string> SpellTime(absl::string_view text) {
+std::optional<std::string> ReformatTime(absl::string_view text) {
   static const LazyRE2 kTime = {
       R"((\d{4}-\d\d?-\d\d?)(?:([Tt]| +)(\d\d?:\d\d?:\d\d?(?:\.\d+)?)(Z|[-+]\d\d:\d\d)?)?)"};
   std::string date;
@@ -92,8 +92,8 @@ std::string Decimal(int64_t count, int64_t scale) {
 // unquoted shell operator ends the command.
 class CommandSplitter {
  public:
-  std::optional<Words> Split(absl::string_view text) {
-    for (size_t i = 0; i < text.size() && !result_.cut_short; ++i) {
+  std::optional<CommandWords> Split(absl::string_view text) {
+    for (size_t i = 0; i < text.size() && !result_.truncated; ++i) {
       if (text[i] != '\\' || closer_ == '\'') {
         Read(text[i]);
       } else if (++i < text.size()) {
@@ -119,7 +119,7 @@ class CommandSplitter {
     } else if (absl::ascii_isspace(c)) {
       EndWord();
     } else if (absl::StrContains(";&|<>", c)) {
-      result_.cut_short = true;
+      result_.truncated = true;
       // In 2>file, the number belongs to the operator.
       if (c == '>' && word_ && ParseInteger(*word_)) word_.reset();
     } else {
@@ -137,7 +137,7 @@ class CommandSplitter {
     word_.reset();
   }
 
-  Words result_;
+  CommandWords result_;
   std::optional<std::string> word_;
   // The character that closes the open quote or group, or zero.
   char closer_ = 0;
@@ -194,7 +194,7 @@ std::optional<float> ParseNumber(absl::string_view text) {
 
 std::optional<int64_t> ParseFileMode(absl::string_view text, bool plain) {
   const std::optional<uint64_t> mode =
-      plain ? ParseDigits(ReadPlain(text).spelling, 10) : ParseDigits(text, 8);
+      plain ? ParseDigits(ParsePlainScalar(text).text, 10) : ParseDigits(text, 8);
   return mode && *mode <= 07777 ? std::optional<int64_t>(*mode) : std::nullopt;
 }
 
@@ -209,7 +209,7 @@ std::optional<PortRange> ParsePortRange(absl::string_view text) {
 
 std::string FormatNumber(float number) { return Shortest(number, std::chars_format::fixed); }
 
-std::string SpellDuration(absl::Duration duration) {
+std::string FormatGoDuration(absl::Duration duration) {
   constexpr int64_t kSecond = 1'000'000'000;
   const int64_t nanos = absl::ToInt64Nanoseconds(duration);
   if (nanos > 0 && nanos < 1000) return absl::StrCat(nanos, "ns");
@@ -221,16 +221,18 @@ std::string SpellDuration(absl::Duration duration) {
                       Decimal(nanos % (60 * kSecond), kSecond), "s");
 }
 
-std::optional<Words> SplitCommand(absl::string_view text) { return CommandSplitter().Split(text); }
+std::optional<CommandWords> SplitCommand(absl::string_view text) {
+  return CommandSplitter().Split(text);
+}
 
-Plain ReadPlain(absl::string_view text) {
+PlainScalar ParsePlainScalar(absl::string_view text) {
   static const LazyRE2 kBoolean = {"true|True|TRUE|false|False|FALSE"};
   if (RE2::FullMatch(Piece(text), *kBoolean)) return {absl::AsciiStrToLower(text), true};
   if (text.find_first_of("0123456789+-.") != 0) return {std::string(text)};
-  if (std::optional<std::string> time = SpellTime(text)) return {*std::move(time)};
+  if (std::optional<std::string> time = ReformatTime(text)) return {*std::move(time)};
   const std::string digits = absl::StrReplaceAll(text, {{"_", ""}});
-  std::optional<std::string> number = SpellInteger(digits);
-  if (!number) number = SpellFloat(digits);
+  std::optional<std::string> number = ReformatInteger(digits);
+  if (!number) number = ReformatFloat(digits);
   return {number.value_or(std::string(text)), number.has_value()};
 }
 

@@ -42,24 +42,24 @@ std::optional<PortRange> ParsePortRange(absl::string_view text);
 
 // Format values as Docker Compose prints them: 0.5, and 1m30s.
 std::string FormatNumber(float number);
-std::string SpellDuration(absl::Duration duration);
+std::string FormatGoDuration(absl::Duration duration);
 
-struct Words {
+struct CommandWords {
   std::vector<std::string> words;
   // An unquoted ; & | < or > ended the command, and the rest was left out.
-  bool cut_short = false;
+  bool truncated = false;
 };
 
 // Splits a command as Compose does: quotes and backslashes count, and nothing is expanded.
-std::optional<Words> SplitCommand(absl::string_view text);
+std::optional<CommandWords> SplitCommand(absl::string_view text);
 
-struct Plain {
-  std::string spelling;
+struct PlainScalar {
+  std::string text;
   // The scalar is a number or a boolean, and `text` is valid JSON.
   bool is_json = false;
 };
 
 // Returns what Docker Compose makes of an unquoted scalar: 1.10 becomes 1.1, and 022 becomes 18.
-Plain ReadPlain(absl::string_view text);
+PlainScalar ParsePlainScalar(absl::string_view text);
 
 }  // namespace uc::compose

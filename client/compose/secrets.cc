@@ -25,8 +25,8 @@ std::optional<SecretCommand> CommandOf(const Field& secret) {
         "the only one is `exec`, with `driver_opts.command`; or write `x-command`");
     return std::nullopt;
   }
-  const std::optional<Words> command = SplitCommand(text->text);
-  if (!command || command->words.empty() || command->cut_short) {
+  const std::optional<CommandWords> command = SplitCommand(text->text);
+  if (!command || command->words.empty() || command->truncated) {
     text.Error("expected one command, with its quotes closed. No shell runs it: for ; & | < or >, ",
                "write sh -c '...'");
     return std::nullopt;
@@ -36,10 +36,10 @@ std::optional<SecretCommand> CommandOf(const Field& secret) {
 
 // Returns a config or a secret with its name and content. If the content comes later, from the
 // cluster or a command, the file is marked as external.
-v1::File Fetch(const Field& declared, const std::string& key, Conversion& shared) {
+v1::File ReadContent(const Field& declared, const std::string& key, Conversion& shared) {
   v1::File file;
   file.set_name(key);
-  if (declared->HoldsFault()) return file;
+  if (declared->HasError()) return file;
   if (declared->At("external").IsTrue()) {
     file.set_name(declared->At("name").text);
     file.set_external(true);
@@ -77,24 +77,24 @@ void ReadGrant(const Field& grant, bool secret, ServiceDraft& service) {
   const std::string target = secret ? TargetOfSecret(grant.node()) : TargetOfConfig(grant.node());
   // The undeclared name is already reported.
   if (declared.Is(Kind::kNull)) return;
-  struct stat facts = {};
+  struct stat info = {};
   const bool is_file =
-      !declared->At("external").IsTrue() && stat(declared->At("file").text.c_str(), &facts) == 0;
+      !declared->At("external").IsTrue() && stat(declared->At("file").text.c_str(), &info) == 0;
   // Docker Compose mounts a config's path, so a folder works there too.
-  if (is_file && S_ISDIR(facts.st_mode) && !secret) {
+  if (is_file && S_ISDIR(info.st_mode) && !secret) {
     v1::Mount& mount = *service.container().add_mounts();
     mount.set_target(target);
     mount.set_read_only(true);
     return MountLocalPath(grant, declared->At("file"), service, mount);
   }
-  v1::File& file = *service.container().add_files() = Fetch(declared, key, service.shared);
+  v1::File& file = *service.container().add_files() = ReadContent(declared, key, service.shared);
   file.set_secret(secret);
   file.set_target(target);
   file.set_uid(ReadId(grant.At("uid")));
   file.set_gid(ReadId(grant.At("gid")));
   if (const std::optional<int64_t> mode = ParseFileMode(grant->At("mode").text, false)) {
     file.set_mode(*mode);
-  } else if (is_file && !secret && (facts.st_mode & S_IXUSR) != 0) {
+  } else if (is_file && !secret && (info.st_mode & S_IXUSR) != 0) {
     file.set_mode(0555);
   }
 }
@@ -135,8 +135,8 @@ void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& 
     const Field declared = shared.project.Resource("secrets", key);
     if (declared.Is(Kind::kNull)) {
       map.At(name).Error(QuoteInput(key), " is not declared under the top-level `secrets`",
-                         Suggestion(key, shared.project.root.At("secrets")));
-    } else if (const v1::File file = Fetch(declared, key, shared); file.external()) {
+                         DidYouMean(key, shared.project.root.At("secrets")));
+    } else if (const v1::File file = ReadContent(declared, key, shared); file.external()) {
       secrets[name] = file.name();
     } else {
       values[name] = file.content();

@@ -20,7 +20,7 @@ namespace {
 using Kind = Node::Kind;
 
 // Empties the node and gives it another kind. Returns the node's former value.
-Node Become(Node& node, Kind kind) {
+Node ResetTo(Node& node, Kind kind) {
   Node before = node;
   before.tag = Node::Tag::kNone;
   node.kind = kind;
@@ -36,13 +36,13 @@ void AddItem(Node& list, std::string text) {
 
 void WrapInMap(Node& node, const std::string& key) {
   if (node.kind != Kind::kScalar) return;
-  Node value = Become(node, Kind::kMap);
+  Node value = ResetTo(node, Kind::kMap);
   node.entries[key] = std::move(value);
 }
 
 void ListToMap(Node& node, const Field& field, bool has_values) {
   if (node.kind != Kind::kList) return;
-  for (Node& item : Become(node, Kind::kMap).items) {
+  for (Node& item : ResetTo(node, Kind::kMap).items) {
     if (item.kind != Kind::kScalar) {
       Field(item, field.name(), field.diagnostics())
           .Expected(has_values ? "NAME=value (in quotes, if it holds `: `)" : "a name");
@@ -109,7 +109,7 @@ void SplitMount(Node& node, const Field& field) {
   const bool has_options = node.text.size() > 2;
   node.Set("type", is_path ? "bind" : "volume");
   node.Set("target", parts[has_source ? 1 : 0]);
-  if (has_source) node.Set("source", parts[0]).anchor = node.anchor;
+  if (has_source) node.Set("source", parts[0]).path_base = node.path_base;
   if (has_options) node.Default(is_path ? "bind" : "volume", Kind::kMap);
   if (parts.size() < 3) return;
   for (const std::string& option : SplitList(parts[2])) ApplyMountOption(option, node, field);
@@ -119,7 +119,7 @@ void SplitMount(Node& node, const Field& field) {
 
 void ExpandOneToList(Node& node, const Field& /*field*/) {
   if (node.kind != Kind::kScalar) return;
-  Node item = Become(node, Kind::kList);
+  Node item = ResetTo(node, Kind::kList);
   node.items.push_back(std::move(item));
 }
 
@@ -150,16 +150,16 @@ void ExpandPathItem(Node& node, const Field& /*field*/) { WrapInMap(node, "path"
 
 void ExpandCommand(Node& node, const Field& field) {
   if (node.kind != Kind::kScalar) return;
-  const std::optional<Words> command = SplitCommand(node.text);
+  const std::optional<CommandWords> command = SplitCommand(node.text);
   if (!command) return field.Error("a quote is never closed, or a backslash ends the text");
-  if (command->cut_short) {
+  if (command->truncated) {
     field.Warn("no shell runs this, so as in Docker Compose it ends at the first unquoted ",
                "; & | < or >. To run all of it, write sh -c '...'");
   }
   if (absl::StrContains(node.text, kNoBreakSpace)) {
     field.Warn("holds a no-break space, which does not separate words");
   }
-  Become(node, Kind::kList);
+  ResetTo(node, Kind::kList);
   for (const std::string& word : command->words) AddItem(node, word);
 }
 
@@ -171,7 +171,7 @@ void ExpandHealthTest(Node& node, const Field& field) {
 
 void ExpandHosts(Node& node, const Field& field) {
   if (node.kind == Kind::kScalar) return;
-  Node before = Become(node, Kind::kList);
+  Node before = ResetTo(node, Kind::kList);
   const auto refuse = [&](const Node& value) {
     Field(value, field.name(), field.diagnostics()).Error("expected a host and its address");
   };
@@ -193,7 +193,7 @@ void ExpandHosts(Node& node, const Field& field) {
 void ExpandSshKeys(Node& node, const Field& field) {
   ExpandPairs(node, field);
   if (node.kind != Kind::kMap) return;
-  for (auto& [id, path] : Become(node, Kind::kList).entries) {
+  for (auto& [id, path] : ResetTo(node, Kind::kList).entries) {
     MakeAbsolute(path, *node.context);
     AddItem(node, path.text.empty() ? id : id + "=" + path.text);
   }
@@ -201,7 +201,7 @@ void ExpandSshKeys(Node& node, const Field& field) {
 
 void ExpandGpus(Node& node, const Field& /*field*/) {
   if (node.text != "all") return;
-  Become(node, Kind::kList);
+  ResetTo(node, Kind::kList);
   node.items.push_back(node.Derive(Kind::kMap));
 }
 
@@ -250,7 +250,7 @@ void ExpandPort(Node& node, const Field& field) {
   if (targets->count > 1 && targets->count != published->count) {
     return field.Error("the two ranges differ in length");
   }
-  Become(node, Kind::kList);
+  ResetTo(node, Kind::kList);
   for (int i = 0; i < targets->count; ++i) {
     Node& port = node.items.emplace_back(node.Derive(Kind::kMap));
     port.Set("target", absl::StrCat(targets->first + i));
@@ -305,7 +305,7 @@ void ExpandBuildContext(Node& node, const Field& /*field*/) {
 
 void ExpandCaddy(Node& node, const Field& /*field*/) {
   if (node.entries.size() == 1 && node.Has("config")) {
-    node.text = Become(node, Kind::kScalar).At("config").text + "\n";
+    node.text = ResetTo(node, Kind::kScalar).At("config").text + "\n";
   }
   if (IsCaddyPath(node.text)) MakeAbsolute(node, *node.context);
 }
@@ -318,11 +318,11 @@ bool IsCaddyPath(const std::string& text) {
   return !text.empty() && text.find_first_of("{\n") == std::string::npos;
 }
 
-void MakeAbsolute(Node& path, const Context& context) {
+void MakeAbsolute(Node& path, const FileContext& context) {
   if (path.kind != Kind::kScalar || path.text.empty() || path.text.starts_with('/')) return;
   const std::string home = ValueOf(context.variables, "HOME");
   const bool at_home = path.text.starts_with('~') && home.starts_with('/');
-  path.anchor = at_home ? Node::Anchor::kHome : Node::Anchor::kProject;
+  path.path_base = at_home ? Node::PathBase::kHome : Node::PathBase::kProject;
   path.text = at_home ? ResolvePath(home, "./" + path.text.substr(1))
                       : ResolvePath(context.folder, path.text);
 }

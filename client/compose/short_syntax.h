@@ -43,6 +43,6 @@ void RefuseRemoteFile(Node& node, const Field& field);
 bool IsCaddyPath(const std::string& text);
 
 // Resolves ~, or starts a relative path at the context's folder.
-void MakeAbsolute(Node& path, const Context& context);
+void MakeAbsolute(Node& path, const FileContext& context);
 
 }  // namespace uc::compose

@@ -24,13 +24,13 @@ absl::StatusOr<std::string> FromUtf16(absl::string_view bytes, bool big_endian) 
   };
   std::string text;
   while (!bytes.empty()) {
-    char32_t rune = take();
-    if ((rune & 0xF800) == 0xD800) {
+    char32_t code_point = take();
+    if ((code_point & 0xF800) == 0xD800) {
       const char32_t second = take();
-      if (rune >= 0xDC00 || (second & 0xFC00) != 0xDC00) return damaged;
-      rune = 0x10000 + ((rune & 0x3FF) << 10 | (second & 0x3FF));
+      if (code_point >= 0xDC00 || (second & 0xFC00) != 0xDC00) return damaged;
+      code_point = 0x10000 + ((code_point & 0x3FF) << 10 | (second & 0x3FF));
     }
-    AppendUtf8(rune, text);
+    AppendUtf8(code_point, text);
   }
   return text;
 }
@@ -71,11 +71,11 @@ absl::StatusOr<std::string> DecodeText(absl::string_view bytes) {
                              {{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
 }
 
-void AppendUtf8(char32_t rune, std::string& text) {
+void AppendUtf8(char32_t code_point, std::string& text) {
   constexpr std::array<char32_t, 4> kLeads = {0x00, 0xC0, 0xE0, 0xF0};
-  int more = (rune >= 0x80) + (rune >= 0x800) + (rune >= 0x10000);
-  text += static_cast<char>(kLeads[more] | rune >> (6 * more));
-  while (more-- > 0) text += static_cast<char>(0x80 | (rune >> (6 * more) & 0x3F));
+  int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+  text += static_cast<char>(kLeads[more] | code_point >> (6 * more));
+  while (more-- > 0) text += static_cast<char>(0x80 | (code_point >> (6 * more) & 0x3F));
 }
 
 }  // namespace uc::compose

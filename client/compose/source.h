@@ -39,6 +39,6 @@ struct Position {
 // line ends. Bytes that are not UTF-8 are passed on, for the reader that knows if they matter.
 absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
 
-void AppendUtf8(char32_t rune, std::string& text);
+void AppendUtf8(char32_t code_point, std::string& text);
 
 }  // namespace uc::compose

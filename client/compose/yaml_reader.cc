@@ -34,44 +34,44 @@ bool IsNullWord(absl::string_view text) {
 
 // Returns whether the text mentions a sensitive key. "env" also finds a misspelt `environment`, and
 // a YAML anchor for one.
-bool MayHoldPrivateKeys(const std::string& text) {
+bool MayHoldSensitiveKeys(const std::string& text) {
   const std::string lower = absl::AsciiStrToLower(text);
   return absl::StrContains(lower, "env") ||
-         std::ranges::any_of(PrivateNames(), [&](const std::string& name) {
+         std::ranges::any_of(SensitiveNames(), [&](const std::string& name) {
            return absl::StrContains(lower, name);
          });
 }
 
-struct Extent {
+struct TreeSize {
   size_t bytes = 0;
   int depth = 0;
 };
 
-Extent Measure(const Node& node) {
-  Extent extent = {.bytes = sizeof(Node) + node.text.size()};
-  const auto add = [&extent](const Node& child, size_t key_bytes) {
-    const Extent inner = Measure(child);
-    extent = {extent.bytes + key_bytes + inner.bytes, std::max(extent.depth, inner.depth + 1)};
+TreeSize Measure(const Node& node) {
+  TreeSize size = {.bytes = sizeof(Node) + node.text.size()};
+  const auto add = [&size](const Node& child, size_t key_bytes) {
+    const TreeSize inner = Measure(child);
+    size = {size.bytes + key_bytes + inner.bytes, std::max(size.depth, inner.depth + 1)};
   };
   for (const Node& item : node.items) add(item, 0);
   for (const auto& [key, value] : node.entries) add(value, key.size());
-  return extent;
+  return size;
 }
 
 // Builds the tree from libyaml's events. Each Read method starts at its value's first event, and
 // returns with the value's last event current.
-class Reader {
+class YamlReader {
  public:
-  Reader(const Source& source, Diagnostics& diagnostics)
+  YamlReader(const Source& source, Diagnostics& diagnostics)
       : source_(source), diagnostics_(diagnostics) {
     UC_CHECK(yaml_parser_initialize(&parser_) == 1);
     yaml_parser_set_encoding(&parser_, YAML_UTF8_ENCODING);
     yaml_parser_set_input_string(&parser_, reinterpret_cast<const yaml_char_t*>(source.text.data()),
                                  source.text.size());
   }
-  Reader(const Reader&) = delete;
-  Reader& operator=(const Reader&) = delete;
-  ~Reader() {
+  YamlReader(const YamlReader&) = delete;
+  YamlReader& operator=(const YamlReader&) = delete;
+  ~YamlReader() {
     yaml_event_delete(&event_);
     yaml_parser_delete(&parser_);
   }
@@ -81,7 +81,7 @@ class Reader {
     while (AdvanceUnless(YAML_STREAM_END_EVENT)) {
       if (event_.type == YAML_DOCUMENT_START_EVENT && Advance()) documents.push_back(ReadValue(0));
     }
-    if (stopped_) return {{.kind = Kind::kFaulty}};
+    if (stopped_) return {{.kind = Kind::kInvalid}};
     return documents;
   }
 
@@ -107,8 +107,8 @@ class Reader {
     if (stopped_) return;
     stopped_ = true;
     // Without a tree, any line may be part of a sensitive value.
-    if (MayHoldPrivateKeys(source_.text)) {
-      diagnostics_.Conceal({&source_}, std::numeric_limits<int>::max());
+    if (MayHoldSensitiveKeys(source_.text)) {
+      diagnostics_.Redact({&source_}, std::numeric_limits<int>::max());
     }
     diagnostics_.Error(position, message);
   }
@@ -164,9 +164,9 @@ class Reader {
 
   // Counts a value that is about to be stored at `depth` toward the limits, and returns whether it
   // fits.
-  bool Admit(const Extent& extent, int depth, const Position& position) {
-    tree_bytes_ += extent.bytes;
-    if (depth + extent.depth > kMaxYamlDepth) {
+  bool Charge(const TreeSize& size, int depth, const Position& position) {
+    tree_bytes_ += size.bytes;
+    if (depth + size.depth > kMaxYamlDepth) {
       Stop(position, absl::StrCat("nested deeper than the limit of ", kMaxYamlDepth, " levels"));
     } else if (tree_bytes_ > kMaxTreeBytes) {
       Stop(position, "with its aliases expanded, the file is larger than the limit of 64 MiB");
@@ -177,7 +177,7 @@ class Reader {
   Node ReadValue(int depth) {
     const Position start = At(event_.start_mark);
     Node node = {.position = start, .last_line = start.line, .key_position = start};
-    if (!Admit({.bytes = sizeof(Node)}, depth, start)) return node;
+    if (!Charge({.bytes = sizeof(Node)}, depth, start)) return node;
     if (event_.type == YAML_ALIAS_EVENT) return ReadAlias(std::move(node), depth);
 
     std::string anchor;
@@ -197,7 +197,7 @@ class Reader {
       ReadMap(node, depth);
     }
     ApplyTag(tag, node);
-    if (!anchor.empty() && Admit(Measure(node), depth, start)) anchors_[anchor] = node;
+    if (!anchor.empty() && Charge(Measure(node), depth, start)) anchors_[anchor] = node;
     return node;
   }
 
@@ -207,10 +207,10 @@ class Reader {
       // The name is left out: it may be a password that starts with a star.
       diagnostics_.Error(placeholder.position,
                          "no anchor of this name ends before here; quote text that starts with *");
-    } else if (Admit(Measure(found->second), depth, placeholder.position)) {
+    } else if (Charge(Measure(found->second), depth, placeholder.position)) {
       return found->second;
     }
-    placeholder.kind = Kind::kFaulty;
+    placeholder.kind = Kind::kInvalid;
     return placeholder;
   }
 
@@ -256,13 +256,13 @@ class Reader {
       return;
     }
     // The value is dropped here, so no later step can tell whether it was a secret.
-    Conceal(value, diagnostics_);
+    Redact(value, diagnostics_);
     if (earlier != nullptr) {
       // The key may be NAME=VALUE with a colon by mistake, so only the name is shown.
       diagnostics_.Error(key.position, "the key ",
                          QuoteInput(key.text.substr(0, key.text.find('='))),
                          " is given twice, first on line ", earlier->key_position.line);
-    } else if (key.kind != Kind::kFaulty) {
+    } else if (key.kind != Kind::kInvalid) {
       diagnostics_.Error(key.position, "a key must be text; quote a value that starts with { or [");
     }
   }
@@ -273,7 +273,7 @@ class Reader {
       map.entries.merge(source.entries);
     } else if (source.kind == Kind::kList) {
       for (Node& item : source.items) Inherit(map, item, merge_key);
-    } else if (source.kind != Kind::kFaulty) {
+    } else if (source.kind != Kind::kInvalid) {
       diagnostics_.Error(merge_key, "`<<` takes a mapping, or a list of mappings");
     }
   }
@@ -289,7 +289,7 @@ class Reader {
     } else if (standard ? tag == "binary" : !tag.empty()) {
       diagnostics_.Error(node.position,
                          "the only tags are !reset and !override; quote text that starts with !");
-      node.kind = Kind::kFaulty;
+      node.kind = Kind::kInvalid;
     }
     if (node.kind == Kind::kScalar && node.plain && IsNullWord(node.text)) {
       node.kind = Kind::kNull;
@@ -309,7 +309,7 @@ class Reader {
 }  // namespace
 
 std::vector<Node> ReadYaml(const Source& source, Diagnostics& diagnostics) {
-  return Reader(source, diagnostics).ReadDocuments();
+  return YamlReader(source, diagnostics).ReadDocuments();
 }
 
 }  // namespace uc::compose

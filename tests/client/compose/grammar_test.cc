@@ -194,7 +194,7 @@ TEST(Scalars, CommandsSplitWithNoShell) {
   EXPECT_THAT(SplitCommand(R"( a "b c"'d\n' "" e\ f $(g h) 'i;j' )")->words,
               ElementsAre("a", "b cd\\n", "", "e f", "$(g h)", "i;j"));
   EXPECT_THAT(SplitCommand("a 2>log && b")->words, ElementsAre("a"));
-  EXPECT_TRUE(SplitCommand("a | b")->cut_short);
+  EXPECT_TRUE(SplitCommand("a | b")->truncated);
   EXPECT_FALSE(SplitCommand("a 'b"));
   EXPECT_FALSE(SplitCommand("a \\"));
 }
@@ -216,21 +216,21 @@ TEST(Scalars, PlainOnesAreSpeltAsComposePassesThemOn) {
                           {"0.00001", "1e-05"},
                           {"2024-01-01", "2024-01-01 00:00:00 +0000 UTC"},
                           {"2024-1-2t10:00:00+02:00", "2024-01-02 10:00:00 +0200 +0200"}}) {
-    EXPECT_EQ(ReadPlain(text).spelling, expected);
+    EXPECT_EQ(ParsePlainScalar(text).text, expected);
   }
   for (const char* text : {"0", "-5", "1.5", "8080", "true", "NO", "on", "1.2.3", "12:30", "_1",
                            "-0", "18446744073709551615", "1e999", "2024-02-30", "", "-", "0x"}) {
-    EXPECT_EQ(ReadPlain(text).spelling, text);
+    EXPECT_EQ(ParsePlainScalar(text).text, text);
   }
 }
 
 TEST(Scalars, DurationsReadBackAsTheyArePrinted) {
-  EXPECT_EQ(SpellDuration(absl::Seconds(3900)), "1h5m0s");
-  EXPECT_EQ(SpellDuration(absl::Nanoseconds(1500)), "1.5µs");
+  EXPECT_EQ(FormatGoDuration(absl::Seconds(3900)), "1h5m0s");
+  EXPECT_EQ(FormatGoDuration(absl::Nanoseconds(1500)), "1.5µs");
   std::mt19937_64 random(4);
   for (int i = 0; i < 2000; ++i) {
     const absl::Duration duration = absl::Nanoseconds(random() >> (1 + i % 63));
-    ASSERT_EQ(ParseDuration(SpellDuration(duration)), duration);
+    ASSERT_EQ(ParseDuration(FormatGoDuration(duration)), duration);
   }
 }
 
