@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/compose/build_spec.h"
-#include "client/compose/project.h"
+#include "client/compose/load/project.h"
 
 namespace uc::compose {
 

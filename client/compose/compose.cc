@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/status.h"
-#include "client/compose/convert.h"
-#include "client/compose/origin.h"
-#include "client/compose/print.h"
-#include "client/compose/project.h"
+#include "client/compose/convert/convert.h"
+#include "client/compose/load/origin.h"
+#include "client/compose/load/print.h"
+#include "client/compose/load/project.h"
 #include "resolver/resolver.h"
 
 namespace uc {

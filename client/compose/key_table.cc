@@ -2,16 +2,16 @@
 // test keeps the page up to date.
 #include <utility>
 
-#include "client/compose/defaults.h"
+#include "client/compose/convert/container.h"
+#include "client/compose/convert/lifecycle.h"
+#include "client/compose/convert/mounts.h"
+#include "client/compose/convert/networks.h"
+#include "client/compose/convert/ports.h"
+#include "client/compose/convert/secrets.h"
 #include "client/compose/key_types.h"
-#include "client/compose/lifecycle.h"
-#include "client/compose/merge.h"
-#include "client/compose/mounts.h"
-#include "client/compose/networks.h"
-#include "client/compose/ports.h"
-#include "client/compose/secrets.h"
-#include "client/compose/service.h"
-#include "client/compose/short_syntax.h"
+#include "client/compose/load/defaults.h"
+#include "client/compose/load/merge.h"
+#include "client/compose/load/short_syntax.h"
 
 namespace uc::compose {
 namespace {

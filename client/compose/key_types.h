@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "client/compose/defaults.h"
-#include "client/compose/keys.h"
-#include "client/compose/short_syntax.h"
+#include "client/compose/load/defaults.h"
+#include "client/compose/load/key.h"
+#include "client/compose/load/short_syntax.h"
 
 namespace uc::compose::key_types {
 

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "client/compose/compose.h"
-#include "client/compose/secrets.h"
+#include "client/compose/convert/secrets.h"
 
 namespace uc {
 namespace {

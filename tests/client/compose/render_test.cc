@@ -5,8 +5,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "client/compose/keys.h"
-#include "tests/client/compose/fixture.h"
+#include "client/compose/load/key.h"
+#include "tests/client/compose/fakes/fixture.h"
 
 namespace uc::compose {
 namespace {

@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
-#include "client/compose/source.h"
+#include "client/compose/text/source.h"
 #include "resolver/port_syntax.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands/project/apply.h"

@@ -1,0 +1,16 @@
+// Converts the mounts of paths on the user's own computer, which the machines do not have.
+#pragma once
+
+#include "client/compose/convert/service_draft.h"
+
+namespace uc::compose {
+
+// Makes `mount` a read-only copy of the path's files if no service writes there. Otherwise makes it
+// a volume that is seeded with the files.
+void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, v1::Mount& mount);
+
+// Drops the archives of the largest seeds until the deployment is within its size limit, or none is
+// left.
+void FitSeeds(v1::Deployment& deployment);
+
+}  // namespace uc::compose

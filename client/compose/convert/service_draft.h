@@ -1,0 +1,45 @@
+// The state that the key table's readers work on. Each reader converts one canonical value to its
+// part of a service's spec, and does not repeat the checks of the resolver's validation.
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "client/compose/convert/convert.h"
+#include "client/compose/convert/pack_files.h"
+#include "client/compose/convert/relations.h"
+#include "client/compose/load/project.h"
+#include "uc/v1/spec.pb.h"
+
+namespace uc::compose {
+
+using TextMap = google::protobuf::Map<std::string, std::string>;
+
+// The state that is shared while a project's services are converted.
+struct Conversion {
+  Project& project;
+  const Relations relations;
+  const LocalInputs inputs;
+  std::map<std::string, SecretCommand> secret_commands;
+  // The archives by local path, so that each path is packed once.
+  std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;
+};
+
+// One service while it is converted: its node in the normal form, and the spec built so far.
+struct ServiceDraft {
+  v1::ContainerSpec& container() { return *spec.mutable_container(); }
+  Project& project() const { return shared.project; }
+  const Relations& relations() const { return shared.relations; }
+
+  Conversion& shared;
+  const std::string& name;
+  const Node& node;
+  v1::ServiceSpec spec;
+};
+
+inline void CopyPairs(const Node& map, TextMap& target) {
+  for (const auto& [name, value] : map.entries) target[name] = value.text;
+}
+
+}  // namespace uc::compose

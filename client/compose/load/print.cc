@@ -1,0 +1,189 @@
+#include "client/compose/load/print.h"
+
+#include <yaml.h>
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "base/status.h"
+#include "client/compose/convert/secrets.h"
+#include "client/compose/load/project.h"
+#include "client/compose/text/scalars.h"
+#include "proto/text.h"
+
+namespace uc::compose {
+namespace {
+
+using Kind = Node::Kind;
+using Json = nlohmann::ordered_json;
+
+// Doubles each $, so that loading the output does not interpolate it. Keys need no escaping.
+std::string Escaped(const std::string& text) {
+  return absl::StrReplaceAll(ValidUtf8(text), {{"$", "$$"}});
+}
+
+bool IsLeftOut(const Node& node, const Key& key) {
+  if (key.name == "*" || (key.keep_empty && node.kind != Kind::kNull)) return false;
+  if (key.type == Type::kSection && key.Find("*") == nullptr) return node.kind == Kind::kNull;
+  const bool is_text = key.type == Type::kText || key.type == Type::kValue;
+  return node.IsEmpty() ||
+         (!is_text && (node.text == "0" || node.text == "0s" || node.text == "false"));
+}
+
+Json ScalarOf(const Node& node, const Key* key) {
+  if (key == nullptr) {
+    const PlainScalar plain = ParsePlainScalar(node.text);
+    return node.plain && plain.is_json ? Json::parse(plain.text) : Json(Escaped(node.text));
+  }
+  const bool bare = key->type == Type::kBool || key->type == Type::kInteger ||
+                    key->type == Type::kNumber || key->type == Type::kLimit;
+  return bare ? Json::parse(node.text) : Json(Escaped(node.text));
+}
+
+// `key` is null inside an x- extension.
+Json ToJson(const Node& node, const Key* key) {
+  if (node.kind == Kind::kScalar) return ScalarOf(node, key);
+  if (node.kind == Kind::kNull) return key == nullptr || key->keep_empty ? Json() : Json("");
+  Json json = node.kind == Kind::kList ? Json::array() : Json::object();
+  for (const Node& item : node.items) {
+    json.push_back(ToJson(item, key == nullptr ? nullptr : &key->item()));
+  }
+  if (node.kind == Kind::kList) return json;
+  // The keys are distinct, so they are appended without the search that operator[] would make.
+  auto& entries = json.get_ref<Json::object_t&>();
+  for (const auto& [name, value] : node.entries) {
+    const Key* inner = key == nullptr ? nullptr : key->Find(name);
+    if (inner != nullptr && IsLeftOut(value, *inner)) continue;
+    entries.emplace_back(ValidUtf8(name), ToJson(value, inner));
+  }
+  return json;
+}
+
+void DropUnused(Node& root, const std::set<std::string>& more_secrets) {
+  for (const std::string section : {"networks", "volumes", "configs", "secrets", "models"}) {
+    std::set<std::string> used = UsedResources(root, section);
+    if (section == "secrets") used.insert(more_secrets.begin(), more_secrets.end());
+    std::erase_if(root.entries[section].entries,
+                  [&](const auto& entry) { return !used.contains(entry.first); });
+  }
+}
+
+void DropZeroLimits(Json& holder) {
+  if (!holder.contains("ulimits")) return;
+  for (Json& limit : holder["ulimits"]) {
+    if (limit == 0) limit = Json::object();
+    for (const char* key : {"soft", "hard"}) {
+      if (limit.contains(key) && limit[key] == 0) limit.erase(key);
+    }
+  }
+}
+
+// Applies the differences between Docker Compose's JSON output and its YAML output.
+void ApplyJsonQuirks(Json& service) {
+  for (const char* key : {"command", "entrypoint"}) service.emplace(key, nullptr);
+  service.erase("pull_refresh_after");
+  DropZeroLimits(service);
+  if (service.contains("build")) DropZeroLimits(service["build"]);
+  if (!service.contains("blkio_config")) return;
+  for (Json& devices : service["blkio_config"]) {
+    if (!devices.is_array()) continue;
+    for (Json& device : devices) {
+      Json renamed;
+      for (const auto& [key, value] : device.items()) {
+        renamed[absl::AsciiStrToUpper(key.substr(0, 1)) + key.substr(1)] = value;
+      }
+      device = renamed;
+    }
+  }
+}
+
+class YamlWriter {
+ public:
+  YamlWriter() {
+    UC_CHECK(yaml_emitter_initialize(&emitter_) == 1);
+    yaml_emitter_set_unicode(&emitter_, 1);
+    yaml_emitter_set_width(&emitter_, -1);
+    yaml_emitter_set_output(
+        &emitter_,
+        [](void* text, unsigned char* bytes, size_t size) {
+          static_cast<std::string*>(text)->append(reinterpret_cast<char*>(bytes), size);
+          return 1;
+        },
+        &text_);
+  }
+  YamlWriter(const YamlWriter&) = delete;
+  YamlWriter& operator=(const YamlWriter&) = delete;
+  ~YamlWriter() { yaml_emitter_delete(&emitter_); }
+
+  std::string Write(const Json& document) {
+    Emit(yaml_stream_start_event_initialize(&event_, YAML_UTF8_ENCODING));
+    Emit(yaml_document_start_event_initialize(&event_, nullptr, nullptr, nullptr, 1));
+    WriteValue(document);
+    Emit(yaml_document_end_event_initialize(&event_, 1));
+    Emit(yaml_stream_end_event_initialize(&event_));
+    return text_;
+  }
+
+ private:
+  void Emit(int made) { UC_CHECK(made == 1 && yaml_emitter_emit(&emitter_, &event_) == 1); }
+
+  void WriteScalar(const std::string& text, yaml_scalar_style_t style) {
+    Emit(yaml_scalar_event_initialize(&event_, nullptr, nullptr,
+                                      reinterpret_cast<const yaml_char_t*>(text.data()),
+                                      static_cast<int>(text.size()), 1, 1, style));
+  }
+
+  void WriteText(const std::string& text) {
+    // Older parsers than Compose's take yes for a boolean, and 22:22 for a number.
+    const bool ambiguous = text.empty() || text.find_first_of("0123456789+-.~<") == 0 ||
+                           ParseBool(text) || absl::AsciiStrToLower(text) == "null";
+    WriteScalar(text, text.find('\n') != std::string::npos ? YAML_LITERAL_SCALAR_STYLE
+                      : ambiguous                          ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
+                                                           : YAML_ANY_SCALAR_STYLE);
+  }
+
+  void WriteValue(const Json& value) {
+    if (value.is_object()) {
+      Emit(yaml_mapping_start_event_initialize(&event_, nullptr, nullptr, 1,
+                                               YAML_ANY_MAPPING_STYLE));
+      for (const auto& [key, inner] : value.items()) {
+        WriteText(key);
+        WriteValue(inner);
+      }
+      Emit(yaml_mapping_end_event_initialize(&event_));
+    } else if (value.is_array()) {
+      Emit(yaml_sequence_start_event_initialize(&event_, nullptr, nullptr, 1,
+                                                YAML_ANY_SEQUENCE_STYLE));
+      for (const Json& item : value) WriteValue(item);
+      Emit(yaml_sequence_end_event_initialize(&event_));
+    } else if (value.is_string()) {
+      WriteText(value.get_ref<const std::string&>());
+    } else {
+      WriteScalar(value.dump(), YAML_PLAIN_SCALAR_STYLE);
+    }
+  }
+
+  yaml_emitter_t emitter_ = {};
+  yaml_event_t event_ = {};
+  std::string text_;
+};
+
+}  // namespace
+
+std::string PrintJson(Node root) {
+  DropUnused(root, {});
+  root.entries.erase("models");
+  Json json = ToJson(root, &RootKey());
+  for (Json& service : json["services"]) ApplyJsonQuirks(service);
+  return json.dump(2) + "\n";
+}
+
+std::string PrintYaml(Node root) {
+  DropUnused(root, SecretsInValues(root.At("services")));
+  Json json = {{"name", nullptr}, {"services", nullptr}};
+  json.update(ToJson(root, &RootKey()));
+  return YamlWriter().Write(json);
+}
+
+}  // namespace uc::compose

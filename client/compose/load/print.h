@@ -1,0 +1,16 @@
+// Prints the normal form as `docker compose config` does.
+#pragma once
+
+#include <string>
+
+#include "client/compose/text/node.h"
+
+namespace uc::compose {
+
+// `root` must have no errors.
+std::string PrintJson(Node root);
+
+// Loading the result gives the same project again.
+std::string PrintYaml(Node root);
+
+}  // namespace uc::compose

@@ -1,0 +1,58 @@
+// A Compose project in Compose's normal form, which `uc config` prints and a deploy converts.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/compose/compose.h"
+#include "client/compose/load/assembler.h"
+
+namespace uc::compose {
+
+// Holds a loaded project's tree with everything that the tree points to: sources, contexts and
+// diagnostics. The members point to each other, so a project must not be moved.
+struct Project {
+  explicit Project(const std::string& working_folder)
+      : files(working_folder, diagnostics), assembler(files, diagnostics) {}
+
+  Field Service(const std::string& service) {
+    return {root.At("services").At(service), "", diagnostics};
+  }
+
+  // Returns a top-level volume, network, config or secret.
+  Field Resource(const std::string& section, const std::string& key) {
+    return {root.At(section).At(key), section + "." + key, diagnostics};
+  }
+
+  Diagnostics diagnostics;
+  FileReader files;
+  Assembler assembler;
+  ProjectFiles found;
+
+  std::string name;
+  // A flag or a variable gave the name, so the same files may also run under other names.
+  bool name_is_overridden = false;
+  // Nothing named the project, so it has the name of its folder.
+  bool name_is_from_folder = false;
+  // The whole tree, with only the services that the profiles and the options select.
+  Node root;
+  // All the services, selected or not. Their `env_file`s are not read.
+  Node declared;
+};
+
+// Fails if a fault stops the reading. Other faults are in the project's diagnostics, and their
+// values are faulty.
+absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
+                                                     bool strict = false);
+
+// Returns the `pending` services, and all that they reach through the `depends_on` items that
+// `follows` accepts.
+std::set<std::string> WithDependencies(std::vector<std::string> pending, const Node& services,
+                                       bool (*follows)(const Node& dependency));
+
+// Returns the keys of the top-level `section` that the selected services refer to.
+std::set<std::string> UsedResources(const Node& root, const std::string& section);
+
+}  // namespace uc::compose

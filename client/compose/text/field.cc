@@ -1,0 +1,71 @@
+#include "client/compose/text/field.h"
+
+#include "client/compose/load/key.h"
+#include "resolver/quote.h"
+
+namespace uc::compose {
+namespace {
+
+using Kind = Node::Kind;
+
+const char* Describe(Kind kind) {
+  switch (kind) {
+    case Kind::kScalar:
+      return "a single value";
+    case Kind::kList:
+      return "a list";
+    case Kind::kMap:
+      return "a mapping";
+    default:
+      return "nothing";
+  }
+}
+
+}  // namespace
+
+std::vector<Field> Field::Items() const {
+  std::vector<Field> items;
+  for (const Node& item : node_->items) {
+    if (!item.HasError()) items.emplace_back(item, name_, *diagnostics_);
+  }
+  return items;
+}
+
+Field Field::At(const std::string& key) const {
+  // The text after a `=` in a key was meant as a value, which may be a secret.
+  return {node_->At(key),
+          absl::StrCat(name_, name_.empty() ? "" : ".", key.substr(0, key.find('='))),
+          *diagnostics_};
+}
+
+void Field::Expected(absl::string_view what) const {
+  Error("expected ", what, ", not ", Describe(node_->kind));
+}
+
+void Field::ExpectedMap() const {
+  // The value may have been meant for a sensitive key.
+  Redact(*node_, *diagnostics_);
+  Expected("a mapping of `key: value` lines");
+}
+
+void Redact(const Node& node, Diagnostics& diagnostics) {
+  diagnostics.Redact(node.key_position, node.key_position.line);
+  diagnostics.Redact(node.position, node.last_line);
+  for (const Node& item : node.items) Redact(item, diagnostics);
+  for (const auto& [key, value] : node.entries) Redact(value, diagnostics);
+}
+
+void RedactSensitiveValues(const Node& node, Diagnostics& diagnostics) {
+  for (const Node& item : node.items) RedactSensitiveValues(item, diagnostics);
+  for (const auto& [name, value] : node.entries) {
+    (SensitiveNames().contains(name) ? Redact : RedactSensitiveValues)(value, diagnostics);
+  }
+}
+
+std::string DidYouMean(absl::string_view word, const Node& map) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : map.entries) names.push_back(name);
+  return DidYouMean(word, names);
+}
+
+}  // namespace uc::compose
