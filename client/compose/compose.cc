@@ -5,17 +5,31 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "client/compose/builds.h"
 #include "client/compose/convert/convert.h"
+#include "client/compose/key_table.h"
+#include "client/compose/load/loader.h"
 #include "client/compose/load/origin.h"
 #include "client/compose/load/print.h"
-#include "client/compose/load/project.h"
 #include "resolver/resolver.h"
 
 namespace uc {
 namespace {
 
+// Converts a loaded project, and adds what its caller needs besides the deployment.
+ComposeProject ToComposeProject(compose::Project& project, const ComposeOptions& options,
+                                compose::LocalInputs inputs = compose::LocalInputs::kRead) {
+  compose::ConvertedProject converted = compose::Convert(project, options, inputs);
+  return {.deployment = std::move(converted.deployment),
+          .builds = compose::ReadBuilds(project),
+          .secret_commands = std::move(converted.secret_commands),
+          .folder = project.found.folder,
+          .context = project.root.At("x-context").text,
+          .warnings = project.diagnostics.Warnings()};
+}
+
 absl::Status PinImages(compose::Project& project, const RenderOptions& render) {
-  ComposeProject outline = compose::Convert(project, {.outline_only = true});
+  ComposeProject outline = ToComposeProject(project, {.outline_only = true});
   UC_RETURN_IF_ERROR(project.diagnostics.Errors());
   const auto is_built = [&](const v1::ServiceSpec& spec) {
     const std::string& image = spec.container().image();
@@ -36,7 +50,7 @@ absl::Status PinImages(compose::Project& project, const RenderOptions& render) {
 
 // Returns the error that a deploy to any cluster would find in the project's text.
 absl::Status CheckDeployable(compose::Project& project, const ComposeOptions& options) {
-  ComposeProject converted = compose::Convert(project, options, compose::LocalInputs::kLeftUnread);
+  ComposeProject converted = ToComposeProject(project, options, compose::LocalInputs::kLeftUnread);
   UC_RETURN_IF_ERROR(project.diagnostics.Errors());
   const std::string& file = project.found.sources.front()->name;
   if (project.declared.entries.empty())
@@ -52,8 +66,8 @@ absl::Status CheckDeployable(compose::Project& project, const ComposeOptions& op
 }  // namespace
 
 absl::StatusOr<ComposeProject> LoadCompose(const ComposeOptions& options) {
-  UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options));
-  ComposeProject result = compose::Convert(*project, options);
+  UC_ASSIGN_OR_RETURN(const auto project, compose::LoadProject(compose::RootKey(), options));
+  ComposeProject result = ToComposeProject(*project, options);
   UC_RETURN_IF_ERROR(project->diagnostics.Errors());
   if (!options.outline_only && result.deployment.services().empty()) {
     return absl::InvalidArgumentError(
@@ -80,12 +94,13 @@ bool HasComposeFiles(const ComposeOptions& options) {
 
 absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
                                               const RenderOptions& render) {
-  UC_ASSIGN_OR_RETURN(const auto project, compose::ReadProject(options, /*strict=*/true));
+  UC_ASSIGN_OR_RETURN(const auto project,
+                      compose::LoadProject(compose::RootKey(), options, /*strict=*/true));
   UC_RETURN_IF_ERROR(project->diagnostics.Errors());
   if (render.pin) UC_RETURN_IF_ERROR(PinImages(*project, render));
   const absl::Status refusal = CheckDeployable(*project, options);
   const auto print = render.json ? compose::PrintJson : compose::PrintYaml;
-  return RenderedCompose{.text = print(std::move(project->root)),
+  return RenderedCompose{.text = print(std::move(project->root), project->root_key),
                          .warnings = project->diagnostics.Warnings(),
                          .refusal = refusal};
 }

@@ -9,41 +9,11 @@
 #include "absl/status/statusor.h"
 #include "base/cancellation.h"
 #include "client/compose/build_spec.h"
+#include "client/compose/convert/secret_command.h"
+#include "client/compose/load/options.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc {
-
-// Says which Compose files to read, and which parts of the project to take from them.
-struct ComposeOptions {
-  // The files are merged in order, and "-" stands for `standard_input`. If none is given, they are
-  // searched for as Docker Compose does, from `working_folder` upwards.
-  std::vector<std::string> files;
-  std::string standard_input;
-  std::string working_folder = ".";
-  // Overrides COMPOSE_PROJECT_NAME, the file's `name` and the folder's name.
-  std::string project_name;
-  // Files of variables to read in place of the project's .env.
-  std::vector<std::string> env_files;
-  std::vector<std::string> profiles;
-  // Selects only these services, and enables their profiles. Their dependencies come along in the
-  // deployment's `if_missing`, except for the jobs that they await, which are deployed in full.
-  std::vector<std::string> services;
-  // The caller's variables, which override those of .env. See ProcessEnvironment.
-  std::map<std::string, std::string> environment;
-  // For a caller that deploys nothing: a spec holds only its name, image, platform, pull policy and
-  // dependencies. No mounted file is read, and no key is refused.
-  bool outline_only = false;
-  // Gives an outline the deployment's `checkout` too, which takes a few calls to Git.
-  bool with_checkout = false;
-};
-
-// The command whose output is a secret's value.
-struct SecretCommand {
-  std::vector<std::string> words;
-  std::string folder;
-  // Variables that are set on top of this process's environment.
-  std::map<std::string, std::string> environment;
-};
 
 // A loaded project: the deployment that it describes, and the builds and secret commands that must
 // run before that deployment is sent.

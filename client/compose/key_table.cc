@@ -1,5 +1,7 @@
 // One row for each Compose key. docs/reference/compose-keys.md is generated from this table, and a
 // test keeps the page up to date.
+#include "client/compose/key_table.h"
+
 #include <utility>
 
 #include "client/compose/convert/container.h"
@@ -438,7 +440,9 @@ Key Service() {
                           PrivilegeKeys, UnsupportedKeys}) {
     for (Key& key : part()) keys.push_back(std::move(key));
   }
-  return Section("*", std::move(keys)).Complete(CompleteService);
+  Key service = Section("*", std::move(keys)).Complete(CompleteService);
+  service.is_service = true;
+  return service;
 }
 
 Key Resource(std::vector<Key> keys) {

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "client/compose/builds.h"
 #include "client/compose/convert/assign.h"
 #include "client/compose/convert/lifecycle.h"
 #include "client/compose/convert/local_paths.h"
 #include "client/compose/convert/networks.h"
-#include "client/compose/convert/service_draft.h"
 #include "resolver/validate.h"
 
 namespace uc::compose {
@@ -71,18 +69,19 @@ void ReadKeys(const Field& field, const Key& key, ServiceDraft& service) {
 
 v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool outline_only) {
   const Field field = shared.project.Service(name);
+  const Key& service_key = ServiceKey(shared.project.root_key);
   ServiceDraft service = {.shared = shared, .name = name, .node = field.node()};
   service.container().set_image(kPlaceholderImage);
   if (outline_only) {
     for (const char* key : {"platform", "pull_policy", "depends_on"}) {
-      ReadKeys(field.At(key), *ServiceKey().Find(key), service);
+      ReadKeys(field.At(key), *service_key.Find(key), service);
     }
   } else {
     if (const absl::Status valid = ValidateServiceName(name); !valid.ok()) {
       field.diagnostics().Error(field->key_position, valid.message());
     }
-    ReportUnsupported(field, ServiceKey());
-    ReadKeys(field, ServiceKey(), service);
+    ReportUnsupported(field, service_key);
+    ReadKeys(field, service_key, service);
     AddLinkAliases(service);
     MakeJobIfAwaited(service);
   }
@@ -108,10 +107,8 @@ void SetScope(const Project& project, const std::vector<std::string>& named,
 
 }  // namespace
 
-ComposeProject Convert(Project& project, const ComposeOptions& options, LocalInputs inputs) {
-  ComposeProject result = {.builds = ReadBuilds(project),
-                           .folder = project.found.folder,
-                           .context = project.root.At("x-context").text};
+ConvertedProject Convert(Project& project, const ComposeOptions& options, LocalInputs inputs) {
+  ConvertedProject result;
   result.deployment.set_project(project.name);
   SetScope(project, options.services, result.deployment);
   Conversion shared = {.project = project, .relations = Relations(project), .inputs = inputs};
@@ -122,13 +119,12 @@ ComposeProject Convert(Project& project, const ComposeOptions& options, LocalInp
   if (!options.outline_only) {
     for (const std::string section : {"networks", "volumes", "configs", "secrets"}) {
       for (const std::string& key : UsedResources(project.root, section)) {
-        ReportUnsupported(project.Resource(section, key), RootKey().Find(section)->item());
+        ReportUnsupported(project.Resource(section, key), project.root_key.Find(section)->item());
       }
     }
     FitSeeds(result.deployment);
   }
   result.secret_commands = std::move(shared.secret_commands);
-  result.warnings = project.diagnostics.Warnings();
   return result;
 }
 

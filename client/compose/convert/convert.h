@@ -1,17 +1,24 @@
 // Converts a project's normal form to service specs, as the key table describes.
 #pragma once
 
+#include <map>
+#include <string>
+
+#include "client/compose/convert/service_draft.h"
+#include "client/compose/load/options.h"
 #include "client/compose/load/project.h"
 
 namespace uc::compose {
 
-// The mounted paths, and the files and variables of configs and secrets. A project's text can be
-// checked where these are missing; its specs are then not fit to deploy.
-enum class LocalInputs { kRead, kLeftUnread };
+// The result of a conversion. Builds are read separately, by client/compose/builds.h.
+struct ConvertedProject {
+  v1::Deployment deployment;
+  // The commands of the secrets that the deployment uses, by secret.
+  std::map<std::string, SecretCommand> secret_commands;
+};
 
-// Check the project's diagnostics before using the result. Of the options, it reads `services` and
-// `outline_only`.
-ComposeProject Convert(Project& project, const ComposeOptions& options,
-                       LocalInputs inputs = LocalInputs::kRead);
+// Converts the selected services. Of the options, only `services` and `outline_only` count. Check
+// the project's diagnostics before using the result.
+ConvertedProject Convert(Project& project, const ComposeOptions& options, LocalInputs inputs);
 
 }  // namespace uc::compose

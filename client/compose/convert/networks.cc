@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "resolver/network_names.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
@@ -51,7 +52,7 @@ void ReadNetworks(const Field& field, ServiceDraft& service) {
     all_internal = all_internal && network->At("internal").IsTrue();
   }
   service.spec.set_internal(all_internal);
-  if (names == std::set<std::string>{service.project().name + "_default"}) return;
+  if (names == std::set{DefaultNetwork(service.project().name)}) return;
   service.spec.mutable_networks()->Add(names.begin(), names.end());
 }
 

@@ -14,7 +14,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-constexpr absl::string_view kScheme = "secret://";
 constexpr size_t kMaxGrantedFileBytes = 1 << 20;
 
 std::optional<SecretCommand> CommandOf(const Field& secret) {
@@ -127,11 +126,11 @@ void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& 
     const std::string* text =
         node.kind == Kind::kNull ? Lookup({&node.context->variables}, name) : &node.text;
     if (text == nullptr) continue;
-    if (!absl::StartsWith(*text, kScheme)) {
+    if (!absl::StartsWith(*text, kSecretScheme)) {
       values[name] = *text;
       continue;
     }
-    const std::string key = text->substr(kScheme.size());
+    const std::string key = text->substr(kSecretScheme.size());
     const Field declared = shared.project.Resource("secrets", key);
     if (declared.Is(Kind::kNull)) {
       map.At(name).Error(QuoteInput(key), " is not declared under the top-level `secrets`",
@@ -142,14 +141,6 @@ void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& 
       values[name] = file.content();
     }
   }
-}
-
-std::set<std::string> SecretsInValues(const Node& node) {
-  std::set<std::string> names;
-  if (absl::StartsWith(node.text, kScheme)) names.insert(node.text.substr(kScheme.size()));
-  for (const Node& item : node.items) names.merge(SecretsInValues(item));
-  for (const auto& [key, value] : node.entries) names.merge(SecretsInValues(value));
-  return names;
 }
 
 }  // namespace uc::compose

@@ -14,9 +14,6 @@ void ReadLoggingOptions(const Field& field, ServiceDraft& service);
 // to `secrets` instead.
 void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& secrets);
 
-// The names that follow secret:// anywhere in the tree.
-std::set<std::string> SecretsInValues(const Node& node);
-
 // Until its command has run, a secret is named in the deployment by this prefix and its own name.
 inline constexpr char kCommandPrefix[] = "x-command.";
 

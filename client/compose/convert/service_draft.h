@@ -6,15 +6,19 @@
 #include <string>
 #include <utility>
 
-#include "client/compose/convert/convert.h"
 #include "client/compose/convert/pack_files.h"
 #include "client/compose/convert/relations.h"
+#include "client/compose/convert/secret_command.h"
 #include "client/compose/load/project.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc::compose {
 
 using TextMap = google::protobuf::Map<std::string, std::string>;
+
+// Says whether to read the mounted paths, and the files and variables of configs and secrets.
+// Without them a project's text can still be checked, but its specs are not fit to deploy.
+enum class LocalInputs { kRead, kLeftUnread };
 
 // The state that is shared while a project's services are converted.
 struct Conversion {

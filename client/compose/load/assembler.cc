@@ -47,10 +47,10 @@ Node Assembler::Assemble(std::vector<Node> documents, FileContext context) {
   Node project;
   for (Node& document : documents) {
     interpolator.Expand(document);
-    canonicalizer_.Rewrite(document, RootKey(), stored);
+    canonicalizer_.Rewrite(document, root_key_, stored);
 
     Node includes = Take(document, "include");
-    Complete(includes, *RootKey().Find("include"), Field(includes, "include", diagnostics_));
+    Complete(includes, *root_key_.Find("include"), Field(includes, "include", diagnostics_));
     if (includes.HasError()) is_complete_ = false;
     including_.push_back(document.position.source);
     for (const Field& item : Field(includes, "include", diagnostics_).Items()) {
@@ -61,7 +61,7 @@ Node Assembler::Assemble(std::vector<Node> documents, FileContext context) {
     if (Node* services = document.Find("services")) {
       for (auto& [name, service] : services->entries) Extend(service, *services, {name});
     }
-    Merge(project, std::move(document), &RootKey());
+    Merge(project, std::move(document), &root_key_);
     ApplyTags(project);
   }
   return project;
@@ -107,13 +107,13 @@ void Assembler::Include(const Field& item, Node& document) {
   context.variables.merge(own);
 
   Node included = Assemble(std::move(documents), std::move(context));
-  std::erase_if(included.entries, [](const auto& entry) {
-    const Key* key = RootKey().Find(entry.first);
+  std::erase_if(included.entries, [this](const auto& entry) {
+    const Key* key = root_key_.Find(entry.first);
     return key == nullptr || key->type != Type::kSection;
   });
   // The including file has the highest precedence, followed by the earlier include.
   const Position position = document.position;
-  Merge(included, std::move(document), &RootKey());
+  Merge(included, std::move(document), &root_key_);
   document = std::move(included);
   document.position = position;
 }
@@ -127,7 +127,7 @@ std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& sibli
     if (!extended_.contains(file.text)) {
       const std::vector<Node> documents = Parse({source});
       // Only the services that are extended get their canonical form.
-      for (const Node& document : documents) RedactSensitiveValues(document, diagnostics_);
+      for (const Node& document : documents) diagnostics_.RedactSensitiveValues(document);
       extended_[file.text] = documents.empty() ? Node() : documents.front().At("services");
     }
     siblings = &extended_[file.text];
@@ -145,7 +145,7 @@ std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& sibli
   Node base = *found;
   if (base.context == nullptr) {
     Interpolator({&context->variables}, diagnostics_).Expand(base);
-    canonicalizer_.Rewrite(base, ServiceKey(), *context);
+    canonicalizer_.Rewrite(base, ServiceKey(root_key_), *context);
   }
   return base;
 }
@@ -154,7 +154,7 @@ void Assembler::Extend(Node& service, const Node& siblings, std::vector<std::str
   if (!service.Has("extends") || service.At("extends").tag == Node::Tag::kReset) return;
   Node request = service.At("extends");
   const Field extends(request, "extends", diagnostics_);
-  Complete(request, *ServiceKey().Find("extends"), extends);
+  Complete(request, *ServiceKey(root_key_).Find("extends"), extends);
   const std::string& file = request.At("file").text;
   chain.push_back(request.At("service").text + (file.empty() ? "" : " in " + files_.NameOf(file)));
 
@@ -175,7 +175,7 @@ void Assembler::Extend(Node& service, const Node& siblings, std::vector<std::str
   }
   ApplyTags(*base);
   const Node::Tag tag = std::exchange(service.tag, Node::Tag::kNone);
-  Merge(*base, std::move(service), &ServiceKey());
+  Merge(*base, std::move(service), &ServiceKey(root_key_));
   service = *std::move(base);
   service.tag = tag;
 }

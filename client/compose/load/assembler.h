@@ -16,8 +16,11 @@ namespace uc::compose {
 // owns the file contexts that the nodes point to, so it must outlive the tree.
 class Assembler {
  public:
-  Assembler(FileReader& files, Diagnostics& diagnostics)
-      : files_(files), diagnostics_(diagnostics), canonicalizer_(diagnostics) {}
+  Assembler(const Key& root_key, FileReader& files, Diagnostics& diagnostics)
+      : root_key_(root_key),
+        files_(files),
+        diagnostics_(diagnostics),
+        canonicalizer_(diagnostics) {}
 
   // Returns the YAML documents of the files, not yet interpolated.
   std::vector<Node> Parse(const std::vector<const Source*>& sources);
@@ -41,6 +44,7 @@ class Assembler {
   void Extend(Node& service, const Node& siblings, std::vector<std::string> chain);
   std::optional<Node> FindBase(const Field& extends, const Node*& siblings);
 
+  const Key& root_key_;
   FileReader& files_;
   Diagnostics& diagnostics_;
   Canonicalizer canonicalizer_;

@@ -132,7 +132,7 @@ void ReportUnknownKey(const std::string& name, Node& value, const Key& section,
   std::vector<std::string> known;
   for (const Key& key : section.keys) known.push_back(key.name);
   const std::string meant = ClosestMatch(name, known);
-  RedactSensitiveValues(value, diagnostics);
+  diagnostics.RedactSensitiveValues(value);
   if (name.starts_with("x-")) {
     if (!meant.starts_with("x-")) return;
     diagnostics.Warn(value.key_position, QuoteInput(name), " means nothing to uc",
@@ -141,11 +141,11 @@ void ReportUnknownKey(const std::string& name, Node& value, const Key& section,
   }
   // The unknown key may be a variable that was meant for an `environment`, even with its value in
   // the key, as in `A=b: c`.
-  if (meant.empty() || section.Find(meant)->sensitive) Redact(value, diagnostics);
+  if (meant.empty() || section.Find(meant)->sensitive) diagnostics.Redact(value);
   std::string hint = DidYouMean(name, known);
   if (absl::StrContains(name, kNoBreakSpace)) {
     hint = "; it holds a no-break space, as text pasted from the web may";
-  } else if (&section == &RootKey() && (value.Has("image") || value.Has("build"))) {
+  } else if (section.Find("services") != nullptr && (value.Has("image") || value.Has("build"))) {
     hint = "; a service goes under `services:`";
   }
   diagnostics.Error(value.key_position, "unknown key ", QuoteInput(name.substr(0, name.find('='))),
@@ -168,7 +168,7 @@ void Invalidate(Node& node) {
 
 // Returns the name under which errors about a key are reported. The name starts below the service.
 std::string NameOf(const Field& parent, const std::string& name, const Key& key) {
-  return &key == &ServiceKey() ? "" : parent.At(name).name();
+  return key.is_service ? "" : parent.At(name).name();
 }
 
 }  // namespace
@@ -176,7 +176,7 @@ std::string NameOf(const Field& parent, const std::string& name, const Key& key)
 void Canonicalizer::Rewrite(Node& node, const Key& key, const FileContext& context,
                             const std::string& name) {
   node.context = &context;
-  if (key.sensitive) Redact(node, diagnostics_);
+  if (key.sensitive) diagnostics_.Redact(node);
   if (node.tag == Node::Tag::kReset || node.kind == Kind::kNull || node.kind == Kind::kInvalid) {
     return;
   }
@@ -265,7 +265,7 @@ void Complete(Node& node, const Key& key, const Field& field) {
     }
   }
   // A missing or misplaced key may be the result of an error that is already reported.
-  if (&key != &ServiceKey() && node.HasError()) return;
+  if (!key.is_service && node.HasError()) return;
   const int errors_before = diagnostics.error_count();
   for (const Key& inner : key.keys) {
     if (inner.required && node.kind == Kind::kMap && !node.Has(inner.name)) {
@@ -275,7 +275,7 @@ void Complete(Node& node, const Key& key, const Field& field) {
   if (diagnostics.error_count() == errors_before && key.complete != nullptr) {
     key.complete(node, field);
   }
-  if (diagnostics.error_count() > errors_before && &key != &ServiceKey()) Invalidate(node);
+  if (diagnostics.error_count() > errors_before && !key.is_service) Invalidate(node);
 }
 
 }  // namespace uc::compose

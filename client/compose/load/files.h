@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/compose/compose.h"
+#include "client/compose/load/options.h"
 #include "client/compose/text/diagnostics.h"
 #include "client/compose/text/interpolation.h"
 

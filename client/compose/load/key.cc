@@ -3,14 +3,6 @@
 #include <utility>
 
 namespace uc::compose {
-namespace {
-
-void AddSensitiveNames(const Key& key, std::set<std::string>& names) {
-  if (key.sensitive) names.insert(key.name);
-  for (const Key& inner : key.keys) AddSensitiveNames(inner, names);
-}
-
-}  // namespace
 
 const Key* Key::Find(absl::string_view key) const {
   const Key* any = nullptr;
@@ -91,15 +83,13 @@ Key Key::Refused(absl::string_view instead) && {
   return std::move(*this).Note(instead);
 }
 
-const Key& ServiceKey() { return RootKey().Find("services")->item(); }
+const Key& ServiceKey(const Key& root) { return root.Find("services")->item(); }
 
-const std::set<std::string>& SensitiveNames() {
-  static const auto* const kNames = [] {
-    auto* names = new std::set<std::string>;
-    AddSensitiveNames(RootKey(), *names);
-    return names;
-  }();
-  return *kNames;
+std::set<std::string> SensitiveNames(const Key& key) {
+  std::set<std::string> names;
+  if (key.sensitive) names.insert(key.name);
+  for (const Key& inner : key.keys) names.merge(SensitiveNames(inner));
+  return names;
 }
 
 }  // namespace uc::compose

@@ -76,6 +76,8 @@ struct Key {
   int64_t least = 0;
   int64_t most = INT64_MAX;
   std::vector<std::string> words;
+  // The section is a whole service. Errors name its keys without the path above them.
+  bool is_service = false;
   bool required = false;
   // Docker Compose accepts null here, and takes it for no value.
   bool nullable = false;
@@ -103,12 +105,10 @@ struct Key {
   absl::string_view note;
 };
 
-// The section that is the whole file.
-const Key& RootKey();
-// The section that is one service.
-const Key& ServiceKey();
+// Returns the key that describes one service, in the table whose root is `root`.
+const Key& ServiceKey(const Key& root);
 
-// Of the keys that are private anywhere in the table, such as environment and args.
-const std::set<std::string>& SensitiveNames();
+// Returns the names of the sensitive keys at or below `key`, such as environment and args.
+std::set<std::string> SensitiveNames(const Key& key);
 
 }  // namespace uc::compose

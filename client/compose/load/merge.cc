@@ -23,7 +23,7 @@ std::string Fingerprint(const Node& node) {
 // A change of the log driver replaces the section, for one driver's options mean nothing to
 // another.
 bool ChangesLogDriver(const Node& base, const Node& later, const Key* key) {
-  return key == ServiceKey().Find("logging") && base.Has("driver") && later.Has("driver") &&
+  return key != nullptr && key->name == "logging" && base.Has("driver") && later.Has("driver") &&
          base.At("driver").text != later.At("driver").text;
 }
 

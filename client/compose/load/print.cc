@@ -1,15 +1,12 @@
 #include "client/compose/load/print.h"
 
-#include <yaml.h>
-
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "base/status.h"
-#include "client/compose/convert/secrets.h"
 #include "client/compose/load/project.h"
 #include "client/compose/text/scalars.h"
+#include "client/compose/text/yaml_writer.h"
 #include "proto/text.h"
 
 namespace uc::compose {
@@ -98,92 +95,21 @@ void ApplyJsonQuirks(Json& service) {
   }
 }
 
-class YamlWriter {
- public:
-  YamlWriter() {
-    UC_CHECK(yaml_emitter_initialize(&emitter_) == 1);
-    yaml_emitter_set_unicode(&emitter_, 1);
-    yaml_emitter_set_width(&emitter_, -1);
-    yaml_emitter_set_output(
-        &emitter_,
-        [](void* text, unsigned char* bytes, size_t size) {
-          static_cast<std::string*>(text)->append(reinterpret_cast<char*>(bytes), size);
-          return 1;
-        },
-        &text_);
-  }
-  YamlWriter(const YamlWriter&) = delete;
-  YamlWriter& operator=(const YamlWriter&) = delete;
-  ~YamlWriter() { yaml_emitter_delete(&emitter_); }
-
-  std::string Write(const Json& document) {
-    Emit(yaml_stream_start_event_initialize(&event_, YAML_UTF8_ENCODING));
-    Emit(yaml_document_start_event_initialize(&event_, nullptr, nullptr, nullptr, 1));
-    WriteValue(document);
-    Emit(yaml_document_end_event_initialize(&event_, 1));
-    Emit(yaml_stream_end_event_initialize(&event_));
-    return text_;
-  }
-
- private:
-  void Emit(int made) { UC_CHECK(made == 1 && yaml_emitter_emit(&emitter_, &event_) == 1); }
-
-  void WriteScalar(const std::string& text, yaml_scalar_style_t style) {
-    Emit(yaml_scalar_event_initialize(&event_, nullptr, nullptr,
-                                      reinterpret_cast<const yaml_char_t*>(text.data()),
-                                      static_cast<int>(text.size()), 1, 1, style));
-  }
-
-  void WriteText(const std::string& text) {
-    // Older parsers than Compose's take yes for a boolean, and 22:22 for a number.
-    const bool ambiguous = text.empty() || text.find_first_of("0123456789+-.~<") == 0 ||
-                           ParseBool(text) || absl::AsciiStrToLower(text) == "null";
-    WriteScalar(text, text.find('\n') != std::string::npos ? YAML_LITERAL_SCALAR_STYLE
-                      : ambiguous                          ? YAML_DOUBLE_QUOTED_SCALAR_STYLE
-                                                           : YAML_ANY_SCALAR_STYLE);
-  }
-
-  void WriteValue(const Json& value) {
-    if (value.is_object()) {
-      Emit(yaml_mapping_start_event_initialize(&event_, nullptr, nullptr, 1,
-                                               YAML_ANY_MAPPING_STYLE));
-      for (const auto& [key, inner] : value.items()) {
-        WriteText(key);
-        WriteValue(inner);
-      }
-      Emit(yaml_mapping_end_event_initialize(&event_));
-    } else if (value.is_array()) {
-      Emit(yaml_sequence_start_event_initialize(&event_, nullptr, nullptr, 1,
-                                                YAML_ANY_SEQUENCE_STYLE));
-      for (const Json& item : value) WriteValue(item);
-      Emit(yaml_sequence_end_event_initialize(&event_));
-    } else if (value.is_string()) {
-      WriteText(value.get_ref<const std::string&>());
-    } else {
-      WriteScalar(value.dump(), YAML_PLAIN_SCALAR_STYLE);
-    }
-  }
-
-  yaml_emitter_t emitter_ = {};
-  yaml_event_t event_ = {};
-  std::string text_;
-};
-
 }  // namespace
 
-std::string PrintJson(Node root) {
+std::string PrintJson(Node root, const Key& root_key) {
   DropUnused(root, {});
   root.entries.erase("models");
-  Json json = ToJson(root, &RootKey());
+  Json json = ToJson(root, &root_key);
   for (Json& service : json["services"]) ApplyJsonQuirks(service);
   return json.dump(2) + "\n";
 }
 
-std::string PrintYaml(Node root) {
+std::string PrintYaml(Node root, const Key& root_key) {
   DropUnused(root, SecretsInValues(root.At("services")));
   Json json = {{"name", nullptr}, {"services", nullptr}};
-  json.update(ToJson(root, &RootKey()));
-  return YamlWriter().Write(json);
+  json.update(ToJson(root, &root_key));
+  return WriteYaml(json).value();
 }
 
 }  // namespace uc::compose

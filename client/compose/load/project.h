@@ -1,12 +1,9 @@
 // A Compose project in Compose's normal form, which `uc config` prints and a deploy converts.
 #pragma once
 
-#include <memory>
 #include <set>
 #include <string>
 
-#include "absl/status/statusor.h"
-#include "client/compose/compose.h"
 #include "client/compose/load/assembler.h"
 
 namespace uc::compose {
@@ -14,8 +11,11 @@ namespace uc::compose {
 // Holds a loaded project's tree with everything that the tree points to: sources, contexts and
 // diagnostics. The members point to each other, so a project must not be moved.
 struct Project {
-  explicit Project(const std::string& working_folder)
-      : files(working_folder, diagnostics), assembler(files, diagnostics) {}
+  Project(const Key& table, const std::string& working_folder)
+      : root_key(table),
+        diagnostics(SensitiveNames(table)),
+        files(working_folder, diagnostics),
+        assembler(table, files, diagnostics) {}
 
   Field Service(const std::string& service) {
     return {root.At("services").At(service), "", diagnostics};
@@ -26,6 +26,8 @@ struct Project {
     return {root.At(section).At(key), section + "." + key, diagnostics};
   }
 
+  // The root of the key table that the project is read by.
+  const Key& root_key;
   Diagnostics diagnostics;
   FileReader files;
   Assembler assembler;
@@ -42,11 +44,6 @@ struct Project {
   Node declared;
 };
 
-// Fails if a fault stops the reading. Other faults are in the project's diagnostics, and their
-// values are faulty.
-absl::StatusOr<std::unique_ptr<Project>> ReadProject(const ComposeOptions& options,
-                                                     bool strict = false);
-
 // Returns the `pending` services, and all that they reach through the `depends_on` items that
 // `follows` accepts.
 std::set<std::string> WithDependencies(std::vector<std::string> pending, const Node& services,
@@ -54,5 +51,11 @@ std::set<std::string> WithDependencies(std::vector<std::string> pending, const N
 
 // Returns the keys of the top-level `section` that the selected services refer to.
 std::set<std::string> UsedResources(const Node& root, const std::string& section);
+
+// A value that starts with this scheme names a secret, and stands for the secret's content.
+inline constexpr absl::string_view kSecretScheme = "secret://";
+
+// Returns the secrets that any value in the tree names with that scheme.
+std::set<std::string> SecretsInValues(const Node& node);
 
 }  // namespace uc::compose

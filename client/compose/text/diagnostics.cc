@@ -3,8 +3,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -54,6 +56,29 @@ const Source& Diagnostics::AddSource(std::string name, std::string text) {
 
 void Diagnostics::Redact(const Position& first, int last_line) {
   redacted_.emplace(first.source, first.line, last_line);
+}
+
+void Diagnostics::Redact(const Node& node) {
+  Redact(node.key_position, node.key_position.line);
+  Redact(node.position, node.last_line);
+  for (const Node& item : node.items) Redact(item);
+  for (const auto& [key, value] : node.entries) Redact(value);
+}
+
+void Diagnostics::RedactSensitiveValues(const Node& node) {
+  for (const Node& item : node.items) RedactSensitiveValues(item);
+  for (const auto& [key, value] : node.entries) {
+    sensitive_keys_.contains(key) ? Redact(value) : RedactSensitiveValues(value);
+  }
+}
+
+void Diagnostics::RedactIfSensitive(const Source& source) {
+  const std::string text = absl::AsciiStrToLower(source.text);
+  const auto mentions = [&](const std::string& word) { return absl::StrContains(text, word); };
+  // "env" also finds a misspelt `environment`, and a YAML anchor for one.
+  if (mentions("env") || std::ranges::any_of(sensitive_keys_, mentions)) {
+    Redact(Position{&source}, std::numeric_limits<int>::max());
+  }
 }
 
 absl::Status Diagnostics::Errors() const {

@@ -4,10 +4,12 @@
 #include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "client/compose/text/node.h"
 #include "client/compose/text/source.h"
 
 namespace uc::compose {
@@ -17,6 +19,10 @@ namespace uc::compose {
 // its line unless the line has been redacted.
 class Diagnostics {
  public:
+  // `sensitive_keys` are the names of the keys whose values may be secrets, such as environment.
+  explicit Diagnostics(std::set<std::string> sensitive_keys = {})
+      : sensitive_keys_(std::move(sensitive_keys)) {}
+
   // Stores a file's text, so that positions can point into it for as long as this object lives.
   const Source& AddSource(std::string name, std::string text);
 
@@ -41,6 +47,12 @@ class Diagnostics {
   // Notes that the lines may hold a secret. Errors show at most the key that such a line starts
   // with.
   void Redact(const Position& first, int last_line);
+  // Redacts every line of the node.
+  void Redact(const Node& node);
+  // Redacts the values of all sensitive keys below `node`, at any depth.
+  void RedactSensitiveValues(const Node& node);
+  // Redacts a whole file that could not be parsed, if its text mentions a sensitive key.
+  void RedactIfSensitive(const Source& source);
 
   // The count includes repeats, so comparing it before and after a step tells whether the step
   // failed.
@@ -63,6 +75,7 @@ class Diagnostics {
   static void Add(std::set<Diagnostic>& diagnostics, const Position& position, std::string message);
   std::string Excerpt(const Position& position) const;
 
+  const std::set<std::string> sensitive_keys_;
   std::list<Source> sources_;
   std::set<Diagnostic> errors_;
   std::set<Diagnostic> warnings_;

@@ -1,6 +1,5 @@
 #include "client/compose/text/field.h"
 
-#include "client/compose/load/key.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -44,22 +43,8 @@ void Field::Expected(absl::string_view what) const {
 
 void Field::ExpectedMap() const {
   // The value may have been meant for a sensitive key.
-  Redact(*node_, *diagnostics_);
+  diagnostics_->Redact(*node_);
   Expected("a mapping of `key: value` lines");
-}
-
-void Redact(const Node& node, Diagnostics& diagnostics) {
-  diagnostics.Redact(node.key_position, node.key_position.line);
-  diagnostics.Redact(node.position, node.last_line);
-  for (const Node& item : node.items) Redact(item, diagnostics);
-  for (const auto& [key, value] : node.entries) Redact(value, diagnostics);
-}
-
-void RedactSensitiveValues(const Node& node, Diagnostics& diagnostics) {
-  for (const Node& item : node.items) RedactSensitiveValues(item, diagnostics);
-  for (const auto& [name, value] : node.entries) {
-    (SensitiveNames().contains(name) ? Redact : RedactSensitiveValues)(value, diagnostics);
-  }
 }
 
 std::string DidYouMean(absl::string_view word, const Node& map) {

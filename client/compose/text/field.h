@@ -58,13 +58,6 @@ class Field {
   Diagnostics* diagnostics_;
 };
 
-// Keeps every line of the node out of error messages.
-void Redact(const Node& node, Diagnostics& diagnostics);
-
-// Redacts the values of all sensitive keys below `node`. This is for a node that the key table is
-// not applied to.
-void RedactSensitiveValues(const Node& node, Diagnostics& diagnostics);
-
 using uc::DidYouMean;
 // Suggests the closest of a mapping's keys.
 std::string DidYouMean(absl::string_view word, const Node& map);

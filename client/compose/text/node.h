@@ -58,7 +58,8 @@ struct Node {
 
   // Returns a new value that has this node's position and context.
   Node Derive(Kind new_kind, std::string new_text = "") const;
-  // These make this a map, and return its entry. Default keeps one that is there, unless null.
+  // Set and Default make this node a map, and return the entry. Default keeps an existing entry
+  // unless that is null.
   Node& Set(const std::string& key, std::string value);
   Node& Default(const std::string& key, Kind new_kind, std::string value = "");
 

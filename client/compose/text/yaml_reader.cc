@@ -3,17 +3,13 @@
 #include <yaml.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "base/utf8.h"
-#include "client/compose/load/key.h"
-#include "client/compose/text/field.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -30,16 +26,6 @@ std::string TextOf(const yaml_char_t* text) {
 
 bool IsNullWord(absl::string_view text) {
   return text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL";
-}
-
-// Returns whether the text mentions a sensitive key. "env" also finds a misspelt `environment`, and
-// a YAML anchor for one.
-bool MayHoldSensitiveKeys(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  return absl::StrContains(lower, "env") ||
-         std::ranges::any_of(SensitiveNames(), [&](const std::string& name) {
-           return absl::StrContains(lower, name);
-         });
 }
 
 struct TreeSize {
@@ -107,9 +93,7 @@ class YamlReader {
     if (stopped_) return;
     stopped_ = true;
     // Without a tree, any line may be part of a sensitive value.
-    if (MayHoldSensitiveKeys(source_.text)) {
-      diagnostics_.Redact({&source_}, std::numeric_limits<int>::max());
-    }
+    diagnostics_.RedactIfSensitive(source_);
     diagnostics_.Error(position, message);
   }
 
@@ -256,7 +240,7 @@ class YamlReader {
       return;
     }
     // The value is dropped here, so no later step can tell whether it was a secret.
-    Redact(value, diagnostics_);
+    diagnostics_.Redact(value);
     if (earlier != nullptr) {
       // The key may be NAME=VALUE with a colon by mistake, so only the name is shown.
       diagnostics_.Error(key.position, "the key ",
