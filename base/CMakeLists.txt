@@ -1,4 +1,5 @@
-uc_library(base PUBLIC third_party::absl PRIVATE OpenSSL::Crypto)
+find_package(utf8cpp REQUIRED)
+uc_library(base PUBLIC third_party::absl PRIVATE OpenSSL::Crypto utf8cpp)
 target_compile_definitions(uc_base PRIVATE UC_VERSION="${PROJECT_VERSION}")
 uc_add_subfolders(archive)
 if(UC_BUILD_DAEMON)

@@ -1,14 +1,13 @@
 #include "proto/text.h"
 
-#include "google/protobuf/stubs/common.h"
+#include "base/utf8.h"
 
 namespace uc {
 
 std::string ValidUtf8(absl::string_view text) {
   std::string valid;
   while (true) {
-    const size_t length =
-        google::protobuf::internal::UTF8SpnStructurallyValid({text.data(), text.size()});
+    const size_t length = ValidUtf8Prefix(text).size();
     valid.append(text.data(), length);
     if (length == text.size()) return valid;
     valid.push_back('?');

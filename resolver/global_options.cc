@@ -55,8 +55,7 @@ absl::StatusOr<GlobalOptions> ReadGlobalOptions(const std::string& caddyfile) {
   GlobalOptions options;
   int depth = 0;
   int number = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(caddyfile, "\xEF\xBB\xBF"), '\n')) {
+  for (const absl::string_view line : absl::StrSplit(caddyfile, '\n')) {
     ++number;
     Words words = SplitCaddyfileLine(line);
     if (words.empty()) continue;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "base/text_file.h"
 #include "client/compose/compose.h"
 #include "client/compose/text/dotenv.h"
 #include "client/compose/text/interpolation.h"
@@ -52,7 +53,7 @@ void FuzzInterpolation(const std::string& input) {
 }
 
 void FuzzDotenv(const std::string& input) {
-  const absl::StatusOr<std::string> text = compose::DecodeText(input);
+  const absl::StatusOr<std::string> text = DecodeText(input);
   if (!text.ok()) return;
   CheckProperty(text->find('\r') == std::string::npos, "every line ends in \\n");
   for (const auto format : {compose::DotenvFormat::kCompose, compose::DotenvFormat::kRaw}) {

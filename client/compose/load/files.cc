@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/text_file.h"
 #include "client/compose/text/dotenv.h"
 #include "client/compose/text/scalars.h"
 
@@ -146,7 +147,7 @@ std::string FileReader::NameOf(const std::string& path) const {
 
 const Source* FileReader::Read(const std::string& path, const Position& named_at) {
   if (const auto known = read_.find(path); known != read_.end()) return known->second;
-  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxTextFileBytes);
   if (!bytes.ok()) {
     diagnostics_.Error(named_at, "cannot read ", bytes.status().message());
     return nullptr;
@@ -158,8 +159,8 @@ const Source* FileReader::Read(const std::string& path, const Position& named_at
 
 const Source* FileReader::Decode(const std::string& name, absl::string_view bytes,
                                  const Position& named_at) {
-  if (bytes.size() > kMaxFileBytes) {
-    diagnostics_.Error(named_at, name, ": larger than the limit of ", kMaxFileBytes, " bytes");
+  if (bytes.size() > kMaxTextFileBytes) {
+    diagnostics_.Error(named_at, name, ": larger than the limit of ", kMaxTextFileBytes, " bytes");
     return nullptr;
   }
   absl::StatusOr<std::string> text = DecodeText(bytes);

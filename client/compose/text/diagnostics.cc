@@ -41,8 +41,8 @@ std::string Printable(absl::string_view line) {
   for (int column = 0; !line.empty(); ++column) {
     if (column == kMaxShownColumns) return shown + "...";
     const char32_t code_point = ConsumeCodePoint(line).value_or('?');
-    AppendUtf8(code_point < ' ' || (code_point >= 0x7F && code_point < 0xA0) ? ' ' : code_point,
-               shown);
+    AppendCodePoint(
+        code_point < ' ' || (code_point >= 0x7F && code_point < 0xA0) ? ' ' : code_point, shown);
   }
   return shown;
 }

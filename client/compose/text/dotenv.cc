@@ -32,7 +32,7 @@ std::string ConsumeEscape(absl::string_view& text) {
   std::string meaning;
   if (text.size() >= 4 && text[0] == '0' && text[1] < '4' &&
       text.find_first_not_of("01234567") >= 4) {
-    AppendUtf8((text[1] - '0') * 64 + (text[2] - '0') * 8 + (text[3] - '0'), meaning);
+    AppendCodePoint((text[1] - '0') * 64 + (text[2] - '0') * 8 + (text[3] - '0'), meaning);
     text.remove_prefix(4);
     return meaning;
   }

@@ -4,12 +4,9 @@
 #include <cstddef>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 namespace uc::compose {
-
-inline constexpr size_t kMaxFileBytes = 4 << 20;
 
 // A no-break space looks like a space, and comes with text that was pasted from a web page.
 inline constexpr char kNoBreakSpace[] = "\xC2\xA0";
@@ -34,11 +31,5 @@ struct Position {
   // Returns the position after `text`, which starts at this position.
   Position After(absl::string_view text) const;
 };
-
-// Returns UTF-8 with no byte order mark and with \n ending each line, from UTF-8 or UTF-16 with any
-// line ends. Bytes that are not UTF-8 are passed on, for the reader that knows if they matter.
-absl::StatusOr<std::string> DecodeText(absl::string_view bytes);
-
-void AppendUtf8(char32_t code_point, std::string& text);
 
 }  // namespace uc::compose

@@ -99,13 +99,8 @@ class YamlReader {
 
   void ReportBadCharacter() {
     const absl::string_view text = source_.text;
-    size_t valid = 0;
-    for (absl::string_view rest = text; !rest.empty() && ConsumeCodePoint(rest);) {
-      valid = text.size() - rest.size();
-    }
-    if (valid < text.size()) {
-      Stop(Position{&source_}.After(text.substr(0, valid)),
-           "this is not UTF-8 text; save the file as UTF-8");
+    if (const absl::string_view valid = ValidUtf8Prefix(text); valid.size() < text.size()) {
+      Stop(Position{&source_}.After(valid), "this is not UTF-8 text; save the file as UTF-8");
     } else {
       Stop(Position{&source_}.After(text.substr(0, parser_.problem_offset)),
            "invalid YAML: a control character is not allowed here");

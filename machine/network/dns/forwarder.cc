@@ -1,9 +1,8 @@
 #include "machine/network/dns/forwarder.h"
 
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "base/files.h"
+#include "base/text_file.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/message_channel.h"
@@ -38,7 +37,6 @@ std::optional<std::string> QueryNameServer(const std::string& server, absl::stri
 
 std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Address self) {
   std::vector<std::string> servers;
-  absl::ConsumePrefix(&resolv_conf, "\xef\xbb\xbf");
   for (const absl::string_view line : absl::StrSplit(resolv_conf, '\n')) {
     const std::vector<std::string> words = absl::StrSplit(
         line.substr(0, line.find_first_of("#;")), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
@@ -52,7 +50,7 @@ std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Add
 
 std::optional<std::string> Forwarder::Forward(absl::string_view query, Transport transport) {
   const std::vector<std::string> servers =
-      ParseNameServers(ReadFile(resolv_conf_path_).value_or(""), self_);
+      ParseNameServers(ReadTextFile(resolv_conf_path_).value_or(""), self_);
   const absl::Time deadline = absl::Now() + kTimeout;
   const size_t first = Preferred();
   std::optional<std::string> failure;

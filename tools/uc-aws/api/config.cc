@@ -7,9 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "base/files.h"
 #include "base/status.h"
+#include "base/text_file.h"
 
 namespace uc::aws {
 namespace {
@@ -49,7 +48,7 @@ absl::StatusOr<Sections> ReadSections(const Config& config, const std::string& v
     if (config.Variable("HOME").empty()) return Sections();
     path.replace(0, 1, config.Variable("HOME"));
   }
-  const absl::StatusOr<std::string> text = ReadFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> text = ReadTextFile(path, kMaxFileBytes);
   if (absl::IsNotFound(text.status())) return Sections();
   UC_RETURN_IF_ERROR(text.status());
   return Annotate(ParseIni(*text), path);
@@ -63,7 +62,6 @@ std::string ValueOf(const StringMap& strings, const std::string& key) {
 }
 
 absl::StatusOr<Sections> ParseIni(absl::string_view text) {
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
   Sections sections;
   StringMap* section = nullptr;
   // The indentation of the last setting. A line that is indented further belongs to that setting.

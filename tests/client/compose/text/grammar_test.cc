@@ -5,7 +5,6 @@
 #include "client/compose/text/dotenv.h"
 #include "client/compose/text/interpolation.h"
 #include "client/compose/text/scalars.h"
-#include "client/compose/text/source.h"
 #include "tests/base/fakes/testing.h"
 
 namespace uc::compose {
@@ -45,27 +44,6 @@ std::string RandomText(std::mt19937& random, absl::string_view alphabet) {
   std::string text(random() % 24, ' ');
   for (char& c : text) c = alphabet[random() % alphabet.size()];
   return text;
-}
-
-TEST(DecodeText, ReadsFilesAsEditorsSaveThem) {
-  for (const std::string& bytes : {
-           "a\né😀"s,
-           "\xEF\xBB\xBF"
-           "a\r\né😀"s,
-           "a\ré😀"s,
-           "\xFF\xFE"
-           "a\0\r\0\n\0\xE9\0\x3D\xD8\0\xDE"s,
-           "a\0\n\0\xE9\0\x3D\xD8\0\xDE"s,
-           "\xFE\xFF\0a\0\n\0\xE9\xD8\x3D\xDE\0"s,
-       }) {
-    EXPECT_EQ(DecodeText(bytes).value_or("refused"), "a\né😀");
-  }
-}
-
-TEST(DecodeText, NamesWhatItCannotRead) {
-  EXPECT_THAT(DecodeText("\xFF\xFEx"), StatusIs(kInvalid, "UTF-16"));
-  EXPECT_THAT(DecodeText("\xFF\xFE\x3D\xD8"), StatusIs(kInvalid, "UTF-16"));
-  EXPECT_THAT(DecodeText("\xFF\xFE\0\0x\0\0\0"s), StatusIs(kInvalid, "UTF-32"));
 }
 
 TEST(Interpolation, FollowsComposesGrammar) {

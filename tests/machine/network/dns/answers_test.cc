@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/text_file.h"
 #include "machine/network/dns/forwarder.h"
 #include "machine/network/dns/ingress_zone.h"
 #include "machine/network/dns/query_limits.h"
@@ -184,13 +185,13 @@ TEST(MessageTest, DamagedQueriesGetAFittingReplyOrNone) {
 }
 
 TEST(NameServersTest, ParsingToleratesUntidyFilesAndSkipsOurOwnAddress) {
-  EXPECT_THAT(
-      dns::ParseNameServers("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
-                            "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
-                            "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
-                            "nameserver 192.0.2.4",
-                            *Ipv4Address::Parse("10.210.0.1")),
-      ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
+  EXPECT_THAT(dns::ParseNameServers(
+                  *DecodeText("\xef\xbb\xbfnameserver 192.0.2.1\r\n# nameserver 192.0.2.2\n"
+                              "nameserver 10.210.0.1\nnameserver\nnameserver example.com\n"
+                              "search x\n nameserver\t2001:db8::1;old\nnameserver 127.0.0.53\n"
+                              "nameserver 192.0.2.4"),
+                  *Ipv4Address::Parse("10.210.0.1")),
+              ::testing::ElementsAre("192.0.2.1", "2001:db8::1", "127.0.0.53"));
 }
 
 TEST(QueryLimitsTest, TheRateIsPerClientAndSecond) {

@@ -1,5 +1,6 @@
 // `uc caddy deploy` sets the global snippet, the source of certificates, and where Caddy runs.
 #include "base/files.h"
+#include "base/text_file.h"
 #include "base/utf8.h"
 #include "client/ingress.h"
 #include "resolver/global_options.h"
@@ -22,11 +23,10 @@ struct CaddyDeployFlags {
 // An empty path gives an empty text.
 absl::StatusOr<std::string> ReadText(const Session& session, const std::string& path) {
   if (path.empty()) return "";
-  UC_ASSIGN_OR_RETURN(std::string text, ReadFile(session.PathOf(path), kMaxFileBytes));
-  if (!IsValidUtf8(text) || absl::StrContains(text, '\0')) {
-    return absl::InvalidArgumentError(path + " is not UTF-8 text");
-  }
-  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+  UC_ASSIGN_OR_RETURN(std::string text, ReadTextFile(session.PathOf(path), kMaxFileBytes));
+  if (!IsValidUtf8(text))
+    return absl::InvalidArgumentError(path + " is not UTF-8 text; save it as UTF-8");
+  return text;
 }
 
 absl::StatusOr<v1::ConfigureIngressRequest> RequestFor(const Session& session,

@@ -4,8 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "client/compose/text/source.h"
+#include "base/text_file.h"
 #include "resolver/port_syntax.h"
 #include "resolver/validate.h"
 #include "tools/uc/commands/project/apply.h"
@@ -174,8 +173,7 @@ absl::StatusOr<v1::ServiceSpec> SpecOf(const ServiceRunFlags& flags) {
 }
 
 absl::StatusOr<std::string> ReadSnippet(const std::string& path) {
-  UC_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, compose::kMaxFileBytes));
-  UC_ASSIGN_OR_RETURN(const std::string text, Annotate(compose::DecodeText(bytes), path));
+  UC_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
   return std::string(absl::StripAsciiWhitespace(text));
 }
 
