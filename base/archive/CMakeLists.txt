@@ -1,1 +1,2 @@
-uc_library(archive PUBLIC uc::base PRIVATE nlohmann_json::nlohmann_json)
+find_package(LibArchive REQUIRED)
+uc_library(archive PUBLIC uc::base LibArchive::LibArchive PRIVATE nlohmann_json::nlohmann_json)

@@ -1,96 +1,29 @@
 #include "base/archive/tar.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <numeric>
-#include <optional>
 #include <utility>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
 
 namespace uc {
 namespace {
 
-constexpr uint64_t kBlock = 512;
 constexpr uint64_t kPieceBytes = 256 << 10;
-constexpr uint64_t kMaxAttributeBytes = 64 << 10;
-
-// Where each field lies in a tar header.
-constexpr Extent kName = {0, 100};
-constexpr Extent kModeAndOwner = {100, 24};
-constexpr Extent kSize = {124, 12};
-constexpr Extent kTime = {136, 12};
-constexpr Extent kChecksum = {148, 8};
-constexpr size_t kType = 156;
-constexpr Extent kTarget = {157, 100};
-constexpr Extent kMagic = {257, 8};
-
-uint64_t Padding(uint64_t size) { return (kBlock - size % kBlock) % kBlock; }
+// A longer name would take further blocks, which TarStream::size does not count.
+constexpr size_t kMaxNameBytes = 100;
 
 absl::Status DamagedArchiveError() {
   return absl::DataLossError("the image's archive is damaged or cut short");
 }
 
-std::string FieldText(const std::string& header, Extent field) {
-  const std::string text = header.substr(field.offset, field.size);
-  return text.substr(0, text.find('\0'));
-}
-
-// Reads the size field, which is octal text or, if its highest bit is set, a binary number.
-uint64_t ParseSizeField(const std::string& header) {
-  if (header[kSize.offset] != '\x80')
-    return std::strtoull(FieldText(header, kSize).c_str(), nullptr, 8);
-  uint64_t size = 0;
-  for (const char byte : header.substr(kSize.offset + 1, kSize.size - 1)) {
-    size = size << 8 | static_cast<uint8_t>(byte);
-  }
-  return size;
-}
-
-// Finds the next file's size in a pax extended header, whose lines are "LENGTH KEY=VALUE".
-std::optional<uint64_t> ParsePaxSize(const std::string& attributes) {
-  for (absl::string_view line : absl::StrSplit(attributes, '\n')) {
-    line.remove_prefix(std::min(line.find(' '), line.size()));
-    uint64_t size = 0;
-    if (absl::ConsumePrefix(&line, " size=") && absl::SimpleAtoi(line, &size)) return size;
-  }
-  return std::nullopt;
-}
-
 std::string NormalizeTarPath(const std::filesystem::path& path) { return path.lexically_normal(); }
-
-std::string MakeTarHeader(const std::string& name, uint64_t size) {
-  UC_CHECK(name.size() <= kName.size);
-  std::string header(kBlock, '\0');
-  const auto put = [&](Extent field, const std::string& text) {
-    header.replace(field.offset, text.size(), text);
-  };
-  put(kName, name);
-  put(kModeAndOwner, absl::StrFormat("0000644%c0000000%c0000000", 0, 0));
-  header[kSize.offset] = '\x80';
-  for (size_t i = 0; i < sizeof(size); ++i) {
-    header[kSize.offset + kSize.size - 1 - i] = static_cast<char>(size >> (8 * i));
-  }
-  put(kTime, "00000000000");
-  header[kType] = '0';
-  // This is the magic of GNU tar, the format that allows binary sizes.
-  put(kMagic, "ustar  ");
-  put(kChecksum, std::string(kChecksum.size, ' '));
-  const auto add = [](unsigned sum, char byte) { return sum + static_cast<uint8_t>(byte); };
-  put(kChecksum,
-      absl::StrFormat("%06o%c", std::accumulate(header.begin(), header.end(), 0U, add), 0));
-  return header;
-}
 
 }  // namespace
 
@@ -114,28 +47,31 @@ absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent) {
 }
 
 absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar) {
-  struct stat file_stat = {};
-  if (fstat(tar.get(), &file_stat) != 0) return ErrnoError("reading the image's archive");
+  if (lseek(tar.get(), 0, SEEK_SET) != 0) return ErrnoError("reading the image's archive");
+  const ArchivePtr reader(archive_read_new());
+  archive_read_support_format_tar(reader.get());
+  // libarchive seeks past the entries' content, so only the headers are read.
+  if (archive_read_open_fd(reader.get(), tar.get(), kTarBlockBytes) != ARCHIVE_OK)
+    return DamagedArchiveError();
   std::map<std::string, Extent> files;
   std::map<std::string, std::string> links;
-  std::optional<uint64_t> next_size;
-  for (uint64_t at = 0;;) {
-    UC_ASSIGN_OR_RETURN(const std::string header, ReadExtent(tar, {at, kBlock}));
-    if (header[0] == '\0') break;
-    const Extent content = {at + kBlock,
-                            std::exchange(next_size, {}).value_or(ParseSizeField(header))};
-    if (content.size > file_stat.st_size - content.offset) return DamagedArchiveError();
-    at = content.offset + content.size + Padding(content.size);
-    const std::filesystem::path name = NormalizeTarPath(FieldText(header, kName));
-    if (header[kType] == '0') files[name] = content;
-    if (header[kType] == '1') links[name] = NormalizeTarPath(FieldText(header, kTarget));
-    if (header[kType] == '2')
-      links[name] = NormalizeTarPath(name.parent_path() / FieldText(header, kTarget));
-    if (header[kType] == 'x' && content.size <= kMaxAttributeBytes) {
-      UC_ASSIGN_OR_RETURN(const std::string attributes, ReadExtent(tar, content));
-      next_size = ParsePaxSize(attributes);
+  archive_entry* entry = nullptr;
+  for (int result = 0; (result = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    if ((result != ARCHIVE_OK && result != ARCHIVE_WARN) ||
+        archive_entry_pathname(entry) == nullptr)
+      return DamagedArchiveError();
+    const std::filesystem::path name = NormalizeTarPath(archive_entry_pathname(entry));
+    if (const char* original = archive_entry_hardlink(entry)) {
+      links[name] = NormalizeTarPath(original);
+    } else if (const char* target = archive_entry_symlink(entry)) {
+      links[name] = NormalizeTarPath(name.parent_path() / target);
+    } else if (archive_entry_filetype(entry) == AE_IFREG &&
+               archive_entry_sparse_count(entry) == 0) {
+      files[name] = {.offset = static_cast<uint64_t>(archive_filter_bytes(reader.get(), 0)),
+                     .size = static_cast<uint64_t>(archive_entry_size(entry))};
     }
   }
+  if (!SawEndMarker(reader.get())) return DamagedArchiveError();
   for (const auto& [name, target] : links) {
     if (files.contains(target)) files[name] = files.at(target);
   }
@@ -143,37 +79,59 @@ absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar) {
 }
 
 void TarStream::Add(const std::string& name, std::string content) {
-  const uint64_t size = content.size();
-  AddText(MakeTarHeader(name, size));
-  AddText(std::move(content));
-  AddText(std::string(Padding(size), '\0'));
+  const Extent extent = {.size = content.size()};
+  Enqueue({.name = name, .text = std::move(content), .extent = extent});
 }
 
 void TarStream::Add(const std::string& name, std::shared_ptr<const Fd> file, Extent extent) {
-  AddText(MakeTarHeader(name, extent.size));
-  if (extent.size > 0) pieces_.push_back({.file = std::move(file), .extent = extent});
-  size_ += extent.size;
-  AddText(std::string(Padding(extent.size), '\0'));
+  Enqueue({.name = name, .file = std::move(file), .extent = extent});
 }
 
-void TarStream::End() { AddText(std::string(2 * kBlock, '\0')); }
+void TarStream::Enqueue(Entry entry) {
+  UC_CHECK(entry.name.size() <= kMaxNameBytes);
+  const uint64_t content_blocks = (entry.extent.size + kTarBlockBytes - 1) / kTarBlockBytes;
+  size_ += (1 + content_blocks) * kTarBlockBytes;
+  entries_.push_back(std::move(entry));
+}
 
-void TarStream::AddText(std::string text) {
-  size_ += text.size();
-  if (!text.empty()) pieces_.push_back({.text = std::move(text)});
+void TarStream::End() {
+  marker_is_due_ = true;
+  size_ += 2 * kTarBlockBytes;
 }
 
 absl::StatusOr<std::string> TarStream::Next() {
-  if (pieces_.empty()) return "";
-  Piece piece = std::move(pieces_.front());
-  pieces_.pop_front();
-  if (piece.file == nullptr) return std::move(piece.text);
-  const Extent chunk = {piece.extent.offset, std::min(piece.extent.size, kPieceBytes)};
-  if (chunk.size < piece.extent.size) {
-    pieces_.push_front({.file = piece.file,
-                        .extent = {chunk.offset + chunk.size, piece.extent.size - chunk.size}});
+  if (!entries_.empty()) {
+    UC_RETURN_IF_ERROR(WritePiece());
+  } else if (std::exchange(marker_is_due_, false)) {
+    UC_RETURN_IF_ERROR(Check(archive_write_close(writer_->get())));
   }
-  return ReadExtent(*piece.file, chunk);
+  return writer_->Take();
+}
+
+absl::Status TarStream::WritePiece() {
+  Entry& entry = entries_.front();
+  Extent& rest = entry.extent;
+  if (!std::exchange(entry.has_header, true)) {
+    const ArchiveEntryPtr header(archive_entry_new());
+    archive_entry_copy_pathname(header.get(), entry.name.c_str());
+    archive_entry_set_mode(header.get(), AE_IFREG | 0644);
+    archive_entry_set_size(header.get(), static_cast<la_int64_t>(rest.size));
+    UC_RETURN_IF_ERROR(Check(archive_write_header(writer_->get(), header.get())));
+  }
+  const Extent next = {rest.offset, std::min(rest.size, kPieceBytes)};
+  UC_ASSIGN_OR_RETURN(const std::string piece, entry.file == nullptr
+                                                   ? entry.text.substr(next.offset, next.size)
+                                                   : ReadExtent(*entry.file, next));
+  UC_RETURN_IF_ERROR(Check(archive_write_data(writer_->get(), piece.data(), piece.size())));
+  rest = {rest.offset + next.size, rest.size - next.size};
+  if (rest.size > 0) return absl::OkStatus();
+  entries_.pop_front();
+  return Check(archive_write_finish_entry(writer_->get()));
+}
+
+absl::Status TarStream::Check(int64_t result) const {
+  if (result >= ARCHIVE_OK) return absl::OkStatus();
+  return absl::InternalError("writing the image's archive: " + ArchiveError(writer_->get()));
 }
 
 }  // namespace uc

@@ -1,6 +1,5 @@
-// The part of the tar format that copying an image needs: finding each file in an archive, and
-// streaming a new archive made of such files. Nothing is unpacked, and nothing large is held in
-// memory.
+// The tar operations that copying an image needs: finding each file in an archive, and streaming a
+// new archive made of such files. Nothing is unpacked, and nothing large is held in memory.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +9,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/archive/libarchive.h"
 #include "base/fd.h"
 
 namespace uc {
@@ -27,6 +27,7 @@ absl::StatusOr<Fd> OpenUnnamedFile(const std::string& folder);
 // Returns the extent of each file in the archive, by path. A link has the extent of its target.
 absl::StatusOr<std::map<std::string, Extent>> IndexTar(const Fd& tar);
 
+// Returns DataLoss if the file ends before the extent does.
 absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent);
 
 // Builds a tar from strings and extents of other files, and hands it out piece by piece. An extent
@@ -45,16 +46,23 @@ class TarStream {
   absl::StatusOr<std::string> Next();
 
  private:
-  // A piece is an extent of `file`, or `text` if `file` is null.
-  struct Piece {
+  // An entry's content is the extent of `file` that is still unread, or `text` if `file` is null.
+  struct Entry {
+    std::string name;
     std::string text;
     std::shared_ptr<const Fd> file;
     Extent extent;
+    bool has_header = false;
   };
 
-  void AddText(std::string text);
+  void Enqueue(Entry entry);
+  // Writes the next part of the first entry, and removes the entry once it is complete.
+  absl::Status WritePiece();
+  absl::Status Check(int64_t result) const;
 
-  std::deque<Piece> pieces_;
+  std::unique_ptr<MemoryTarWriter> writer_ = std::make_unique<MemoryTarWriter>();
+  std::deque<Entry> entries_;
+  bool marker_is_due_ = false;
   uint64_t size_ = 0;
 };
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/archive/libarchive.h"
 #include "base/status.h"
 #include "client/containers/copy_tar.h"
 
@@ -27,15 +28,10 @@ class CopyPacker {
   CopyPacker(std::string path, std::string name, CopyOptions options)
       : options_(std::move(options)) {
     todo_.push_back({.path = std::move(path), .name = std::move(name)});
-    archive_write_set_format_gnutar(tar_.get());
-    UC_CHECK(archive_write_open(tar_.get(), &piece_, nullptr, Append, nullptr) == ARCHIVE_OK);
   }
 
-  // Without this call, libarchive would pad an unfinished file with zeros.
-  ~CopyPacker() { archive_write_fail(tar_.get()); }
-
   absl::StatusOr<std::string> Next() {
-    while (!closed_ && piece_.size() < kPackPieceBytes) {
+    while (!closed_ && tar_.size() < kPackPieceBytes) {
       if (left_ > 0) {
         UC_RETURN_IF_ERROR(AddContent());
       } else if (!todo_.empty()) {
@@ -47,7 +43,7 @@ class CopyPacker {
         UC_RETURN_IF_ERROR(Check(archive_write_close(tar_.get())));
       }
     }
-    return std::exchange(piece_, "");
+    return tar_.Take();
   }
 
  private:
@@ -56,15 +52,9 @@ class CopyPacker {
     std::string name;
   };
 
-  static la_ssize_t Append(archive* /*tar*/, void* piece, const void* data, size_t size) {
-    static_cast<std::string*>(piece)->append(static_cast<const char*>(data), size);
-    return static_cast<la_ssize_t>(size);
-  }
-
   absl::Status Check(la_ssize_t result) {
     if (result >= ARCHIVE_WARN) return absl::OkStatus();
-    return absl::UnknownError(absl::StrCat(
-        current_.path, ": ", absl::NullSafeStringView(archive_error_string(tar_.get()))));
+    return absl::UnknownError(absl::StrCat(current_.path, ": ", ArchiveError(tar_.get())));
   }
 
   absl::Status ListFolder() {
@@ -95,8 +85,7 @@ class CopyPacker {
     if (S_ISDIR(facts.st_mode)) UC_RETURN_IF_ERROR(ListFolder());
     if (current_.name.empty()) return absl::OkStatus();
 
-    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
-                                                                              archive_entry_free);
+    const ArchiveEntryPtr entry(archive_entry_new());
     if (!options_.keep_owners) facts.st_uid = facts.st_gid = 0;
     if (S_ISLNK(facts.st_mode)) {
       std::error_code error;
@@ -137,9 +126,7 @@ class CopyPacker {
   // The first name that was seen of each file with hard links.
   std::map<std::pair<dev_t, ino_t>, std::string> linked_;
   bool closed_ = false;
-  std::string piece_;
-  const std::unique_ptr<archive, decltype(&archive_write_free)> tar_{archive_write_new(),
-                                                                     archive_write_free};
+  MemoryTarWriter tar_;
 };
 
 }  // namespace

@@ -12,13 +12,13 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
-#include <memory>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/archive/libarchive.h"
 #include "base/crypto.h"
 #include "base/status.h"
 #include "client/containers/copy_tar.h"
@@ -42,9 +42,7 @@ class CopyUnpacker {
       UC_RETURN_IF_ERROR(Check(result));
       UC_RETURN_IF_ERROR(Unpack(entry));
     }
-    // libarchive does not notice a tar that is cut between two entries.
-    if (!top_ ||
-        archive_filter_bytes(tar_.get(), 0) - archive_read_header_position(tar_.get()) < 512)
+    if (!top_ || !SawEndMarker(tar_.get()))
       return absl::DataLossError("the container's tar is cut short");
     for (std::array<char, 4096> rest = {}; read(input, rest.data(), rest.size()) > 0;) {
     }
@@ -63,8 +61,7 @@ class CopyUnpacker {
   absl::Status Check(la_ssize_t result) {
     if (result >= ARCHIVE_WARN) return absl::OkStatus();
     return absl::DataLossError(
-        absl::StrCat("the container's tar cannot be read: ",
-                     absl::NullSafeStringView(archive_error_string(tar_.get()))));
+        absl::StrCat("the container's tar cannot be read: ", ArchiveError(tar_.get())));
   }
 
   std::string Show(const Names& names) const {
@@ -181,8 +178,7 @@ class CopyUnpacker {
   std::optional<Names> top_;
   std::vector<std::pair<Names, struct stat>> folders_;
   std::string buffer_ = std::string(128 << 10, '\0');
-  const std::unique_ptr<archive, decltype(&archive_read_free)> tar_{archive_read_new(),
-                                                                    archive_read_free};
+  const ArchivePtr tar_{archive_read_new()};
 };
 
 }  // namespace

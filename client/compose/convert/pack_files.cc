@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/archive/libarchive.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -83,54 +84,26 @@ void NormalizeOwnerAndMode(struct stat& info) {
   info.st_gid = 0;
 }
 
-// It holds no time and no user's name.
-class Writer {
- public:
-  Writer() {
-    archive_write_set_format_gnutar(archive_.get());
-    archive_write_add_filter_gzip(archive_.get());
-    archive_write_set_filter_option(archive_.get(), "gzip", "timestamp", nullptr);
-    archive_write_set_bytes_in_last_block(archive_.get(), 1);
-    UC_CHECK(archive_write_open(archive_.get(), &bytes_, nullptr, Append, nullptr) == ARCHIVE_OK);
-  }
+absl::Status WriteError(const MemoryTarWriter& tar) {
+  return tar.size() > kMaxArchiveBytes ? TooLarge() : absl::InternalError(ArchiveError(tar.get()));
+}
 
-  absl::Status Add(const Entry& entry, const std::string& content) {
-    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> header(archive_entry_new(),
-                                                                          archive_entry_free);
-    const size_t size = S_ISREG(entry.info.st_mode) ? content.size() : 0;
-    archive_entry_copy_pathname(header.get(), entry.name.c_str());
-    archive_entry_set_mode(header.get(), entry.info.st_mode);
-    archive_entry_set_uid(header.get(), entry.info.st_uid);
-    archive_entry_set_gid(header.get(), entry.info.st_gid);
-    archive_entry_set_size(header.get(), static_cast<la_int64_t>(size));
-    if (S_ISLNK(entry.info.st_mode)) archive_entry_copy_symlink(header.get(), content.c_str());
-    if (archive_write_header(archive_.get(), header.get()) < ARCHIVE_WARN ||
-        (size > 0 && archive_write_data(archive_.get(), content.data(), size) < 0)) {
-      return Failure();
-    }
-    return absl::OkStatus();
+// Writes one entry, with no timestamp and no user name.
+absl::Status WriteEntry(const Entry& entry, const std::string& content, MemoryTarWriter& tar) {
+  const ArchiveEntryPtr header(archive_entry_new());
+  const size_t size = S_ISREG(entry.info.st_mode) ? content.size() : 0;
+  archive_entry_copy_pathname(header.get(), entry.name.c_str());
+  archive_entry_set_mode(header.get(), entry.info.st_mode);
+  archive_entry_set_uid(header.get(), entry.info.st_uid);
+  archive_entry_set_gid(header.get(), entry.info.st_gid);
+  archive_entry_set_size(header.get(), static_cast<la_int64_t>(size));
+  if (S_ISLNK(entry.info.st_mode)) archive_entry_copy_symlink(header.get(), content.c_str());
+  if (archive_write_header(tar.get(), header.get()) < ARCHIVE_WARN ||
+      (size > 0 && archive_write_data(tar.get(), content.data(), size) < 0)) {
+    return WriteError(tar);
   }
-
-  absl::StatusOr<std::string> Finish() {
-    if (archive_write_close(archive_.get()) != ARCHIVE_OK) return Failure();
-    return bytes_;
-  }
-
- private:
-  static la_ssize_t Append(archive* /*archive*/, void* output, const void* data, size_t size) {
-    std::string& bytes = *static_cast<std::string*>(output);
-    bytes.append(static_cast<const char*>(data), size);
-    return bytes.size() > kMaxArchiveBytes ? -1 : static_cast<la_ssize_t>(size);
-  }
-
-  absl::Status Failure() {
-    if (bytes_.size() > kMaxArchiveBytes) return TooLarge();
-    return absl::InternalError(absl::NullSafeStringView(archive_error_string(archive_.get())));
-  }
-
-  std::string bytes_;
-  std::unique_ptr<archive, int (*)(archive*)> archive_{archive_write_new(), archive_write_free};
-};
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -141,7 +114,7 @@ absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owner
   for (const Entry& entry : entries) total += S_ISREG(entry.info.st_mode) ? entry.info.st_size : 0;
   if (total > kMaxContentBytes) return TooLarge();
 
-  Writer writer;
+  MemoryTarWriter tar(MemoryTarWriter::Compression::kGzip, kMaxArchiveBytes);
   std::string manifest;
   for (Entry& entry : entries) {
     UC_ASSIGN_OR_RETURN(const std::string content, ContentOf(entry));
@@ -151,10 +124,11 @@ absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owner
       NormalizeOwnerAndMode(info);
       absl::StrAppend(&manifest, " ", info.st_mode, " ", info.st_uid, " ", info.st_gid, "\n");
     }
-    UC_RETURN_IF_ERROR(writer.Add(entry, content));
+    UC_RETURN_IF_ERROR(WriteEntry(entry, content, tar));
   }
+  if (archive_write_close(tar.get()) != ARCHIVE_OK) return WriteError(tar);
   v1::ProjectFiles files;
-  UC_ASSIGN_OR_RETURN(*files.mutable_archive(), writer.Finish());
+  files.set_archive(tar.Take());
   files.set_single_file(S_ISREG(entries.front().info.st_mode));
   files.set_digest(Sha256Hex(manifest));
   return files;

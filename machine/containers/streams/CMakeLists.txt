@@ -1,3 +1,2 @@
-find_package(LibArchive REQUIRED)
-uc_library(streams PUBLIC uc::docker uc::store PRIVATE uc::process LibArchive::LibArchive
+uc_library(streams PUBLIC uc::docker uc::store PRIVATE uc::process uc::archive
            TEST_DEPS uc::docker_fakes uc::store_fakes)

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "base/archive/libarchive.h"
 #include "base/bytes.h"
 #include "base/status.h"
 
@@ -33,8 +33,7 @@ absl::Status NoRoomForCopy(const std::string& folder, int64_t free_bytes) {
 
 // Reads the whole tar, and checks that its content would fit into `folder`.
 absl::Status CheckSpooledTar(const Fd& file, const std::string& folder) {
-  const std::unique_ptr<archive, decltype(&archive_read_free)> tar(archive_read_new(),
-                                                                   archive_read_free);
+  const ArchivePtr tar(archive_read_new());
   archive_read_support_filter_gzip(tar.get());
   archive_read_support_filter_bzip2(tar.get());
   archive_read_support_filter_xz(tar.get());
@@ -59,9 +58,8 @@ absl::Status CheckSpooledTar(const Fd& file, const std::string& folder) {
     while (goes_on()) result = archive_read_data_block(tar.get(), &data, &count, &offset);
     if (result == ARCHIVE_EOF) result = ARCHIVE_OK;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("the tar is damaged or cut short, so nothing was changed: ",
-                   absl::NullSafeStringView(archive_error_string(tar.get()))));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the tar is damaged or cut short, so nothing was changed: ", ArchiveError(tar.get())));
 }
 
 }  // namespace

@@ -9,11 +9,11 @@
 #include <algorithm>
 #include <climits>
 #include <filesystem>
-#include <memory>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/archive/libarchive.h"
 #include "base/crypto.h"
 #include "base/fd.h"
 #include "base/status.h"
@@ -219,7 +219,7 @@ absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped, bool
   FileVersion version = {.scope = shipped.scope()};
   const std::string& bytes = shipped.files->archive();
   if (bytes.empty()) return version;
-  const std::unique_ptr<archive, decltype(&archive_free)> tar(archive_read_new(), archive_free);
+  const ArchivePtr tar(archive_read_new());
   archive_read_support_filter_gzip(tar.get());
   archive_read_support_format_tar(tar.get());
   const absl::Status unreadable = absl::InvalidArgumentError(

@@ -22,6 +22,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
+#include "base/archive/libarchive.h"
 #include "base/crypto.h"
 #include "base/fd.h"
 #include "base/files.h"
@@ -32,11 +33,9 @@
 namespace uc::volumes {
 namespace {
 
-using Archive = std::unique_ptr<archive, decltype(&archive_free)>;
 using Attributes = std::map<std::string, std::string>;
 
 constexpr size_t kPieceBytes = 256 << 10;
-constexpr int64_t kTarBlockBytes = 512;
 constexpr int64_t kDiskBlockBytes = 4096;
 
 // libarchive reads the process's umask by changing it, which two threads must not do at once.
@@ -246,9 +245,9 @@ class Unpacker {
     return static_cast<la_ssize_t>(self.piece_.size());
   }
 
-  static Archive NewDisk() {
+  static ArchivePtr NewDisk() {
     const absl::MutexLock lock(&umask_mutex);
-    Archive disk(archive_write_disk_new(), archive_free);
+    ArchivePtr disk(archive_write_disk_new());
     archive_write_disk_set_options(disk.get(), ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME |
                                                    ARCHIVE_EXTRACT_ACL | ARCHIVE_EXTRACT_XATTR |
                                                    ARCHIVE_EXTRACT_SECURE_SYMLINKS |
@@ -271,9 +270,7 @@ class Unpacker {
       UC_RETURN_IF_ERROR(CheckTar(result));
       UC_RETURN_IF_ERROR(UnpackEntry(entry));
     }
-    // libarchive takes a tar that is cut between two entries for a whole one.
-    if (archive_filter_bytes(tar_.get(), 0) - archive_read_header_position(tar_.get()) <
-        kTarBlockBytes) {
+    if (!SawEndMarker(tar_.get())) {
       return absl::InvalidArgumentError("the tar is cut short");
     }
     // A source can fail at its very end.
@@ -353,8 +350,8 @@ class Unpacker {
   int64_t bytes_ = 0;
   absl::Status source_status_;
   std::string piece_;
-  const Archive tar_{archive_read_new(), archive_free};
-  const Archive disk_ = NewDisk();
+  const ArchivePtr tar_{archive_read_new()};
+  const ArchivePtr disk_ = NewDisk();
 };
 
 }  // namespace
@@ -369,7 +366,7 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink) {
     if (to.status.ok()) to.status = to.sink({static_cast<const char*>(data), size});
     return to.status.ok() ? static_cast<la_ssize_t>(size) : ARCHIVE_FATAL;
   };
-  const Archive tar(archive_write_new(), archive_free);
+  const ArchivePtr tar(archive_write_new());
   archive_write_set_format_pax(tar.get());
   archive_write_set_options(tar.get(), "hdrcharset=BINARY,xattrheader=SCHILY");
   archive_write_set_bytes_per_block(tar.get(), kPieceBytes);

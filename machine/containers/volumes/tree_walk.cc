@@ -9,11 +9,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <memory>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/archive/libarchive.h"
 #include "base/status.h"
 #include "resolver/quote.h"
 
@@ -145,7 +145,7 @@ class TreeWalker {
     archive_entry_copy_sourcepath(node.entry, source.c_str());
     if (archive_read_disk_entry_from_file(disk_.get(), node.entry, node.file.get(), &info) !=
         ARCHIVE_OK) {
-      return absl::UnknownError(absl::NullSafeStringView(archive_error_string(disk_.get())));
+      return absl::UnknownError(ArchiveError(disk_.get()));
     }
     if (S_ISREG(info.st_mode)) UC_RETURN_IF_ERROR(DescribeContent(node));
     return std::optional(std::move(node));
@@ -164,10 +164,8 @@ class TreeWalker {
 
   const std::function<absl::Status(const TreeNode&)>& visit_;
   std::vector<OpenFolder> open_;
-  const std::unique_ptr<archive, decltype(&archive_free)> disk_{archive_read_disk_new(),
-                                                                archive_free};
-  const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry_{archive_entry_new(),
-                                                                             archive_entry_free};
+  const ArchivePtr disk_{archive_read_disk_new()};
+  const ArchiveEntryPtr entry_{archive_entry_new()};
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "base/archive/image_archive.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <random>
 #include <string>
@@ -59,6 +61,25 @@ TEST(ImageArchive, RefusesWhatIsCutShortAndSurvivesWhatIsDamaged) {
     TarStream stream = archive->TarWithoutLowestLayers(0, "app:1");
     ASSERT_EQ(Drain([&] { return stream.Next(); }).size(), stream.size());
   }
+}
+
+TEST(TarStream, ReadsAHugeFileOnlyAsFarAsItIsAskedTo) {
+  constexpr uint64_t kHuge = uint64_t{9} << 30;  // Too large for the octal size of a plain header.
+  ASSERT_OK_AND_ASSIGN(Fd sparse, OpenUnnamedFile("/tmp"));
+  ASSERT_EQ(ftruncate(sparse.get(), kHuge), 0);
+  TarStream stream;
+  stream.Add("huge", std::make_shared<Fd>(std::move(sparse)), {0, kHuge});
+  stream.End();
+  ASSERT_OK_AND_ASSIGN(const std::string start, stream.Next());
+  EXPECT_LT(start.size(), 1 << 20);
+
+  // The rest of that tar is all zeros.
+  ASSERT_OK_AND_ASSIGN(const Fd tar, OpenUnnamedFile("/tmp"));
+  ASSERT_OK(WriteAll(tar.get(), start));
+  ASSERT_EQ(ftruncate(tar.get(), static_cast<off_t>(stream.size())), 0);
+  ASSERT_OK_AND_ASSIGN(const auto files, IndexTar(tar));
+  EXPECT_EQ(files.at("huge").offset, 512);
+  EXPECT_EQ(files.at("huge").size, kHuge);
 }
 
 }  // namespace
