@@ -54,7 +54,7 @@ set(CPACK_DEBIAN_UCD_DESCRIPTION
 # The SDK's archives work only with the releases of these C++ libraries that they were compiled
 # against.
 set(depends libarchive-dev libsqlite3-dev libssl-dev libyaml-dev pkgconf protobuf-compiler-grpc)
-foreach(package libabsl-dev libgrpc++-dev libprotobuf-dev libre2-dev libyaml-cpp-dev)
+foreach(package libabsl-dev libgrpc++-dev libprotobuf-dev libre2-dev)
   execute_process(COMMAND dpkg-query --show --showformat=\${source:Upstream-Version} ${package}
                   OUTPUT_VARIABLE version ERROR_QUIET)
   if(version)

@@ -2,20 +2,21 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
+#include <nlohmann/json.hpp>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/text_file.h"
+#include "client/compose/text/yaml_reader.h"
+#include "client/compose/text/yaml_writer.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -26,145 +27,127 @@ constexpr size_t kMaxFileBytes = 1 << 20;
 constexpr size_t kMaxContexts = 1000;
 constexpr size_t kMaxConnections = 1000;
 
-// Faults in the file travel as yaml-cpp's own do, up to LoadConfig.
-[[noreturn]] void Refuse(const YAML::Node& node, absl::string_view message) {
-  throw YAML::Exception(node.Mark(), std::string(message));
+using compose::Diagnostics;
+using compose::Node;
+
+void ReportUnknownConfigKey(const std::string& key, const Node& value, Diagnostics& diagnostics) {
+  diagnostics.Error(value.key_position, "unknown key ", QuoteInput(key));
 }
 
-[[noreturn]] void RefuseKey(const YAML::Node& key) {
-  Refuse(key, absl::StrCat("unknown key ", QuoteInput(key.Scalar())));
-}
-
-std::string TextOf(const YAML::Node& node) {
-  if (node.IsNull()) return "";
-  if (!node.IsScalar()) Refuse(node, "expected text");
-  return node.Scalar();
-}
-
-void CheckMapping(const YAML::Node& node) {
-  if (node.IsNull()) return;
-  if (!node.IsMap()) Refuse(node, "expected keys with values");
-  std::set<std::string> keys;
-  for (const auto& entry : node) {
-    if (!keys.insert(TextOf(entry.first)).second) {
-      Refuse(entry.first, absl::StrCat("the key ", QuoteInput(entry.first.Scalar()), " repeats"));
-    }
+// Returns `node`, after reporting an error if it is of another kind. Null counts as an empty value.
+const Node& Expect(Node::Kind kind, const Node& node, Diagnostics& diagnostics) {
+  if (node.kind != kind && node.kind != Node::Kind::kNull) {
+    diagnostics.Error(node.position, "expected ",
+                      kind == Node::Kind::kMap    ? "keys with values"
+                      : kind == Node::Kind::kList ? "a list of connections"
+                                                  : "text");
   }
+  return node;
 }
 
-Connection ReadConnection(const YAML::Node& node) {
-  CheckMapping(node);
+Connection ReadConnection(const Node& node, Diagnostics& diagnostics) {
   std::vector<std::string> addresses;
-  Connection extras;
-  for (const auto& entry : node) {
-    const std::string key = TextOf(entry.first);
-    const std::string value = TextOf(entry.second);
+  for (const auto& [key, value] : Expect(Node::Kind::kMap, node, diagnostics).entries) {
+    const std::string& text = Expect(Node::Kind::kScalar, value, diagnostics).text;
     if (key == "ssh" || key == "ssh_go") {
-      addresses.push_back(value);
+      addresses.push_back(text);
     } else if (key == "unix" || key == "tcp") {
-      addresses.push_back(absl::StrCat(key, "://", value));
-    } else if (key == "ssh_key_file") {
-      extras.ssh_key_file = value;
-    } else if (key == "machine_id") {
-      extras.machine_id = value;
-    } else {
-      RefuseKey(entry.first);
+      addresses.push_back(absl::StrCat(key, "://", text));
+    } else if (key != "ssh_key_file" && key != "machine_id") {
+      ReportUnknownConfigKey(key, value, diagnostics);
     }
   }
-  if (addresses.size() != 1) Refuse(node, "a connection has exactly one of `ssh` and `unix`");
-  absl::StatusOr<Connection> connection = Connection::Parse(addresses.front());
-  if (!connection.ok()) Refuse(node, connection.status().message());
-  connection->ssh_key_file = extras.ssh_key_file;
-  connection->machine_id = extras.machine_id;
+  absl::StatusOr<Connection> connection =
+      addresses.size() == 1
+          ? Connection::Parse(addresses.front())
+          : absl::InvalidArgumentError("a connection has exactly one of `ssh` and `unix`");
+  if (!connection.ok()) {
+    diagnostics.Error(node.position, connection.status().message());
+    return {};
+  }
+  connection->ssh_key_file = node.At("ssh_key_file").text;
+  connection->machine_id = node.At("machine_id").text;
   return *connection;
 }
 
-std::vector<Connection> ReadContext(const YAML::Node& node) {
-  CheckMapping(node);
-  std::vector<Connection> connections;
-  for (const auto& entry : node) {
-    if (TextOf(entry.first) != "connections") RefuseKey(entry.first);
-    const YAML::Node& list = entry.second;
-    if (!list.IsSequence() && !list.IsNull()) Refuse(list, "expected a list of connections");
-    if (list.size() > kMaxConnections) Refuse(list, "more than the limit of 1000 connections");
-    for (const YAML::Node& item : list) connections.push_back(ReadConnection(item));
+std::vector<Connection> ReadContext(const Node& node, Diagnostics& diagnostics) {
+  for (const auto& [key, value] : Expect(Node::Kind::kMap, node, diagnostics).entries) {
+    if (key != "connections") ReportUnknownConfigKey(key, value, diagnostics);
   }
+  const Node& list = Expect(Node::Kind::kList, node.At("connections"), diagnostics);
+  if (list.items.size() > kMaxConnections) {
+    diagnostics.Error(list.position, "more than the limit of 1000 connections");
+  }
+  std::vector<Connection> connections;
+  for (const Node& item : list.items) connections.push_back(ReadConnection(item, diagnostics));
   return connections;
 }
 
-// Comes before the other keys, which a newer format may have more of.
-void CheckVersion(const YAML::Node& root) {
-  if (!root.IsMap() || !root["version"]) return;
-  const YAML::Node node = root["version"];
-  int version = 0;
-  if (!absl::SimpleAtoi(TextOf(node), &version) || version < 1) {
-    Refuse(node, "the version must be a whole number from 1");
-  }
-  if (version > kFormatVersion) {
-    Refuse(node, absl::StrCat("the file has format version ", version, ", and this uc reads up to ",
-                              kFormatVersion, "; upgrade uc"));
+void CheckVersion(const Node& node, Diagnostics& diagnostics) {
+  if (node.Integer() < 1) {
+    diagnostics.Error(node.position, "the version must be a whole number from 1");
+  } else if (node.Integer() > kFormatVersion) {
+    diagnostics.Error(node.position, "the file has format version ", node.Integer(),
+                      ", and this uc reads up to ", kFormatVersion, "; upgrade uc");
   }
 }
 
-Config ReadConfig(const std::string& text) {
-  const std::vector<YAML::Node> documents = YAML::LoadAll(text);
-  if (documents.empty()) return {};
-  if (documents.size() > 1) Refuse(documents[1], "the file holds more than one YAML document");
-  const YAML::Node& root = documents.front();
-  CheckMapping(root);
-  CheckVersion(root);
-  Config config;
-  for (const auto& entry : root) {
-    const std::string key = TextOf(entry.first);
-    if (key == "current_context") {
-      config.current_context = TextOf(entry.second);
-    } else if (key == "contexts") {
-      CheckMapping(entry.second);
-      if (entry.second.size() > kMaxContexts) {
-        Refuse(entry.second, "more than the limit of 1000 contexts");
-      }
-      for (const auto& context : entry.second) {
-        config.contexts[TextOf(context.first)] = ReadContext(context.second);
-      }
-    } else if (key != "version") {
-      RefuseKey(entry.first);
+absl::StatusOr<Config> ParseConfig(const std::string& path, std::string text) {
+  Diagnostics diagnostics;
+  const std::vector<Node> documents =
+      compose::ReadYaml(diagnostics.AddSource(path, std::move(text)), diagnostics);
+  if (documents.empty()) return Config();
+  if (documents.size() > 1) {
+    diagnostics.Error(documents[1].position, "the file holds more than one YAML document");
+  }
+  const Node& root = documents.front();
+  // The version is checked before the other keys, because a newer format may have more of them.
+  if (const Node* version = root.Find("version")) CheckVersion(*version, diagnostics);
+  UC_RETURN_IF_ERROR(diagnostics.Errors());
+
+  for (const auto& [key, value] : Expect(Node::Kind::kMap, root, diagnostics).entries) {
+    if (key != "version" && key != "current_context" && key != "contexts") {
+      ReportUnknownConfigKey(key, value, diagnostics);
     }
   }
+  Config config;
+  config.current_context =
+      Expect(Node::Kind::kScalar, root.At("current_context"), diagnostics).text;
+  const Node& contexts = Expect(Node::Kind::kMap, root.At("contexts"), diagnostics);
+  if (contexts.entries.size() > kMaxContexts) {
+    diagnostics.Error(contexts.position, "more than the limit of 1000 contexts");
+  }
+  for (const auto& [name, context] : contexts.entries) {
+    config.contexts[name] = ReadContext(context, diagnostics);
+  }
+  UC_RETURN_IF_ERROR(diagnostics.Errors());
   return config;
 }
 
-std::string FormatConfig(const Config& config) {
-  YAML::Node root;
-  root["version"] = kFormatVersion;
-  root["current_context"] = config.current_context;
-  root["contexts"] = YAML::Node(YAML::NodeType::Map);
+absl::StatusOr<std::string> FormatConfig(const Config& config) {
+  nlohmann::ordered_json root = {{"version", kFormatVersion},
+                                 {"current_context", config.current_context},
+                                 {"contexts", nlohmann::ordered_json::object()}};
   for (const auto& [name, connections] : config.contexts) {
-    YAML::Node list(YAML::NodeType::Sequence);
+    auto& list = root["contexts"][name]["connections"] = nlohmann::ordered_json::array();
     for (const Connection& connection : connections) {
-      YAML::Node item;
+      auto& item = list.emplace_back();
       if (!connection.ssh.empty()) item["ssh"] = connection.ssh;
       if (!connection.unix_socket.empty()) item["unix"] = connection.unix_socket;
       if (!connection.ssh_key_file.empty()) item["ssh_key_file"] = connection.ssh_key_file;
       if (!connection.machine_id.empty()) item["machine_id"] = connection.machine_id;
-      list.push_back(item);
     }
-    root["contexts"][name]["connections"] = list;
   }
-  return YAML::Dump(root) + "\n";
+  return compose::WriteYaml(root);
 }
 
 }  // namespace
 
 absl::StatusOr<Config> LoadConfig(const std::string& path) {
-  const absl::StatusOr<std::string> text = ReadFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> text = ReadTextFile(path, kMaxFileBytes);
   if (absl::IsNotFound(text.status())) return Config();
   UC_RETURN_IF_ERROR(text.status());
-  try {
-    return ReadConfig(*text);
-  } catch (const YAML::Exception& error) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(path, ":", std::max(error.mark.line, 0) + 1, ": ", error.msg));
-  }
+  return ParseConfig(path, *text);
 }
 
 absl::Status UpdateConfig(const std::string& path,
@@ -183,7 +166,8 @@ absl::Status UpdateConfig(const std::string& path,
 
   UC_ASSIGN_OR_RETURN(Config config, LoadConfig(path));
   UC_RETURN_IF_ERROR(change(config));
-  return WriteFileAtomically(file, FormatConfig(config));
+  UC_ASSIGN_OR_RETURN(const std::string text, Annotate(FormatConfig(config), path));
+  return WriteFileAtomically(file, text);
 }
 
 absl::Status ValidateContextName(absl::string_view name) {

@@ -49,7 +49,7 @@ uc_pkg_config(uc-resolver "Validates and resolves uc's service specs" "protobuf 
               "-luc-resolver ${absl_flags}")
 uc_sdk_archive(client uc_event_text)
 uc_pkg_config(uc-client "Deploys to a uc cluster, and looks after it"
-              "uc-resolver libarchive yaml-0.1 yaml-cpp" "-luc-client -lgrpc++ -lgrpc -lgpr")
+              "uc-resolver libarchive yaml-0.1" "-luc-client -lgrpc++ -lgrpc -lgpr")
 uc_pkg_config(uc "Another name for uc-client" uc-client "")
 if(TARGET uc::testing)
   uc_sdk_archive(testing)

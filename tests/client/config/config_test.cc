@@ -82,17 +82,44 @@ TEST(Config, ReadsFilesAsPeopleSaveThem) {
 TEST(Config, NamesTheLineOfAFaultAndLeavesTheFileAlone) {
   const ScratchFolder folder;
   for (const auto& [text, reason] :
-       Pairs{{"contexts: {}\ncolour: red\n", "config.yaml:2: unknown key \"colour\""},
-             {"colour: red\nversion: 2\n", "config.yaml:2: the file has format version 2"},
-             {"contexts:\n  a:\n  a:\n", "config.yaml:3: the key \"a\" repeats"},
+       Pairs{{"contexts: {}\ncolour: red\n", "config.yaml:2:1: unknown key \"colour\""},
+             {"colour: red\nversion: 2\n", "config.yaml:2:10: the file has format version 2"},
+             {"contexts:\n  a:\n  a:\n", "config.yaml:3:3: the key \"a\" is given twice"},
              {"contexts:\n  a:\n    connections:\n      - tcp: h:1\n", "no authentication"},
              {"contexts:\n  a:\n    connections: [{ssh: a, unix: /b}]\n", "exactly one"},
-             {"contexts: [", "config.yaml:1: "}}) {
+             {"contexts: [a]", "config.yaml:1:11: expected keys with values"},
+             {"contexts: ]", "config.yaml:1:11: invalid YAML"}}) {
     const std::string path = folder.Write("config.yaml", text);
     EXPECT_THAT(UpdateConfig(path, [](Config&) { return absl::OkStatus(); }),
                 StatusIs(kInvalid, reason));
     EXPECT_EQ(*ReadFile(path), text);
   }
+}
+
+TEST(Config, TheReleasedFileIsReadAndWrittenBackWhole) {
+  const absl::StatusOr<Config> expected = Config{
+      .current_context = "default",
+      .contexts = {
+          {"default",
+           {{.ssh = "root@198.18.0.11", .machine_id = "3913930459552ddf8078be25a5ffae60"}}}}};
+  const ScratchFolder folder;
+  const std::string path = folder.Write("config.yaml", ReadFile(UC_RELEASED_CONFIG).value());
+  EXPECT_EQ(LoadConfig(path), expected);
+  ASSERT_OK(UpdateConfig(path, [](Config&) { return absl::OkStatus(); }));
+  EXPECT_EQ(LoadConfig(path), expected);
+  EXPECT_THAT(*ReadFile(path), ::testing::StartsWith("version: 1\ncurrent_context: default\n"));
+}
+
+TEST(Config, RefusesToWriteWhatIsNotUtf8) {
+  const ScratchFolder folder;
+  const std::string path = folder.Write("config.yaml", kTwoContexts);
+  const auto change = [](Config& config) {
+    config.contexts["home"][0].ssh_key_file = "caf\xE9";
+    return absl::OkStatus();
+  };
+  EXPECT_THAT(UpdateConfig(path, change),
+              StatusIs(kInvalid, "config.yaml: YAML can hold only UTF-8"));
+  EXPECT_EQ(*ReadFile(path), kTwoContexts);
 }
 
 TEST(Config, ReadsBackWhatItWrites) {
