@@ -13,7 +13,6 @@
 #include "base/cancellation.h"
 #include "client/connection.h"
 #include "client/image_push.h"
-#include "client/transport/dial.h"
 #include "uc/v1/admin.pb.h"
 #include "uc/v1/cluster.pb.h"
 #include "uc/v1/image.pb.h"

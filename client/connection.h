@@ -36,4 +36,15 @@ struct Connection {
   std::string machine_id;
 };
 
+// Says how ssh is run for a connection.
+struct DialOptions {
+  std::string ssh_program = "ssh";
+  // Trusts a host that ssh has not seen before. Otherwise the user's ssh config decides.
+  bool accept_new_host_key = false;
+  // Fails instead of letting ssh ask for a passphrase, a password or a confirmation.
+  bool never_ask = false;
+  // The control socket of an open ssh connection to reuse, as ssh's ControlPath.
+  std::string control_path;
+};
+
 }  // namespace uc

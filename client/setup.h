@@ -8,9 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
-#include "client/setup/install.h"
 
 namespace uc {
+
+// A callback that gets a few words about each step of a set-up as the step begins.
+using OnProgress = std::function<void(const std::string&)>;
 
 struct SetupOptions {
   // The connection to the new machine. If it is a socket other than Connection::Local(), ucd must

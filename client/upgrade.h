@@ -6,7 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "client/client.h"
-#include "client/setup/install.h"
+#include "client/daemon_program.h"
+#include "client/setup.h"
 
 namespace uc {
 

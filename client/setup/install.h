@@ -8,13 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "client/daemon_program.h"
+#include "client/setup.h"
 #include "client/setup/host_facts.h"
 #include "client/setup/host_shell.h"
 
 namespace uc {
-
-// A callback that gets a few words about each step of a set-up as the step begins.
-using OnProgress = std::function<void(const std::string&)>;
 
 struct Installation {
   // Returns the names of the programs and libraries that the host lacks.

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "client/setup/install.h"
 #include "resolver/machine_settings.h"
 #include "resolver/names.h"
 #include "resolver/quote.h"

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "client/client.h"
 #include "client/setup.h"
+#include "client/setup/host_facts.h"
 #include "client/setup/host_shell.h"
 
 namespace uc {

@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "client/machines.h"
+#include "client/setup/install.h"
 
 namespace uc {
 namespace {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "client/transport/calls.h"
+#include "client/transport/dial.h"
 #include "grpcpp/create_channel_posix.h"
 #include "proto/rpc/rpc.h"
 #include "uc/v1/cluster.grpc.pb.h"
