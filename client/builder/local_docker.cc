@@ -160,7 +160,8 @@ absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, 
 absl::StatusOr<OwnImage> LocalDocker::Find(const std::string& name,
                                            const std::string& platform) const {
   const absl::StatusOr<std::string> facts = Ask({"image", "inspect", "--", name});
-  if (absl::StrContains(absl::AsciiStrToLower(facts.status().message()), "no such image")) {
+  // docker exits with the same code for every failure. If the engine answers, the image is missing.
+  if (!facts.ok() && Platform().ok()) {
     return absl::NotFoundError(absl::StrCat("this computer's Docker has no image ", name));
   }
   UC_RETURN_IF_ERROR(facts.status());

@@ -86,11 +86,8 @@ Usage UsageBetween(const std::vector<v1::MachineReply>& before,
 }
 
 absl::StatusOr<v1::ClusterReport> Monitor::Report(const Cancellation& cancellation) {
-  absl::StatusOr<v1::ClusterReport> report = Call(
-      TransportOf(client_), &v1::Monitoring::Stub::GetReport, v1::GetReportRequest(), cancellation);
-  if (!absl::IsUnimplemented(report.status())) return report;
-  return absl::UnimplementedError(
-      "the machine's daemon is too old for this; run: uc machine upgrade");
+  return Call(TransportOf(client_), &v1::Monitoring::Stub::GetReport, v1::GetReportRequest(),
+              cancellation);
 }
 
 absl::Status Monitor::WatchUsage(const UsageOptions& options,

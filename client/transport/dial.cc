@@ -195,9 +195,10 @@ std::string SshProcess::Errors() const {
 std::string SshProcess::ExplainExit() {
   const std::optional<int> exit_code = child_.Wait(absl::Seconds(2));
   std::string errors = Errors();
-  // The loader exits so too, when ucd is there and a library of it is not.
-  if (exit_code == kCommandNotFound && !absl::StrContains(errors, "shared libraries")) {
-    return "ucd is not installed there: it is neither in /usr/local/bin nor on PATH";
+  // The loader exits with the same code if ucd lacks a shared library.
+  if (exit_code == kCommandNotFound) {
+    return absl::StrCat("ucd is not installed there, or cannot start", errors.empty() ? "" : ": ",
+                        errors);
   }
   if (!errors.empty()) return errors;
   return exit_code ? absl::StrCat("ssh exited ", *exit_code) : "ssh closed the connection";

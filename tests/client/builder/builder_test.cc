@@ -90,10 +90,10 @@ class Builds : public ::testing::Test {
               .Write("docker", absl::StrCat(R"(#!/bin/sh
 cd "${0%/*}"
 case $1 in
-  version) echo linux/arm64 ;;
+  version) [ ! -e down ] && echo linux/arm64 ;;
   info) cat store ;;
   save) cat saved ;;
-  image) echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")",
+  image) [ "$4" != gone:1 ] && echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")",
                                             digest_, R"("}]' ;;
   build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat) " >>given ;;
 esac
@@ -164,6 +164,14 @@ TEST_F(Builds, WithContainerdThePinIsTheConfigsDigestAndNotTheId) {
   UseImages(images, {}, project_);
   EXPECT_EQ(project_.deployment.services(0).container().image(),
             "web:1@" + testing::ReadArchive(Read("saved"))->digest());
+}
+
+TEST_F(Builds, AnImageIsMissingOnlyIfTheEngineAnswers) {
+  const LocalDocker docker({.program = folder_.path() + "/docker"}, Cancellation::Never());
+  EXPECT_THAT(docker.Find("gone:1", ""), StatusIs(absl::StatusCode::kNotFound, "has no image"));
+  folder_.Write("down", "");
+  EXPECT_THAT(docker.Find("gone:1", "").status().code(),
+              ::testing::AllOf(Not(absl::StatusCode::kOk), Not(absl::StatusCode::kNotFound)));
 }
 
 TEST_F(Builds, APinStaysIfOnlyAGeneratedTagWouldChange) {
