@@ -17,6 +17,8 @@ struct DeployOptions {
   PlanOptions plan;
   // Stops after the plan. The outcome then has no result.
   bool dry_run = false;
+  // Returns as soon as the rollout has started. The outcome then has a revision, but no result.
+  bool detach = false;
 
   // Applies to the project's `build` sections. Deploy fills in `machine_platforms` and
   // `on_warning`.
@@ -31,10 +33,12 @@ struct DeployOptions {
   // Sees each plan before anything is pushed or changed. If it returns an error, the deploy ends
   // with that error.
   std::function<absl::Status(const v1::Plan&)> on_plan;
+  // Follows the push of each image.
   std::function<void(const OwnImage&, const PushProgress&)> on_push;
+  // Is called when a push has ended, even if it has failed.
+  std::function<void()> on_pushed;
+  // Follows the rollout.
   Client::OnEvent on_event;
-  // Takes the place of Client::Deploy, for a caller that shows and steers the rollout itself.
-  std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&)> roll_out;
 };
 
 // Returns true if the requested state runs now: the rollout was committed, or there was nothing to
@@ -64,8 +68,9 @@ class Projects {
       const std::vector<std::string>& machines = {},
       const Cancellation& cancellation = Cancellation::Never());
 
-  // Pushes an image from the user's Docker with Client::PushImage. Of the options, it uses `docker`
-  // and `on_push`. With `tag`, the receiving machine tags the image with its name.
+  // Pushes an image from the user's Docker with Client::PushImage. Of the options, it uses
+  // `docker`, `on_push` and `on_pushed`. With `tag`, the receiving machine tags the image with its
+  // name.
   absl::StatusOr<PushProgress> Push(const OwnImage& image, bool tag,
                                     const DeployOptions& options = {},
                                     const Cancellation& cancellation = Cancellation::Never());

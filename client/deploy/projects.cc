@@ -5,19 +5,41 @@
 #include <set>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/deploy/local_user.h"
+#include "client/deploy/retry.h"
 #include "resolver/quote.h"
 
 namespace uc {
 namespace {
 
-constexpr int kMaxPlansOfDeploy = 5;
+// A stale plan is made again at once.
+constexpr Backoff kPlanAgain = {.attempts = 5, .first = absl::ZeroDuration()};
 
 void WarnOf(const DeployOptions& options, const std::string& message) {
   if (options.on_warning) options.on_warning(message);
+}
+
+void FillInAuthor(ComposeProject& project) {
+  v1::Author& author = *project.deployment.mutable_author();
+  if (author.user().empty()) author.set_user(LocalUser());
+  if (author.command().empty()) author.set_command("deploy");
+  if (project.folder.empty()) return;
+  if (const std::optional<GitFacts> git = ReadGitFacts(project.folder)) {
+    author.set_git_commit(git->sha);
+    author.set_git_dirty(git->dirty);
+  }
+}
+
+PlanOptions PlanOptionsFor(const DeployOptions& options) {
+  PlanOptions planning = options.plan;
+  // With one seed, a generated name is the same in every plan.
+  if (!planning.seed) planning.seed = std::random_device()();
+  if (options.dry_run) planning.wait = false;
+  return planning;
 }
 
 // Builds the project's images, and pins its services to them.
@@ -44,6 +66,7 @@ absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
   return images;
 }
 
+// Pushes the built images that a step of the plan uses.
 absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const ServiceImages& images,
                          const DeployOptions& options, const Cancellation& cancellation) {
   std::set<std::string> pushed;
@@ -60,7 +83,8 @@ absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const Service
   return absl::OkStatus();
 }
 
-absl::Status OfferPlan(const v1::Plan& plan, const DeployOptions& options) {
+// Lets the caller see the plan, and refuse it.
+absl::Status AskCaller(const v1::Plan& plan, const DeployOptions& options) {
   if (options.on_plan) return options.on_plan(plan);
   for (const v1::Notice& notice : plan.notices()) {
     if (notice.level() != v1::Notice::LEVEL_WARNING) continue;
@@ -70,11 +94,19 @@ absl::Status OfferPlan(const v1::Plan& plan, const DeployOptions& options) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Outcome> RollOutPlan(Client& client, const PlannedDeploy& planned,
-                                        const DeployOptions& options,
-                                        const Cancellation& cancellation) {
-  return options.roll_out ? options.roll_out(planned)
-                          : client.Deploy(planned, options.on_event, cancellation);
+absl::StatusOr<v1::Outcome> RollOut(Client& client, const PlannedDeploy& planned,
+                                    const DeployOptions& options,
+                                    const Cancellation& cancellation) {
+  v1::Outcome outcome;
+  if (planned.plan.steps().empty()) {
+    outcome.set_result(v1::Outcome::RESULT_UNCHANGED);
+    outcome.set_revision(planned.plan.revision());
+    return outcome;
+  }
+  if (!options.detach) return client.Deploy(planned, options.on_event, cancellation);
+  UC_ASSIGN_OR_RETURN(const v1::RolloutName rollout, client.DeployDetached(planned, cancellation));
+  outcome.set_revision(rollout.revision());
+  return outcome;
 }
 
 }  // namespace
@@ -87,54 +119,40 @@ bool Succeeded(const v1::Outcome& outcome) {
 absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const DeployOptions& options,
                                              const Cancellation& cancellation) {
   for (const std::string& warning : project.warnings) WarnOf(options, warning);
-  v1::Author& author = *project.deployment.mutable_author();
-  if (const std::optional<GitFacts> git = ReadGitFacts(project.folder)) {
-    author.set_git_commit(git->sha);
-    author.set_git_dirty(git->dirty);
-  }
+  FillInAuthor(project);
   UC_ASSIGN_OR_RETURN(const ServiceImages images,
                       BuildAndPin(*this, client_, options, cancellation, project));
   UC_RETURN_IF_ERROR(ResolveSecrets(project, cancellation, options.use_terminal));
 
-  DeployOptions pushing = options;
-  pushing.roll_out = [&](const PlannedDeploy& planned) -> absl::StatusOr<v1::Outcome> {
+  const PlanOptions planning = PlanOptionsFor(options);
+  absl::StatusOr<v1::Outcome> outcome = v1::Outcome();
+  bool stale = false;
+  const auto attempt = [&]() -> absl::Status {
+    stale = false;
+    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned,
+                        client_.Plan(project.deployment, planning, cancellation));
+    UC_RETURN_IF_ERROR(AskCaller(planned.plan, options));
+    if (options.dry_run) return absl::OkStatus();
     UC_RETURN_IF_ERROR(PushForPlan(*this, planned.plan, images, options, cancellation));
-    return RollOutPlan(client_, planned, options, cancellation);
+    outcome = RollOut(client_, planned, options, cancellation);
+    stale = absl::IsAborted(outcome.status()) && !RolloutMayGoOn(outcome.status());
+    return outcome.status();
   };
-  return Apply(std::move(project.deployment), pushing, cancellation);
+  const auto is_stale = [&](const absl::Status&) { return stale; };
+  const auto warn = [&](const absl::Status&, absl::Duration) {
+    WarnOf(options, "the cluster changed after that plan was made; planning again");
+  };
+  const absl::Status status = Retry(attempt, {kPlanAgain, is_stale, warn}, cancellation);
+  if (stale && absl::IsAborted(status)) {
+    return Annotate(status, "the cluster keeps changing, so nothing was deployed");
+  }
+  UC_RETURN_IF_ERROR(status);
+  return outcome;
 }
 
 absl::StatusOr<v1::Outcome> Projects::Apply(v1::Deployment deployment, const DeployOptions& options,
                                             const Cancellation& cancellation) {
-  v1::Author& author = *deployment.mutable_author();
-  if (author.user().empty()) author.set_user(LocalUser());
-  if (author.command().empty()) author.set_command("deploy");
-  PlanOptions planning = options.plan;
-  // So that a generated name is the same in every plan.
-  if (!planning.seed) planning.seed = std::random_device()();
-  if (options.dry_run) planning.wait = false;
-  for (int plans = 1;; ++plans) {
-    absl::StatusOr<PlannedDeploy> made = client_.Plan(deployment, planning, cancellation);
-    if (absl::IsUnimplemented(made.status()) && deployment.has_author()) {
-      deployment.clear_author();  // An older daemon knows none.
-      continue;
-    }
-    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned, std::move(made));
-    UC_RETURN_IF_ERROR(OfferPlan(planned.plan, options));
-    if (options.dry_run) return v1::Outcome();
-    if (planned.plan.steps().empty()) {
-      v1::Outcome unchanged;
-      unchanged.set_result(v1::Outcome::RESULT_UNCHANGED);
-      unchanged.set_revision(planned.plan.revision());
-      return unchanged;
-    }
-    absl::StatusOr<v1::Outcome> outcome = RollOutPlan(client_, planned, options, cancellation);
-    if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status())) return outcome;
-    if (plans >= kMaxPlansOfDeploy) {
-      return Annotate(outcome.status(), "the cluster keeps changing, so nothing was deployed");
-    }
-    WarnOf(options, "the cluster changed after that plan was made; planning again");
-  }
+  return Deploy({.deployment = std::move(deployment)}, options, cancellation);
 }
 
 absl::StatusOr<std::map<std::string, std::string>> Projects::MachinePlatforms(
@@ -160,6 +178,9 @@ absl::StatusOr<PushProgress> Projects::Push(const OwnImage& image, bool tag,
   const LocalDocker docker(options.docker, cancellation);
   const auto tell = [&](const PushProgress& progress) {
     if (options.on_push) options.on_push(image, progress);
+  };
+  const absl::Cleanup tell_end = [&] {
+    if (options.on_pushed) options.on_pushed();
   };
   return Annotate(client_.PushImage({.digest = image.digest,
                                      .layers = image.layers,

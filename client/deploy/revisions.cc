@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "client/deploy/cluster_images.h"
 #include "client/deploy/local_user.h"
+#include "client/deploy/retry.h"
 #include "client/transport/calls.h"
 #include "proto/convert.h"
 #include "resolver/pinning.h"
@@ -135,17 +136,14 @@ class Change {
 
   absl::Status Retry(const std::function<absl::Status()>& attempt,
                      bool follows_rollout = false) const {
-    const Backoff& backoff = options_.backoff;
-    absl::Duration pause = std::min(backoff.first, backoff.longest);
-    for (int attempts = 1;; ++attempts) {
-      absl::Status status = attempt();
-      const bool passing = (IsTransient(status) || absl::IsAborted(status)) &&
-                           (follows_rollout || !RolloutMayGoOn(status));
-      if (!passing || attempts >= backoff.attempts) return status;
-      Tell(absl::StrCat(status.message(), "; trying again in ", absl::FormatDuration(pause)));
-      if (!cancellation_.Sleep(pause)) return absl::CancelledError("interrupted");
-      pause = std::min(pause * backoff.factor, backoff.longest);
-    }
+    const auto is_retryable = [&](const absl::Status& error) {
+      return (IsTransient(error) || absl::IsAborted(error)) &&
+             (follows_rollout || !RolloutMayGoOn(error));
+    };
+    const auto tell = [&](const absl::Status& error, absl::Duration pause) {
+      Tell(absl::StrCat(error.message(), "; trying again in ", absl::FormatDuration(pause)));
+    };
+    return uc::Retry(attempt, {options_.backoff, is_retryable, tell}, cancellation_);
   }
 
   // Reads the history and prepares the deployment. Returns false if the service does not exist.

@@ -1,4 +1,5 @@
 // `uc rebalance` moves replicas so that the machines carry a similar number.
+#include "client/projects.h"
 #include "client/upkeep.h"
 #include "tools/uc/commands/rollout/watch.h"
 #include "tools/uc/framework/command.h"
@@ -7,8 +8,6 @@
 
 namespace uc::cli {
 namespace {
-
-constexpr int kMaxRebalancePlans = 5;
 
 // One plan for each project that has replicas to move.
 using RebalancePlans = std::vector<PlannedDeploy>;
@@ -61,19 +60,6 @@ Json RebalanceJson(const v1::RebalanceResponse& proposal, const RebalancePlans& 
   return {{"machines", machines}, {"moves", moves}};
 }
 
-// Plans again whenever the cluster has changed. Each move names its machine, so a later plan makes
-// no move that the user has not seen.
-absl::StatusOr<v1::Outcome> DeployWithRetries(Client& client, PlannedDeploy planned,
-                                              const Cancellation& cancellation) {
-  for (int plans = 1;; ++plans) {
-    absl::StatusOr<v1::Outcome> outcome = client.Deploy(planned, {}, cancellation);
-    if (!absl::IsAborted(outcome.status()) || RolloutMayGoOn(outcome.status()) ||
-        plans == kMaxRebalancePlans)
-      return outcome;
-    UC_ASSIGN_OR_RETURN(planned, client.Plan(planned.deployment, {}, cancellation));
-  }
-}
-
 absl::StatusOr<ExitCode> RunRebalance(Session& session, const RebalanceFlags& flags) {
   UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, flags.project));
   UC_ASSIGN_OR_RETURN(const v1::RebalanceResponse proposal,
@@ -92,8 +78,12 @@ absl::StatusOr<ExitCode> RunRebalance(Session& session, const RebalanceFlags& fl
     for (const PlannedDeploy& planned : plans) {
       const std::string& project = planned.plan.project();
       session.Progress("Moving replicas of " + project);
+      // Apply plans again. Each move names its machine, so it makes none that the user has not
+      // seen.
+      v1::Deployment moves = planned.deployment;
+      moves.mutable_author()->set_command("rebalance");
       const absl::StatusOr<v1::Outcome> outcome =
-          DeployWithRetries(*client, planned, session.cancellation());
+          Projects(*client).Apply(std::move(moves), {}, session.cancellation());
       if (!outcome.ok() && outcomes.empty()) return outcome.status();
       if (!outcome.ok()) return session.PartlyDone(outcome.status().message(), kRunAgain);
       outcomes[project] = *outcome;

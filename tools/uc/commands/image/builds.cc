@@ -7,12 +7,11 @@
 namespace uc::cli {
 namespace {
 
-// Shows the progress of a push as one line on stderr. The line is redrawn in place, and is erased
-// when the bar is destroyed.
+// Shows the progress of a push as one line on stderr. The line is redrawn in place until Clear
+// erases it.
 class ProgressBar {
  public:
   explicit ProgressBar(const Console& console) : console_(console) {}
-  ~ProgressBar() { Clear(); }
 
   void Draw(const PushProgress& progress) {
     constexpr size_t kCells = 24;
@@ -63,18 +62,13 @@ void UseDocker(Session& session, DeployOptions& options) {
   const auto bar = std::make_shared<ProgressBar>(session.console());
   options.on_push = [&session, bar](const OwnImage& image, const PushProgress& progress) {
     if (progress.sent_bytes == 0) {
-      bar->Clear();
       session.Progress(absl::StrCat("Pushing ", image.name, ": ", progress.layers, " of ",
                                     Count(image.layers.size(), "layer"), ", ",
                                     FormatBytes(progress.total_bytes)));
     }
     if (session.CanRedraw()) bar->Draw(progress);
   };
-  if (!options.roll_out) return;
-  options.roll_out = [bar, roll_out = std::move(options.roll_out)](const PlannedDeploy& planned) {
-    bar->Clear();
-    return roll_out(planned);
-  };
+  options.on_pushed = [bar] { bar->Clear(); };
 }
 
 absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags& flags) {

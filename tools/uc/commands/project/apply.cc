@@ -10,65 +10,46 @@
 namespace uc::cli {
 namespace {
 
-void TakeFlags(const CommonFlags& flags, v1::Deployment& deployment) {
-  if (flags.skip_health) deployment.set_skip_health(true);
-  if (flags.timeout) *deployment.mutable_timeout() = ToProto(*flags.timeout);
+// Runs Projects::Deploy at the console: it shows each plan, asks for confirmation, shows the
+// rollout and prints the outcome. `options` says how to build, and how to plan.
+absl::StatusOr<ExitCode> DeployAtConsole(Session& session, Client& client, ComposeProject project,
+                                         DeployOptions options, const NoticeEditor& edit_notices) {
+  const CommonFlags& flags = session.flags();
+  if (flags.skip_health) project.deployment.set_skip_health(true);
+  if (flags.timeout) *project.deployment.mutable_timeout() = ToProto(*flags.timeout);
+  options.dry_run = flags.dry_run;
+  options.detach = flags.detach;
+  options.use_terminal = true;
+
+  v1::Plan plan;
+  RolloutWatcher watcher(session, client, session.cancellation());
+  options.on_warning = [&](const std::string& message) { session.Warn(message); };
+  options.on_plan = [&](const v1::Plan& offered) {
+    watcher.Expect(offered);
+    plan = offered;
+    if (edit_notices) edit_notices(plan);
+    return ConfirmPlan(session, plan);
+  };
+  options.on_event = [&](const v1::DeployEvent& event) { watcher.Show(event); };
+  UC_ASSIGN_OR_RETURN(
+      const v1::Outcome outcome,
+      watcher.Finish(Projects(client).Deploy(std::move(project), options, watcher.cancellation())));
+
+  const bool ended = outcome.result() != v1::Outcome::RESULT_UNSPECIFIED;
+  if (session.json())
+    session.PrintJson(PlanJson(plan, ended ? std::optional(outcome) : std::nullopt));
+  if (flags.dry_run || plan.steps().empty()) return kDone;
+  if (flags.detach) {
+    ShowDetached(session, NameRollout(plan.project(), outcome.revision()));
+    return kDone;
+  }
+  ShowOutcome(session, plan, outcome);
+  return ExitCodeOf(outcome);
 }
-
-// The console's side of one deploy. Through the callbacks of DeployOptions it shows each plan, asks
-// for confirmation and shows the progress. Report then prints the outcome.
-class DeployConsole {
- public:
-  DeployConsole(Session& session, Client& client, NoticeEditor edit_notices = {})
-      : session_(session), client_(client), edit_notices_(std::move(edit_notices)) {}
-
-  DeployOptions Options(bool pull) {
-    return {.plan = PlanOptionsOf(session_, pull),
-            .dry_run = session_.flags().dry_run,
-            .use_terminal = true,
-            .on_warning = [this](const std::string& message) { session_.Warn(message); },
-            .on_plan = [this](const v1::Plan& plan) { return Offer(plan); },
-            .roll_out = [this](const PlannedDeploy& planned) { return RollOut(planned); }};
-  }
-
-  absl::StatusOr<ExitCode> Report(const absl::StatusOr<v1::Outcome>& outcome) {
-    UC_RETURN_IF_ERROR(outcome.status());
-    const bool ended = !session_.flags().dry_run && !detached_;
-    if (session_.json()) {
-      session_.PrintJson(PlanJson(plan_, ended ? std::optional(*outcome) : std::nullopt));
-    }
-    if (detached_) ShowDetached(session_, *detached_);
-    if (!ended || plan_.steps().empty()) return kDone;
-    ShowOutcome(session_, plan_, *outcome);
-    return ExitCodeOf(*outcome);
-  }
-
- private:
-  absl::Status Offer(const v1::Plan& plan) {
-    plan_ = plan;
-    if (edit_notices_) edit_notices_(plan_);
-    ShowPlan(session_, plan_);
-    if (session_.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
-    return session_.Confirm("Go ahead?");
-  }
-
-  absl::StatusOr<v1::Outcome> RollOut(const PlannedDeploy& planned) {
-    const Cancellation& cancellation = session_.cancellation();
-    if (!session_.flags().detach) return DeployAndWatch(session_, planned, {}, cancellation);
-    UC_ASSIGN_OR_RETURN(detached_, client_.DeployDetached(planned, cancellation));
-    return v1::Outcome();
-  }
-
-  Session& session_;
-  Client& client_;
-  const NoticeEditor edit_notices_;
-  v1::Plan plan_;
-  std::optional<v1::RolloutName> detached_;
-};
 
 }  // namespace
 
-void ShowPlan(Session& session, const v1::Plan& plan) {
+absl::Status ConfirmPlan(Session& session, const v1::Plan& plan) {
   const Console& console = session.console();
   if (!session.json()) {
     console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
@@ -81,6 +62,8 @@ void ShowPlan(Session& session, const v1::Plan& plan) {
     session.Warn(absl::StrCat("revision ", plan.open_rollout(),
                               " is rolling out; a deploy would wait for it, and then plan again"));
   }
+  if (session.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
+  return session.Confirm("Go ahead?");
 }
 
 PlanOptions PlanOptionsOf(Session& session, bool pull) {
@@ -98,28 +81,23 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
                                const NoticeEditor& edit_notices) {
   if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
-  TakeFlags(session.flags(), deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  DeployConsole deploy_console(session, *client, edit_notices);
-  return deploy_console.Report(Projects(*client).Apply(
-      std::move(deployment), deploy_console.Options(/*pull=*/false), session.cancellation()));
+  return DeployAtConsole(session, *client, {.deployment = std::move(deployment)},
+                         {.plan = PlanOptionsOf(session, /*pull=*/false)}, edit_notices);
 }
 
 absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, bool pull,
                                       const DockerBuildFlags& build) {
   // The files' warnings are printed first, because they matter even if no cluster can be chosen.
   for (const std::string& warning : std::exchange(project.warnings, {})) session.Warn(warning);
-  TakeFlags(session.flags(), project.deployment);
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
-  DeployConsole deploy_console(session, *client);
-  DeployOptions options = deploy_console.Options(pull);
+  DeployOptions options = {.plan = PlanOptionsOf(session, pull)};
   if (!project.builds.empty()) {
     UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, build));
     if (build.no_build) options.build.mode = BuildOptions::Mode::kFind;
     UseDocker(session, options);
   }
-  return deploy_console.Report(
-      Projects(*client).Deploy(std::move(project), options, session.cancellation()));
+  return DeployAtConsole(session, *client, std::move(project), std::move(options), {});
 }
 
 void DeclareShareVolume(Syntax command, Words& volumes) {

@@ -11,8 +11,9 @@ namespace uc::cli {
 // Edits the notices of each plan before the plan is shown.
 using NoticeEditor = std::function<void(v1::Plan&)>;
 
-// Prints the plan. Under JSON, stdout is kept for the final result, so only stderr is written.
-void ShowPlan(Session& session, const v1::Plan& plan);
+// Prints the plan and, if it would change something, asks for confirmation. Under JSON, stdout is
+// kept for the final result, so only stderr is written.
+absl::Status ConfirmPlan(Session& session, const v1::Plan& plan);
 
 PlanOptions PlanOptionsOf(Session& session, bool pull);
 

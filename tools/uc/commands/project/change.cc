@@ -52,14 +52,15 @@ ChangeOptions ChangeOptionsOf(Session& session, const std::string& command, bool
                            .timeout = flags.timeout};
   options.author.set_command(command);
   if (flags.detach) options.wait_until = WaitUntil::kRolloutStarted;
-  options.on_plan = [&session](const v1::Plan& plan) {
-    ShowPlan(session, plan);
-    if (session.flags().dry_run || plan.steps().empty()) return absl::OkStatus();
-    return session.Confirm("Go ahead?");
-  };
+  options.on_plan = [&session](const v1::Plan& plan) { return ConfirmPlan(session, plan); };
   options.on_delay = [&session](const std::string& message) { session.Progress(message); };
-  options.deploy = [&session](const auto&... arguments) {
-    return DeployAndWatch(session, arguments...);
+  options.deploy = [&session](const PlannedDeploy& planned, const Client::OnEvent& on_event,
+                              const Cancellation& cancellation) -> absl::StatusOr<v1::Outcome> {
+    UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+    RolloutWatcher watcher(session, *client, cancellation, on_event);
+    watcher.Expect(planned.plan);
+    const auto show = [&](const v1::DeployEvent& event) { watcher.Show(event); };
+    return watcher.Finish(client->Deploy(planned, show, watcher.cancellation()));
   };
   return options;
 }

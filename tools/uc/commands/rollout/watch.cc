@@ -1,9 +1,6 @@
 #include "tools/uc/commands/rollout/watch.h"
 
-#include "client/deploy/event_filter.h"
-#include "tools/uc/framework/interrupts.h"
 #include "tools/uc/output/plan_view.h"
-#include "tools/uc/output/progress_view.h"
 
 namespace uc::cli {
 namespace {
@@ -25,94 +22,82 @@ InterruptChoice AskAfterInterrupt(Session& session, const v1::RolloutName& rollo
   }
 }
 
-// Shows one rollout until it ends. Ctrl-C cancels the call that streams its events, so the watcher
-// asks the user what to do, and attaches again without repeating a line.
-class Watcher {
- public:
-  Watcher(Session& session, Client& client, v1::RolloutName rollout, Client::OnEvent on_event,
-          const Cancellation& cancellation)
-      : session_(session),
-        client_(client),
-        on_event_(std::move(on_event)),
-        cancellation_(cancellation),
-        rollout_(std::move(rollout)),
-        view_(session.console(), session.ErrStyle(), session.CanRedraw()) {
-    session_.DivertWarnings([this](const std::string& lines) { view_.PrintAbove(lines); });
-  }
-  ~Watcher() { session_.DivertWarnings(nullptr); }
-
-  // Starts `planned` or, if that is null, attaches to the rollout.
-  absl::StatusOr<v1::Outcome> Run(const PlannedDeploy* planned) {
-    if (planned != nullptr) {
-      v1::DeployEvent first_stage;
-      *first_stage.mutable_leg()->mutable_steps() = planned->plan.steps();
-      Show(first_stage);
-    }
-    absl::StatusOr<v1::Outcome> outcome = Listen(planned);
-    while (absl::IsCancelled(outcome.status()) && started_ && CanAsk()) {
-      view_.Pause();
-      const InterruptChoice choice = AskAfterInterrupt(session_, rollout_);
-      if (choice == InterruptChoice::kDetach) break;
-      if (choice == InterruptChoice::kCancel) Cancel();
-      outcome = Listen(nullptr);
-    }
-    if (outcome.ok() || !started_ || RolloutMayGoOn(outcome.status())) return outcome;
-    return LostSightOf(rollout_, outcome.status());
-  }
-
- private:
-  bool CanAsk() const {
-    const Console& console = session_.console();
-    return console.in_is_terminal && console.err_is_terminal && !cancellation_.cancelled();
-  }
-
-  absl::StatusOr<v1::Outcome> Listen(const PlannedDeploy* planned) {
-    const Interrupts::Catch ctrl_c(session_.console().interrupts, cancellation_);
-    const auto show = [this](const v1::DeployEvent& event) { Show(event); };
-    return planned != nullptr ? client_.Deploy(*planned, show, ctrl_c.cancellation())
-                              : client_.AttachRollout(rollout_, show, ctrl_c.cancellation());
-  }
-
-  void Show(const v1::DeployEvent& event) {
-    if (event.has_started()) {
-      started_ = true;
-      rollout_.set_revision(event.started().revision());
-    }
-    if (const std::optional<v1::DeployEvent> news = filter_.Pass(event)) view_.Show(*news);
-    if (on_event_) on_event_(event);
-  }
-
-  // A failure is only a warning, because the rollout is watched to its end either way.
-  void Cancel() {
-    v1::SteerRolloutRequest request;
-    *request.mutable_rollout() = rollout_;
-    const absl::Status status = client_.CancelRollout(request, session_.cancellation()).status();
-    if (!status.ok()) session_.Warn(absl::StrCat("could not cancel: ", status.message()));
-  }
-
-  Session& session_;
-  Client& client_;
-  const Client::OnEvent on_event_;
-  const Cancellation& cancellation_;
-  v1::RolloutName rollout_;
-  bool started_ = false;
-  EventFilter filter_;
-  ProgressView view_;
-};
-
 }  // namespace
 
-absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned,
-                                           const Client::OnEvent& on_event,
-                                           const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return Watcher(session, *client, NameRollout(planned.plan.project(), 0), on_event, cancellation)
-      .Run(&planned);
+RolloutWatcher::RolloutWatcher(Session& session, Client& client, const Cancellation& command,
+                               Client::OnEvent on_event)
+    : session_(session),
+      client_(client),
+      command_(command),
+      on_event_(std::move(on_event)),
+      on_command_cancelled_(command, [this] { call_.Cancel(); }) {}
+
+void RolloutWatcher::Expect(const v1::Plan& plan) {
+  CloseView();
+  plan_ = plan;
+}
+
+void RolloutWatcher::Show(const v1::DeployEvent& event) {
+  if (!view_) OpenView();
+  if (event.has_started() && !rollout_) {
+    rollout_ = NameRollout(plan_.project(), event.started().revision());
+    ctrl_c_.emplace(session_.console().interrupts, command_);
+    on_ctrl_c_.emplace(ctrl_c_->cancellation(), [this] { call_.Cancel(); });
+  }
+  if (const std::optional<v1::DeployEvent> fresh = filter_.Pass(event)) view_->Show(*fresh);
+  if (on_event_) on_event_(event);
+}
+
+absl::StatusOr<v1::Outcome> RolloutWatcher::Finish(absl::StatusOr<v1::Outcome> outcome) {
+  on_ctrl_c_.reset();
+  ctrl_c_.reset();
+  const Console& console = session_.console();
+  const bool can_ask = rollout_ && console.in_is_terminal && console.err_is_terminal;
+  while (can_ask && absl::IsCancelled(outcome.status()) && !command_.cancelled()) {
+    view_->Pause();
+    const InterruptChoice choice = AskAfterInterrupt(session_, *rollout_);
+    if (choice == InterruptChoice::kDetach) break;
+    if (choice == InterruptChoice::kCancel) CancelRollout();
+    const Interrupts::Catch ctrl_c(console.interrupts, command_);
+    outcome = client_.AttachRollout(
+        *rollout_, [this](const v1::DeployEvent& event) { Show(event); }, ctrl_c.cancellation());
+  }
+  CloseView();
+  if (outcome.ok() || !rollout_ || RolloutMayGoOn(outcome.status())) return outcome;
+  return LostSightOf(*rollout_, outcome.status());
+}
+
+void RolloutWatcher::OpenView() {
+  view_.emplace(session_.console(), session_.ErrStyle(), session_.CanRedraw());
+  session_.DivertWarnings([this](const std::string& lines) { view_->PrintAbove(lines); });
+  filter_ = {};
+  if (plan_.steps().empty()) return;
+  v1::DeployEvent first_stage;
+  *first_stage.mutable_leg()->mutable_steps() = plan_.steps();
+  view_->Show(*filter_.Pass(first_stage));
+}
+
+void RolloutWatcher::CloseView() {
+  session_.DivertWarnings(nullptr);
+  view_.reset();
+}
+
+// A failure is only a warning, because the rollout is watched to its end either way.
+void RolloutWatcher::CancelRollout() {
+  v1::SteerRolloutRequest request;
+  *request.mutable_rollout() = *rollout_;
+  const absl::Status status = client_.CancelRollout(request, session_.cancellation()).status();
+  if (!status.ok()) session_.Warn(absl::StrCat("could not cancel: ", status.message()));
 }
 
 absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutName& rollout) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return Watcher(session, *client, rollout, {}, session.cancellation()).Run(nullptr);
+  RolloutWatcher watcher(session, *client, session.cancellation());
+  v1::Plan plan;
+  plan.set_project(rollout.project());
+  watcher.Expect(plan);
+  const auto show = [&](const v1::DeployEvent& event) { watcher.Show(event); };
+  return watcher.Finish(client->AttachRollout(rollout, show, watcher.cancellation()));
 }
 
 void ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {

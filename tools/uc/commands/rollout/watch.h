@@ -1,15 +1,58 @@
 // Follows a rollout at the console, and says how it ended.
 #pragma once
 
+#include <optional>
+
+#include "client/deploy/event_filter.h"
 #include "tools/uc/framework/command.h"
+#include "tools/uc/framework/interrupts.h"
+#include "tools/uc/output/progress_view.h"
 
 namespace uc::cli {
 
-// Both functions show the progress until there is an outcome. At a terminal, Ctrl-C offers to
-// cancel or to detach. Detaching returns an error for which RolloutMayGoOn is true.
-absl::StatusOr<v1::Outcome> DeployAndWatch(Session& session, const PlannedDeploy& planned,
-                                           const Client::OnEvent& on_event,
-                                           const Cancellation& cancellation);
+// Shows one rollout at the console. The caller makes the call that starts or follows the rollout:
+// it gives the call cancellation(), passes each event to Show, and passes the result to Finish.
+class RolloutWatcher {
+ public:
+  // `on_event` also gets each event that is shown.
+  RolloutWatcher(Session& session, Client& client, const Cancellation& command,
+                 Client::OnEvent on_event = {});
+  ~RolloutWatcher() { CloseView(); }
+
+  // Is cancelled with the command, and by Ctrl-C once the rollout has started.
+  const Cancellation& cancellation() const { return call_; }
+
+  // Names the plan that will be rolled out. Without steps, the events must bring the stages.
+  void Expect(const v1::Plan& plan);
+
+  void Show(const v1::DeployEvent& event);
+
+  // Returns the rollout's outcome. If Ctrl-C at a terminal ended the call, it first asks whether to
+  // cancel the rollout, watch on or detach. Detaching is an error for which RolloutMayGoOn is true.
+  absl::StatusOr<v1::Outcome> Finish(absl::StatusOr<v1::Outcome> outcome);
+
+ private:
+  void OpenView();
+  void CloseView();
+  void CancelRollout();
+
+  Session& session_;
+  Client& client_;
+  const Cancellation& command_;
+  const Client::OnEvent on_event_;
+  Cancellation call_;
+  const Cancellation::Hook on_command_cancelled_;
+  std::optional<Interrupts::Catch> ctrl_c_;
+  std::optional<Cancellation::Hook> on_ctrl_c_;
+  v1::Plan plan_;
+  // The rollout is set once it has started.
+  std::optional<v1::RolloutName> rollout_;
+  EventFilter filter_;
+  // The view is opened at the first event, so that builds and questions have the screen before.
+  std::optional<ProgressView> view_;
+};
+
+// Follows a rollout that has already started, with a RolloutWatcher.
 absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutName& rollout);
 
 // Prints the outcome for people; under JSON, only a failure. `plan` needs only its project set.
