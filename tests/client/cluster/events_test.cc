@@ -1,14 +1,10 @@
 #include "client/events.h"
 
-#include <deque>
 #include <random>
 
-#include "grpcpp/security/server_credentials.h"
-#include "grpcpp/server.h"
-#include "grpcpp/server_builder.h"
-#include "proto/rpc/rpc.h"
+#include "absl/strings/str_cat.h"
 #include "tests/base/fakes/testing.h"
-#include "uc/v1/event.grpc.pb.h"
+#include "tests/client/fakes/scripted_daemon.h"
 
 namespace uc {
 namespace {
@@ -55,32 +51,25 @@ TEST(ParseEventStart, GivesOnlyTimesThatProtobufHas) {
   }
 }
 
-// Each call sends one event, if it has an id, and then ends with the status.
-class EventsTest : public ::testing::Test, public v1::Events::Service {
+class EventsTest : public ::testing::Test {
  protected:
-  EventsTest() {
-    grpc::ServerBuilder builder;
-    builder.AddListeningPort("unix:" + socket_, grpc::InsecureServerCredentials());
-    server_ = builder.RegisterService(this).BuildAndStart();
+  // Each call sends one event, if it has an id, and then ends with the status.
+  void Script(const std::vector<std::pair<std::string, absl::Status>>& calls) {
+    for (const auto& [id, status] : calls) {
+      const std::string batch = absl::StrCat("events { id: '", id, "' } cursor: 'after ", id, "'");
+      daemon_.Once("ReadEvents", testing::Reply::Error(status, Texts(id.empty() ? 0 : 1, batch)));
+    }
   }
 
-  // Before any destructor, for a call may still be under way.
-  void TearDown() override { server_->Shutdown(); }
-
-  grpc::Status ReadEvents(grpc::ServerContext*, const v1::ReadEventsRequest* request,
-                          grpc::ServerWriter<v1::EventBatch>* writer) override {
-    cursors_.push_back(request->since().cursor());
-    const auto [id, status] = script_.front();
-    script_.pop_front();
-    v1::EventBatch batch;
-    batch.add_events()->set_id(id);
-    batch.set_cursor("after " + id);
-    if (!id.empty()) writer->Write(batch);
-    return ToGrpc(status);
+  Texts Cursors() {
+    Texts cursors;
+    for (const auto& request : daemon_.Requests<v1::ReadEventsRequest>("ReadEvents"))
+      cursors.push_back(request.since().cursor());
+    return cursors;
   }
 
   absl::Status Read(bool follow) {
-    Client client({.connections = {{.unix_socket = socket_}}});
+    Client client({.connections = {daemon_.connection()}});
     v1::ReadEventsRequest request;
     request.set_follow(follow);
     const auto take = [this](const v1::Event& event) {
@@ -91,35 +80,32 @@ class EventsTest : public ::testing::Test, public v1::Events::Service {
   }
 
   const testing::ScratchFolder folder_;
-  const std::string socket_ = folder_.path() + "/uc.sock";
+  testing::ScriptedDaemon daemon_{folder_.path() + "/uc.sock"};
   const absl::Status down_ = absl::UnavailableError("down");
-  std::deque<std::pair<std::string, absl::Status>> script_;
-  Texts cursors_;
   Texts ids_;
   int outages_ = 0;
-  std::unique_ptr<grpc::Server> server_;
 };
 
 TEST_F(EventsTest, AFollowerGoesOnFromItsCursorWhateverEndsTheCall) {
-  script_ = {{"1", absl::CancelledError("")},
-             {"", down_},
-             {"", absl::FailedPreconditionError("in no cluster")},
-             {"", down_},
-             {"last", down_}};
+  Script({{"1", absl::CancelledError("")},
+          {"", down_},
+          {"", absl::FailedPreconditionError("in no cluster")},
+          {"", down_},
+          {"last", down_}});
   EXPECT_THAT(Read(/*follow=*/true), StatusIs(absl::StatusCode::kUnavailable, "enough"));
   EXPECT_THAT(ids_, ElementsAre("1", "last"));
-  EXPECT_THAT(cursors_, ElementsAre("", "after 1", "after 1", "after 1", "after 1"));
+  EXPECT_THAT(Cursors(), ElementsAre("", "after 1", "after 1", "after 1", "after 1"));
   EXPECT_EQ(outages_, 1);
 }
 
 TEST_F(EventsTest, AListThatIsCutOffIsAnError) {
-  script_ = {{"1", down_}, {"2", down_}};
+  Script({{"1", down_}, {"2", down_}});
   EXPECT_THAT(Read(/*follow=*/false), StatusIs(absl::StatusCode::kUnavailable, "down"));
-  EXPECT_THAT(cursors_, ElementsAre("", "after 1"));
+  EXPECT_THAT(Cursors(), ElementsAre("", "after 1"));
 }
 
 TEST_F(EventsTest, ARefusedRequestIsNotRepeated) {
-  script_ = {{"", absl::InvalidArgumentError("bad cursor")}};
+  Script({{"", absl::InvalidArgumentError("bad cursor")}});
   EXPECT_THAT(Read(/*follow=*/true), StatusIs(absl::StatusCode::kInvalidArgument, "bad cursor"));
 }
 

@@ -1,23 +1,32 @@
-// Runs the command line in this process, against a fake daemon.
+// Runs the command line in this process, against a cluster in memory.
 #pragma once
 
+#include <list>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "testing/cluster.h"
 #include "tests/base/fakes/testing.h"
-#include "tests/client/fakes/fake_daemon.h"
+#include "tests/client/fakes/scripted_daemon.h"
 #include "tools/uc/cli.h"
+#include "uc/v1/admin.pb.h"
+#include "uc/v1/cluster.pb.h"
+#include "uc/v1/lifecycle.pb.h"
+#include "uc/v1/setup.pb.h"
+#include "uc/v1/upkeep.pb.h"
 
 namespace uc::cli {
+
+using testing::Reply;
+using testing::ScriptedDaemon;
 
 class Cli : public ::testing::Test {
  protected:
   Cli() {
-    daemon_.Found();
-    daemon_.images.registry = {{"app:1", testing::Digest('1')}, {"db:1", testing::Digest('2')}};
     environment_ = {{"HOME", folder_.path()}, {"UC_CONNECT", daemon_.connection().ToString()}};
   }
 
@@ -52,10 +61,25 @@ class Cli : public ::testing::Test {
     return nlohmann::json::parse(out_);
   }
 
-  const v1::Deployment& Deployed() const { return daemon_.deploys.back().deployment(); }
+  // Returns the deployment of the latest Deploy call.
+  const v1::Deployment& Deployed() { return Latest<v1::DeployRequest>("Deploy"); }
+
+  // Returns the deployment of the latest MakePlan call.
+  const v1::Deployment& Planned() { return Latest<v1::MakePlanRequest>("MakePlan"); }
+
+  template <typename Request>
+  const v1::Deployment& Latest(const std::string& call) {
+    const std::vector<Request> requests = daemon_.Requests<Request>(call);
+    return seen_.emplace_back(requests.at(requests.size() - 1).deployment());
+  }
 
   testing::ScratchFolder folder_;
-  testing::FakeDaemon daemon_{folder_.path(), "m1"};
+  std::unique_ptr<testing::Cluster> cluster_ =
+      testing::Cluster::Start({.domain = "lab.test"}).value();
+  const std::string app_digest_ = cluster_->Publish("app:1").value();
+  const std::string db_digest_ = cluster_->Publish("db:1").value();
+  ScriptedDaemon daemon_{folder_.path() + "/m1.sock", cluster_->connection()};
+  std::list<v1::Deployment> seen_;
   Environment environment_;
   bool terminal_ = false;
   std::string input_;

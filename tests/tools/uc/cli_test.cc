@@ -3,17 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "base/crypto.h"
 #include "client/config.h"
-#include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 
 namespace uc::cli {
 namespace {
 
 using nlohmann::json;
-using testing::Digest;
 using ::testing::ElementsAre;
-using testing::FakeDaemon;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -62,7 +60,7 @@ TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
            {"dns set my_lab.test -y", "underscore"},
            {"machine update m1 -y --label a,b=1", "cannot be a label's key"},
            {"machine update m1 -y --label a=1 --label-rm a", "both set and removed"},
-           {"image push app@" + Digest('1'), "without a digest"},
+           {"image push app@" + app_digest_, "without a digest"},
            {"build -m m1", "pass that too"},
            {"ls --connect tcp://a:1", "no authentication"},
            {"--connect unix://" + folder_.path() + "/none ps", "is ucd running?"}}) {
@@ -71,7 +69,7 @@ TEST_F(Cli, BadInputIsOneErrorAndChangesNothing) {
     EXPECT_EQ(std::count(err_.begin(), err_.end(), '\n'), 1) << err_;
     EXPECT_THAT(out_, IsEmpty());
   }
-  EXPECT_THAT(daemon_.deploys, IsEmpty());
+  EXPECT_EQ(daemon_.Count("Deploy"), 0);
 }
 
 TEST_F(Cli, OnlyAPathMayBeOtherThanUtf8) {
@@ -86,6 +84,7 @@ TEST_F(Cli, OnlyAPathMayBeOtherThanUtf8) {
     EXPECT_EQ(Uc(line), 1) << line;
     EXPECT_EQ(err_, "Error: " + error + "\n");
   }
+  daemon_.Once("StreamBackup", Reply::Of({"current: true"}));
   EXPECT_EQ(Uc("cluster backup caf\xe9"), 0) << err_;
 }
 
@@ -130,29 +129,29 @@ TEST_F(Cli, RunTurnsItsFlagsIntoASpec) {
             "ulimits { key: \"nofile\" value { soft: 5 hard: 9 } }");
   EXPECT_THAT(out_, HasSubstr("web  http://web.lab.test\n"));
   EXPECT_THAT(err_, HasSubstr("\"UNSET\" is not set"));
-  EXPECT_THAT(err_, HasSubstr("web/1: ready on m1\n"));
   EXPECT_THAT(out_ + err_, Not(HasSubstr("hunter2")));
   EXPECT_THAT(out_ + err_, Not(HasSubstr("\x1b")));
 
-  ASSERT_EQ(Uc("run -y app:1 -- -y"), 0);
+  ASSERT_EQ(Uc("run -y -n api -m m1 app:1 -- -y"), 0);
+  EXPECT_THAT(err_, HasSubstr("api/1: ready on m1\n"));
   EXPECT_THAT(Deployed().services(0).container().command().values(), ElementsAre("-y"));
 }
 
 TEST_F(Cli, NothingChangesWithoutAYes) {
   input_ = "y\n";
   EXPECT_EQ(Uc("run -n web app:1"), 1);
-  EXPECT_THAT(out_, HasSubstr("+ image: app:1@" + Digest('1')));
+  EXPECT_THAT(out_, HasSubstr("+ image: app:1@" + app_digest_));
   EXPECT_THAT(err_, HasSubstr("no terminal"));
   EXPECT_EQ(Uc("run -y --dry-run app:1"), 0);
   EXPECT_EQ(Answering("\n", "run app:1"), 1);
   EXPECT_EQ(Answering("", "run app:1"), 1);
   environment_["UNCLOUD_AUTO_CONFIRM"] = "perhaps";
   EXPECT_EQ(Answering("y\n", "run app:1"), 1);
-  EXPECT_THAT(daemon_.deploys, IsEmpty());
+  EXPECT_EQ(daemon_.Count("Deploy"), 0);
 
   environment_["UC_AUTO_CONFIRM"] = "true";
   EXPECT_EQ(Answering("", "run app:1"), 0);
-  EXPECT_EQ(daemon_.deploys.size(), 1);
+  EXPECT_EQ(daemon_.Count("Deploy"), 1);
 }
 
 TEST_F(Cli, ATerminalGetsColourUnlessItSaysNo) {
@@ -165,36 +164,35 @@ TEST_F(Cli, ATerminalGetsColourUnlessItSaysNo) {
 }
 
 TEST_F(Cli, AChangedClusterMeansANewPlanAndANewQuestion) {
-  const FakeDaemon::DeployFault changed = {absl::AbortedError("the plan changed")};
-  daemon_.deploy_faults = {changed};
+  const Reply changed = Reply::Error(absl::AbortedError("the plan changed"));
+  daemon_.Once("Deploy", changed);
   EXPECT_EQ(Answering("y\nn\n", "run app:1"), 1);
-  EXPECT_EQ(daemon_.revision, 0);
+  EXPECT_THAT(Json("ls -o json"), IsEmpty());
 
-  daemon_.deploy_faults = {changed};
+  daemon_.Once("Deploy", changed);
   ASSERT_EQ(Answering("y\ny\n", "run app:1"), 0);
-  EXPECT_EQ(daemon_.deploys[1].deployment().services(0).name(), Deployed().services(0).name());
+  EXPECT_EQ(daemon_.Requests<v1::DeployRequest>("Deploy").at(1).deployment().services(0).name(),
+            Deployed().services(0).name());
 
-  daemon_.deploy_faults.assign(100, changed);
+  daemon_.Always("Deploy", changed);
   EXPECT_EQ(Uc("run -y app:1"), 1);
   EXPECT_THAT(err_, HasSubstr("keeps changing"));
 }
 
 TEST_F(Cli, TheExitCodeTellsHowARolloutEnded) {
-  daemon_.outcome.set_failure("web/1 exited 1");
-  daemon_.outcome.set_output("boom\x1b[2J\n");
-  daemon_.outcome.set_standing("Revision 1 stands.");
-  daemon_.outcome.set_next("Try again.");
-  daemon_.outcome.set_result(v1::Outcome::RESULT_PAUSED);
+  daemon_.Once("Deploy", Reply::Of({"started { revision: 1 }", R"(
+    outcome { result: RESULT_PAUSED failure: "web/1 exited 1" output: "boom\033[2J\n"
+              standing: "Revision 1 stands." next: "Try again." })"}));
   EXPECT_EQ(Uc("run -y app:1"), 4);
   EXPECT_THAT(err_,
               ::testing::EndsWith(
                   "Error: web/1 exited 1\n  | boom\\x1b[2J\nRevision 1 stands.\nTry again.\n"));
 
-  daemon_.outcome.set_result(v1::Outcome::RESULT_ROLLED_BACK);
-  EXPECT_EQ(Uc("run -y -o json app:1"), 3);
+  ASSERT_OK(cluster_->Publish("app:broken", {.exit_code = 1}));
+  EXPECT_EQ(Uc("run -y -o json app:broken"), 3);
   EXPECT_EQ(json::parse(out_)["outcome"]["result"], "rolled_back");
 
-  daemon_.deploy_faults = {{absl::InternalError("broken"), true}};
+  daemon_.Once("Deploy", Reply::Error(absl::InternalError("broken"), {"started { revision: 2 }"}));
   EXPECT_EQ(Uc("run -y app:1"), 4);
   EXPECT_THAT(err_, HasSubstr("goes on without this client"));
 }
@@ -203,15 +201,15 @@ TEST_F(Cli, ListsAsJsonAndAsTables) {
   EXPECT_EQ(Json("ps --format json"), json::array());
   EXPECT_EQ(Json("service ls -o json"), json::array());
   EXPECT_EQ(Json("run -y -o json -n a -m m2 -p 80/http app:1")["outcome"]["revision"], 1);
-  ASSERT_EQ(Uc("run -y -n b --project-name shop db:1"), 0);
+  ASSERT_EQ(Uc("run -y -n b -m m1 --project-name shop db:1"), 0);
 
   const json first = Json("ps -s machine -o json").at(0);
   for (const auto& [key, value] : json::object_t{{"project", "shop"},
                                                  {"service", "b"},
                                                  {"machine", "m1"},
-                                                 {"container_id", std::string(64, 'c')},
-                                                 {"image", "db:1@" + Digest('2')},
-                                                 {"revision", 2},
+                                                 {"container_id", Sha256Hex("shop.b.1.r1")},
+                                                 {"image", "db:1@" + db_digest_},
+                                                 {"revision", 1},
                                                  {"state", "running"},
                                                  {"exit_code", nullptr}}) {
     EXPECT_EQ(first.at(key), value) << key;
@@ -221,7 +219,20 @@ TEST_F(Cli, ListsAsJsonAndAsTables) {
   EXPECT_EQ(Json("machine ls -o json")[0]["state"], "up");
   EXPECT_TRUE(Json("version -o json")["version"].is_string());
   ASSERT_EQ(Uc("ps"), 0);
-  EXPECT_THAT(out_, HasSubstr("\ndefault  a/1      m2       running  -  "));
+  EXPECT_THAT(out_, HasSubstr("\ndefault  a/1      m2       running  "));
+}
+
+TEST_F(Cli, RebalanceMakesTheMovesThatItShowedThoughThePlanGoesStale) {
+  ASSERT_EQ(Uc("run -y -n web app:1"), 0) << err_;
+  const std::string to = Json("ps -o json")[0]["machine"] == "m2" ? "m3" : "m2";
+  daemon_.Once("ProposeRebalance", Reply::Of({R"(
+    deployments { project: "default" restore: "web" relocation {
+      purpose: PURPOSE_REBALANCE replicas { key: "default.web.1.r1" value: "id-)" +
+                                              to + "\" } } }"}));
+  daemon_.Once("Deploy", Reply::Error(absl::AbortedError("the plan changed")));
+  ASSERT_EQ(Uc("rebalance -y"), 0) << err_;
+  EXPECT_THAT(out_, HasSubstr("move web/1 of default to " + to));
+  EXPECT_EQ(Json("ps -o json")[0]["machine"], to);
 }
 
 TEST_F(Cli, RmNeedsAnUnambiguousName) {
@@ -231,7 +242,7 @@ TEST_F(Cli, RmNeedsAnUnambiguousName) {
   EXPECT_EQ(Uc("rm -y ls web"), 1);
   EXPECT_THAT(err_, HasSubstr("say web.a or web.b"));
   EXPECT_EQ(Uc("rm ls"), 1);
-  EXPECT_EQ(daemon_.revision, 3);
+  EXPECT_EQ(daemon_.Count("Deploy"), 3);
   EXPECT_EQ(Uc("rm ls web.a -y"), 0);
   const json left = Json("ls -o json");
   ASSERT_EQ(left.size(), 1);
@@ -241,7 +252,7 @@ TEST_F(Cli, RmNeedsAnUnambiguousName) {
 TEST_F(Cli, SetsAndShowsTheDomain) {
   EXPECT_EQ(Uc("dns set lab.test"), 0);
   EXPECT_EQ(Uc("dns set other.test"), 1);
-  EXPECT_EQ(daemon_.settings.domain(), "lab.test");
+  EXPECT_EQ(Json("dns show -o json")["domain"], "lab.test");
   EXPECT_EQ(Uc("dns set Apps.Example.com. -y"), 0);
   EXPECT_EQ(Uc("dns show"), 0);
   EXPECT_EQ(out_, "apps.example.com\n");
@@ -251,25 +262,34 @@ TEST_F(Cli, SetsAndShowsTheDomain) {
 
 TEST_F(Cli, FormsAClusterAndKeepsItsContext) {
   environment_.erase("UC_CONNECT");
-  const FakeDaemon first(folder_.path(), "first");
-  const FakeDaemon second(folder_.path(), "second");
+  // The two hosts pose as the machines of another cluster in memory.
+  const auto prod = testing::Cluster::Start({.machines = 2}).value();
+  ScriptedDaemon first(folder_.path() + "/first.sock", prod->connection());
+  ScriptedDaemon second(folder_.path() + "/second.sock");
+  for (const char* call : {"Describe", "Init"})
+    first.Always(call, Reply::Of({"machine { id: 'id-m1' name: 'a' }"}));
+  for (const char* call : {"Describe", "Join"})
+    second.Always(call, Reply::Of({"machine { id: 'id-m2' name: 'b' }"}));
+  first.Always("Admit", Reply::Of());
   const std::string init = "machine init unix://first.sock -n a --no-install --no-dns -c prod";
   EXPECT_EQ(Uc(init), 1);
-  EXPECT_THAT(first.settings.id(), IsEmpty());
+  EXPECT_EQ(first.Count("Init"), 0);
   ASSERT_EQ(Uc(init + " -y --network 10.9.0.0/16 --public-ip none --wg-endpoint 10.0.0.1,10.0.0.2:5"
                       " --wg-port 7 --wg-mtu 1300 --no-caddy"),
             0)
       << err_;
-  EXPECT_EQ(first.init.ShortDebugString(),
+  EXPECT_EQ(first.Requests<v1::InitRequest>("Init").at(0).ShortDebugString(),
             R"(options { name: "a" public_ip: "none" wireguard_endpoints: "10.0.0.1" )"
             R"(wireguard_endpoints: "10.0.0.2:5" wireguard_port: 7 wireguard_mtu: 1300 )"
             R"(no_ingress: true } network: "10.9.0.0/16")");
   ASSERT_EQ(Uc("machine add unix://second.sock -n b --no-install -y"), 0) << err_;
-  EXPECT_EQ(Json("machine ls -o json")[1]["name"], "b");
-  EXPECT_EQ(Json("ctx show -o json")["connections"][1]["machine_id"], second.self.id());
+  EXPECT_EQ(second.Requests<v1::JoinRequest>("Join").at(0).options().name(), "b");
+  EXPECT_EQ(Json("ctx show -o json")["connections"][1]["machine_id"], "id-m2");
 
+  for (const char* call : {"Describe", "Init"})
+    daemon_.Always(call, Reply::Of({"machine { id: 'id-another' }"}));
   ASSERT_EQ(Uc("machine init unix://m1.sock -y"), 0) << err_;
-  EXPECT_EQ(Json("machine ls -o json").size(), 1);
+  EXPECT_EQ(Json("machine ls -o json").size(), 3);
   EXPECT_EQ(Json("-c prod machine ls -o json").size(), 2);
   EXPECT_EQ(Json("machine -c prod ls -o json").size(), 2);
   EXPECT_EQ(Json("machine ls -o json --context=prod").size(), 2);
@@ -284,91 +304,114 @@ class TwoMachines : public Cli {
  protected:
   TwoMachines() {
     environment_.erase("UC_CONNECT");
+    second_.Always("GetCluster", Reply::Of({"machine { id: 'id-m2' }"}));
     EXPECT_EQ(Uc("ctx add unix://m1.sock -n prod"), 0) << err_;
-    EXPECT_EQ(Uc("machine add unix://m2.sock -y"), 0) << err_;
+    EXPECT_EQ(Uc("ctx add unix://m2.sock -n prod"), 0) << err_;
   }
 
-  FakeDaemon second_{folder_.path(), "m2"};
-};
+  // Scripts what a drain of m2 foresees, and how it ends.
+  void ScriptDrain(const std::string& plan, const std::string& result) {
+    daemon_.Always<v1::DrainRequest>("DrainMachine", [=](const v1::DrainRequest& request) {
+      Reply reply = Reply::Of({"plan { machine: 'm2' " + plan + " }"});
+      if (!request.dry_run()) reply.messages.push_back("result { machine: 'm2' " + result + " }");
+      return reply;
+    });
+  }
 
-v1::DrainReport Report(const std::string& text) {
-  v1::DrainReport report;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString("machine: 'm2' " + text, &report));
-  return report;
-}
+  // Returns the drains that were not dry runs.
+  std::vector<v1::DrainRequest> Drains() {
+    auto drains = daemon_.Requests<v1::DrainRequest>("DrainMachine");
+    std::erase_if(drains, [](const v1::DrainRequest& drain) { return drain.dry_run(); });
+    return drains;
+  }
+
+  // Scripts a backup that is out of date, of a cluster in which m1 still is.
+  void ScriptBackup() {
+    daemon_.Always("StreamBackup",
+                   Reply::Of({"backup { store { entries { key: 'machines/id-m1' } } }"}));
+    daemon_.Always("Describe", Reply::Of({"machine { id: 'id-m1' } cluster {}"}));
+  }
+
+  ScriptedDaemon second_{folder_.path() + "/m2.sock", cluster_->connection()};
+};
 
 TEST_F(TwoMachines, RmDrainsFirstAndStopsIfLessMovesThanItShowed) {
   const std::string stays = "left { project: 'one' service: 'db' slot: 1 } volumes_left: 'data' ";
   const std::string web = " { project: 'one' service: 'web' slot: 2 detail: 'to m1' }";
-  daemon_.drain_plan = Report(stays + "moved" + web);
+  const std::string plan = stays + "moved" + web;
+  ScriptDrain(plan, plan);
+  daemon_.Always("RemoveMachine", Reply::Of({"was_reset: true"}));
   EXPECT_EQ(Uc("machine rm m2"), 1);
   EXPECT_THAT(out_,
               HasSubstr("To move off m2:\n  ~ web/2 of one: to m1\nTo stay on m2:\n  = db/1"));
   EXPECT_THAT(out_, HasSubstr("also loses the data"));
-  EXPECT_TRUE(daemon_.drains.empty());
+  EXPECT_TRUE(Drains().empty());
 
   for (const std::string& surprise : {"failed" + web, "volumes_left: 'more' moved" + web}) {
-    daemon_.drain_result = Report(stays + surprise);
+    ScriptDrain(plan, stays + surprise);
     EXPECT_EQ(Uc("machine rm m2 -y"), 4);
-    EXPECT_EQ(daemon_.members.size(), 2);
+    EXPECT_EQ(daemon_.Count("RemoveMachine"), 0);
   }
-  const v1::DrainReport plan =
-      std::exchange(daemon_.drain_plan, Report("failed { volumes: 'data' }"));
-  daemon_.drain_result = daemon_.drain_plan;
+  ScriptDrain("failed { volumes: 'data' }", "failed { volumes: 'data' }");
   EXPECT_EQ(Uc("machine rm m2 -y --move-volumes"), 4);
   EXPECT_THAT(out_, HasSubstr("! the volume data"));
-  EXPECT_EQ(daemon_.members.size(), 2);
+  EXPECT_EQ(daemon_.Count("RemoveMachine"), 0);
 
-  daemon_.drain_result = daemon_.drain_plan = plan;
+  ScriptDrain(plan, plan);
   EXPECT_EQ(Uc("machine rm m2 -y"), 0);
-  EXPECT_EQ(daemon_.members.size(), 1);
+  EXPECT_EQ(daemon_.Requests<v1::RemoveMachineRequest>("RemoveMachine").at(0).machine(), "id-m2");
   EXPECT_EQ(Json("ctx show -o json")["connections"].size(), 1);
 }
 
 TEST_F(TwoMachines, DrainAsksAndSaysByItsExitCodeWhetherAllHasMoved) {
-  daemon_.drain_plan = daemon_.drain_result =
-      Report("left { service: 'db' volumes: 'data' } down_on_shutdown: 'db.shop'");
+  const std::string plan = "left { service: 'db' volumes: 'data' } down_on_shutdown: 'db.shop'";
+  ScriptDrain(plan, plan);
   EXPECT_EQ(Uc("machine drain m2"), 1);
   EXPECT_EQ(Json("machine drain m2 --dry-run -o json")["drained"], false);
   EXPECT_EQ(Uc("machine drain m2 -y --timeout 0s"), 2);
-  EXPECT_TRUE(daemon_.drains.empty());
+  EXPECT_TRUE(Drains().empty());
 
   const json result =
       Json("machine drain m2 -y -o json --timeout 90s --reason disk --leave-replicas");
   EXPECT_EQ(result["drained"], true);
   EXPECT_EQ(result["left"][0]["volumes"], json::array({"data"}));
-  EXPECT_EQ(daemon_.drains.at(0).timeout().seconds(), 90);
-  EXPECT_EQ(daemon_.drains.at(0).reason(), "disk");
+  EXPECT_EQ(Drains().at(0).timeout().seconds(), 90);
+  EXPECT_EQ(Drains().at(0).reason(), "disk");
 
   EXPECT_EQ(Uc("machine drain m2 -y"), 4);
   EXPECT_THAT(out_, HasSubstr("Shutting m2 down takes down: db.shop\n"));
   EXPECT_THAT(out_, HasSubstr("uc machine drain m2 --leave-replicas\n"));
   EXPECT_EQ(Uc("machine drain m2 -y --leave-replicas"), 0);
 
-  daemon_.drain_result = Report("failed { service: 'web' detail: 'no room' }");
+  ScriptDrain(plan, "failed { service: 'web' detail: 'no room' }");
   EXPECT_EQ(Uc("machine drain m2 -y --leave-replicas"), 4);
   EXPECT_THAT(out_, HasSubstr("no room\nm2 is cordoned, and not drained"));
 }
 
 TEST_F(TwoMachines, WithoutQuorumTheWayOutIsRecover) {
-  daemon_.detached = second_.detached = true;
+  daemon_.Always("ListMachines", Reply::Of({R"(
+    machines { machine { id: "id-m1" name: "m1" membership: MEMBERSHIP_ACTIVE } up: true }
+    machines { machine { id: "id-m2" name: "m2" membership: MEMBERSHIP_ACTIVE } })"}));
+  daemon_.Always("Recover", Reply::Of({"source: 'm1'"}));
+  const auto recoveries = [&] { return daemon_.Requests<v1::RecoverRequest>("Recover"); };
   EXPECT_EQ(Uc("machine ls"), 0);
   EXPECT_THAT(err_, HasSubstr("uc cluster recover --lost m2\n"));
 
   EXPECT_EQ(Uc("cluster recover --lost a b,c --lost d"), 1);
-  ASSERT_EQ(daemon_.recoveries.size(), 1);
-  EXPECT_TRUE(daemon_.recoveries[0].dry_run());
-  EXPECT_THAT(daemon_.recoveries[0].lost(), ElementsAre("a", "b", "c", "d"));
+  ASSERT_EQ(recoveries().size(), 1);
+  EXPECT_TRUE(recoveries()[0].dry_run());
+  EXPECT_THAT(recoveries()[0].lost(), ElementsAre("a", "b", "c", "d"));
   EXPECT_EQ(Uc("cluster recover --lost m2 -y"), 0);
-  EXPECT_FALSE(daemon_.recoveries.back().dry_run());
+  EXPECT_FALSE(recoveries().back().dry_run());
   EXPECT_THAT(out_, HasSubstr("uc machine rejoin m2"));
 
-  daemon_.admin_failure = absl::UnavailableError("going down");
+  daemon_.Once("Recover", Reply::Of({"source: 'm1'"}));
+  daemon_.Once("Recover", Reply::Error(absl::UnavailableError("going down")));
   EXPECT_EQ(Uc("cluster recover --lost m2 -y"), 4);
 }
 
 TEST_F(TwoMachines, ABackupIsPrivateAndIsCheckedBeforeAnyHost) {
-  daemon_.detached = second_.detached = true;
+  ScriptBackup();
   ASSERT_EQ(Uc("cluster backup saved"), 0);
   EXPECT_THAT(err_, HasSubstr("recent changes may be missing"));
   EXPECT_EQ(std::filesystem::status(folder_.path() + "/saved").permissions(),
@@ -385,6 +428,7 @@ TEST_F(TwoMachines, ABackupIsPrivateAndIsCheckedBeforeAnyHost) {
 }
 
 TEST_F(TwoMachines, ABackupsPassphraseComesFromAFileOrAPrompt) {
+  ScriptBackup();
   folder_.Write("empty", "\n");
   folder_.Write("phrase", "sesame\n");
   EXPECT_EQ(Uc("cluster backup saved --passphrase-file empty"), 1);
@@ -400,8 +444,9 @@ TEST_F(TwoMachines, ABackupsPassphraseComesFromAFileOrAPrompt) {
 }
 
 TEST_F(TwoMachines, PicksAContextAndAConnectionByNumber) {
-  FakeDaemon other(folder_.path(), "other");
-  other.Found();
+  ScriptedDaemon other(folder_.path() + "/other.sock");
+  other.Always("GetCluster", Reply::Of({"machine { id: 'id-other' }"}));
+  other.Always("ListMachines", Reply::Of({"machines { machine { id: 'id-other' } }"}));
   EXPECT_EQ(Uc("ctx add unix://other.sock -n prod"), 1);
   ASSERT_EQ(Uc("ctx add unix://other.sock"), 0);
   EXPECT_EQ(Uc("ctx"), 1);
@@ -410,7 +455,7 @@ TEST_F(TwoMachines, PicksAContextAndAConnectionByNumber) {
   EXPECT_EQ(Answering("0\n3\n2\n", "ctx"), 0);
   EXPECT_THAT(err_, HasSubstr("* 1) default\n  2) prod\n"));
   EXPECT_EQ(Answering("2\n", "ctx connection"), 0);
-  EXPECT_EQ(Json("ctx show -o json")["connections"][0]["machine_id"], second_.self.id());
+  EXPECT_EQ(Json("ctx show -o json")["connections"][0]["machine_id"], "id-m2");
   EXPECT_EQ(Uc("ctx connection elsewhere"), 1);
 }
 
@@ -433,26 +478,26 @@ TEST_F(Deploy, ASecondTimeAsksNothingUntilPull) {
   EXPECT_TRUE(Deployed().whole_project());
   EXPECT_THAT(out_, HasSubstr("Committed revision 1 of shop.\n  web  http://web.lab.test\n"));
 
-  daemon_.images.registry["app:1"] = Digest('3');
+  const std::string newer = cluster_->Publish("app:1").value();
   EXPECT_EQ(Uc("deploy"), 0);
   EXPECT_THAT(out_, HasSubstr("Nothing to do."));
   EXPECT_EQ(Json("deploy -o json")["outcome"]["result"], "unchanged");
 
   const json plan = Json("deploy --pull --dry-run --format json");
-  EXPECT_EQ(plan["services"][1]["image"], "app:1@" + Digest('3'));
+  EXPECT_EQ(plan["services"][1]["image"], "app:1@" + newer);
   EXPECT_TRUE(plan["outcome"].is_null());
-  EXPECT_EQ(daemon_.deploys.size(), 1);
+  EXPECT_EQ(daemon_.Count("Deploy"), 1);
 }
 
 TEST_F(Deploy, TakesSomeServicesFromStandardInput) {
-  daemon_.images.registry["app:2"] = Digest('3');
+  const std::string newer = cluster_->Publish("app:2").value();
   folder_.Write("prod.env", "TAG=2\n");
   input_ = kProject;
   ASSERT_EQ(Uc("deploy -f - web --env-file prod.env --project-name other -y"), 0) << err_;
   EXPECT_EQ(Deployed().project(), "other");
   EXPECT_EQ(Deployed().spared_size(), 1);
   ASSERT_EQ(Deployed().services_size(), 1);
-  EXPECT_EQ(Deployed().services(0).container().image(), "app:2@" + Digest('3'));
+  EXPECT_EQ(Deployed().services(0).container().image(), "app:2@" + newer);
 
   EXPECT_EQ(Uc("deploy -y wbe"), 1);
   EXPECT_THAT(err_, HasSubstr("wbe"));

@@ -1,5 +1,4 @@
 // Tests `uc inspect`, `start`, `stop`, `restart` and `down`.
-#include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 
 namespace uc::cli {
@@ -14,33 +13,36 @@ using ::testing::Not;
 class Lifecycle : public Cli {
  protected:
   Lifecycle() {
-    daemon_.projects["shop"]["web"];
-    daemon_.projects["shop"]["db"];
+    folder_.Write("shop.yaml",
+                  "name: shop\nservices: {web: {image: 'app:1'}, db: {image: 'db:1'}}");
+    EXPECT_EQ(Uc("deploy -y -f shop.yaml"), 0) << err_;
+    daemon_.Reset("Deploy");
+    SetResults({});
   }
 
-  static void Fill(google::protobuf::Message& message, const std::string& text) {
-    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  std::vector<v1::ControlRequest> Controls() {
+    return daemon_.Requests<v1::ControlRequest>("ControlServices");
   }
 
-  // Each result is for one replica of web, on m1, m2 and so on.
-  void SetResults(const std::vector<std::string>& results) {
-    daemon_.control_events.clear();
+  // Scripts a result for each replica of web, on m1, m2 and so on, and the call's end.
+  void SetResults(const std::vector<std::string>& results, absl::Status end = absl::OkStatus()) {
+    Reply reply = {.status = std::move(end)};
     for (const std::string& result : results) {
-      const std::string n = std::to_string(daemon_.control_events.size() + 1);
-      Fill(daemon_.control_events.emplace_back(), "result { service: 'web' slot: " + n +
-                                                      " replica: '" + n + "' machine: 'm" + n +
-                                                      "' result: RESULT_" + result + " }");
+      const std::string n = std::to_string(reply.messages.size() + 1);
+      reply.messages.push_back("result { service: 'web' slot: " + n + " replica: '" + n +
+                               "' machine: 'm" + n + "' result: RESULT_" + result + " }");
     }
+    daemon_.Always("ControlServices", reply);
   }
 };
 
 TEST_F(Lifecycle, InspectShowsTextFromTheSpecHarmlessly) {
-  Fill(daemon_.details, R"(
+  daemon_.Always("InspectService", Reply::Of({R"(
     service { project: "shop" service: "web" revision: 3 mode: MODE_REPLICATED stopped: true
               ports { protocol: PROTOCOL_HTTPS hostname: "shop.example.com" container_port: 80 } }
     settings { field: "user" value: "a\033[2Jb" }
     replicas { replica { service: "web" slot: 1 } machine: "m2"
-               status { state: STATE_STOPPED suspended: true } })");
+               status { state: STATE_STOPPED suspended: true } })"}));
   ASSERT_EQ(Uc("inspect web"), 0) << err_;
   EXPECT_THAT(out_, AllOf(HasSubstr("Revision: 3\n"), HasSubstr("Ready:    stopped\n"),
                           HasSubstr("https://shop.example.com"), HasSubstr("  user: a"),
@@ -54,7 +56,7 @@ TEST_F(Lifecycle, StopReadsItsTimeoutAsDockerDoes) {
   for (const auto& [text, seconds] : std::vector<std::pair<std::string, int>>{
            {"30", 30}, {"0", 0}, {"2m", 120}, {"-1", 365 * 24 * 3600}}) {
     ASSERT_EQ(Uc("stop web db -s INT -t " + text), 0) << err_;
-    const v1::ControlRequest& request = daemon_.controls.back();
+    const v1::ControlRequest request = Controls().back();
     EXPECT_THAT(request.services(), ElementsAre("web", "db"));
     EXPECT_EQ(request.signal(), "INT");
     EXPECT_TRUE(request.has_grace_period());
@@ -63,12 +65,12 @@ TEST_F(Lifecycle, StopReadsItsTimeoutAsDockerDoes) {
   for (const std::string flags : {"-t -2", "-t soon", "-t inf", "-t 9000h", "-s SIGNOPE", "-s 0"})
     EXPECT_EQ(Uc("stop web " + flags), 2) << flags;
   ASSERT_EQ(Uc("stop web"), 0);
-  EXPECT_FALSE(daemon_.controls.back().has_grace_period());
+  EXPECT_FALSE(Controls().back().has_grace_period());
 }
 
 TEST_F(Lifecycle, NothingIsStoppedIfOneNameIsWrong) {
   EXPECT_EQ(Uc("stop web bd"), 1);
-  EXPECT_THAT(daemon_.controls, IsEmpty());
+  EXPECT_THAT(Controls(), IsEmpty());
 }
 
 TEST_F(Lifecycle, TheExitCodeTellsWhetherAnythingHasChanged) {
@@ -83,15 +85,14 @@ TEST_F(Lifecycle, TheExitCodeTellsWhetherAnythingHasChanged) {
   EXPECT_EQ(out_, "web/1 on m1 stopped\n");
   EXPECT_THAT(err_, HasSubstr("web/2 on m2 was not stopped: m2 does not answer"));
 
-  SetResults({"DONE"});
-  daemon_.service_failure = absl::NotFoundError("gone");
+  SetResults({"DONE"}, absl::NotFoundError("gone"));
   EXPECT_EQ(Uc("restart web"), 4);
 }
 
 TEST_F(Lifecycle, DownAsksAndSaysWhatBecomesOfEachVolume) {
-  Fill(daemon_.project_volumes, R"(
+  daemon_.Always("ListProjectVolumes", Reply::Of({R"(
     volumes { info { volume { name: "shop_data" } machine: "m1" } }
-    volumes { info { volume { name: "media" } machine: "m2" } kept_because: "it is external" })");
+    volumes { info { volume { name: "media" } machine: "m2" } kept_because: "it is external" })"}));
   ASSERT_EQ(Uc("down shop --dry-run"), 0) << err_;
   EXPECT_THAT(out_, HasSubstr("the volume shop_data on m1 stays\n"));
   ASSERT_EQ(Uc("down --project-name shop -v --dry-run"), 0) << err_;
@@ -102,21 +103,22 @@ TEST_F(Lifecycle, DownAsksAndSaysWhatBecomesOfEachVolume) {
   EXPECT_EQ(Uc("down shop -v -d -y"), 1);
   EXPECT_EQ(Uc("down -y"), 1);
   EXPECT_THAT(err_, HasSubstr("no Compose file"));
-  EXPECT_THAT(daemon_.deploys, IsEmpty());
+  EXPECT_EQ(daemon_.Count("Deploy"), 0);
 }
 
 TEST_F(Lifecycle, DownPromisesNoVolumeThatAOneOffHolds) {
-  Fill(daemon_.project_volumes, R"(
+  const std::string held = R"(
     volumes { info { volume { name: "shop_data" used_by: "shop.web.1" used_by: "shop.web.run" }
-                     machine: "m1" } }
-    volumes { info { volume { name: "shop_db" used_by: "shop.db.1" } machine: "m1" } })");
-  Fill(daemon_.more_replicas.emplace_back(),
-       R"(replica { project: "shop" service: "web" name: "shop.web.run" role: ROLE_ONE_OFF })");
+                     machine: "m1" } })";
+  daemon_.Always("ListProjectVolumes", Reply::Of({held + R"(
+    volumes { info { volume { name: "shop_db" used_by: "shop.db.1" } machine: "m1" } })"}));
+  daemon_.Always("ListReplicas", Reply::Of({R"(
+    replicas { replica { project: "shop" service: "web" name: "shop.web.run" role: ROLE_ONE_OFF } })"}));
   ASSERT_EQ(Uc("down shop -v --dry-run"), 0) << err_;
   EXPECT_THAT(out_,
               AllOf(HasSubstr("shop_data on m1 cannot be deleted: shop.web.run, of a `job run`"),
                     HasSubstr("shop_db on m1 is deleted with its data")));
-  daemon_.project_volumes.mutable_volumes()->RemoveLast();
+  daemon_.Always("ListProjectVolumes", Reply::Of({held}));
   EXPECT_EQ(Uc("down shop -v -y"), 4);
   EXPECT_THAT(err_, HasSubstr("shop_data on m1 stays: shop.web.run"));
 }

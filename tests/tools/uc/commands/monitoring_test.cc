@@ -172,22 +172,24 @@ TEST(Diagnose, SuggestsARecoveryOnlyIfVotersAreMissing) {
 }
 
 TEST_F(Cli, StatusFitsOneScreenWithEveryKindOfProblem) {
-  daemon_.report =
+  v1::ClusterReport report =
       ReportWith(WebWith("ready_replicas: 2") + "certificates { state: STATE_PENDING }");
+  daemon_.Always("GetReport", Reply::Of({report.DebugString()}));
   EXPECT_EQ(Uc("status"), 0);
   EXPECT_THAT(out_, HasSubstr("1 of 1 up: m1\n"));
   EXPECT_THAT(out_, HasSubstr("All is well.\n"));
   EXPECT_EQ(Json("status -o json")["ok"], true);
 
-  daemon_.report = ReportWith(
+  report = ReportWith(
       WebWith("") +
       "certificates { hostname: 'a.test' state: STATE_FAILED problem: 'no\\033[2J\\nway' }");
   for (int number = 2; number <= 200; ++number) {
-    auto& entry = *daemon_.report.mutable_machines()->add_machines();
+    auto& entry = *report.mutable_machines()->add_machines();
     entry.mutable_machine()->set_name(absl::StrCat("m", number));
     entry.mutable_machine()->set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
     entry.set_problem(std::string(500, 'x'));
   }
+  daemon_.Always("GetReport", Reply::Of({report.DebugString()}));
   EXPECT_EQ(Uc("status"), 9);
   size_t rows = 0;
   for (const absl::string_view line : absl::StrSplit(out_, '\n'))
@@ -203,14 +205,13 @@ TEST_F(Cli, StatusFitsOneScreenWithEveryKindOfProblem) {
   EXPECT_EQ(nlohmann::json::parse(out_)["problems"].size(), 201);
 }
 
-v1::MachineReply ReplyOf(const std::string& machine, const std::string& rest) {
-  return ParsedText<v1::MachineReply>(
-      absl::StrCat("machine: '", machine, "' machine_id: '", machine, "' ", rest));
+std::string ReplyOf(const std::string& machine, const std::string& rest) {
+  return absl::StrCat("machine: '", machine, "' machine_id: '", machine, "' ", rest);
 }
 
 TEST_F(Cli, TopSumsTheDifferenceOfTwoReadings) {
   int round = 0;
-  daemon_.answer = [&](const v1::BroadcastRequest&) {
+  daemon_.Always<v1::BroadcastRequest>("Broadcast", [&](const v1::BroadcastRequest&) {
     ++round;
     const auto replica = [](const std::string& name, int nanos, int limit) {
       return absl::StrCat(" replicas { name: '", name, "' project: 'shop' service: '",
@@ -218,13 +219,13 @@ TEST_F(Cli, TopSumsTheDifferenceOfTwoReadings) {
                           " memory_limit_bytes: ", limit, " }");
     };
     // web2 starts again between two readings.
-    return std::vector{
-        ReplyOf("m1", absl::StrCat("payload { measure_usage { cpus: 2 clock_nanos: ", round * 1000,
-                                   " cpu_nanos: ", round * 1500, replica("api1", 7, 400),
-                                   replica("web1", round * 500, 400),
-                                   replica("web2", round % 2 == 1 ? 9000 : 250, 0), "} }")),
-        ReplyOf("m2", "status { code: 14 message: 'no answer' }")};
-  };
+    return Reply::Of(
+        {ReplyOf("m1", absl::StrCat("payload { measure_usage { cpus: 2 clock_nanos: ", round * 1000,
+                                    " cpu_nanos: ", round * 1500, replica("api1", 7, 400),
+                                    replica("web1", round * 500, 400),
+                                    replica("web2", round % 2 == 1 ? 9000 : 250, 0), "} }")),
+         ReplyOf("m2", "status { code: 14 message: 'no answer' }")});
+  });
   const nlohmann::json usage = Json("top --interval 200ms -o json");
   EXPECT_THAT(err_, HasSubstr("m2: no answer"));
   EXPECT_EQ(usage["machines"][0]["cpu_percent"], 150);
@@ -251,22 +252,22 @@ TEST(FormatUsage, SharesASmallScreenBetweenItsTables) {
 
 TEST_F(Cli, PruneShowsAsksAndRemovesOnlyItsPlan) {
   std::vector<std::string> asked;
-  daemon_.answer = [&](const v1::BroadcastRequest& request) {
+  daemon_.Always<v1::BroadcastRequest>("Broadcast", [&](const v1::BroadcastRequest& request) {
     if (request.query().has_plan_prune()) {
       std::string images;
       for (int id = 1; id <= 7; ++id)
         absl::StrAppend(&images, "images { id: '", id, "' name: 'app:", id, "' bytes: 1000 }");
-      return std::vector{
-          ReplyOf("m1", "payload { plan_prune { " + images + " rollback_images: 2 } }"),
-          ReplyOf("m2", "status { code: 14 message: 'no answer' }")};
+      return Reply::Of(
+          {ReplyOf("m1", "payload { plan_prune { " + images + " rollback_images: 2 } }"),
+           ReplyOf("m2", "status { code: 14 message: 'no answer' }")});
     }
     const auto& ids = request.query().prune().images().at("m1").values();
     asked.insert(asked.end(), ids.begin(), ids.end());
-    return std::vector{ReplyOf(
+    return Reply::Of({ReplyOf(
         "m1", ids[0] == "1"
                   ? "payload { prune { freed_bytes: 300 kept { key: '2' value: 'needed' } } }"
-                  : "status { code: 14 message: 'gone away' }")};
-  };
+                  : "status { code: 14 message: 'gone away' }")});
+  });
   EXPECT_EQ(Uc("prune --dry-run -y"), 0);
   EXPECT_THAT(out_, ::testing::ContainsRegex("m1 +app:7 +1.0 kB"));
   EXPECT_THAT(out_, HasSubstr("7 images to remove, up to 7.0 kB.\nKept for rollbacks: 2 images"));

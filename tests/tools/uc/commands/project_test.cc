@@ -11,7 +11,7 @@ using ::testing::IsEmpty;
 TEST_F(Cli, ConfigNeedsAClusterOnlyToPin) {
   input_ = "name: shop\nservices: {web: {image: 'app:1', environment: {V: 1.10}}}";
   EXPECT_EQ(Json("config -f - --format json --resolve-image-digests")["services"]["web"]["image"],
-            "app:1@" + testing::Digest('1'));
+            "app:1@" + app_digest_);
   daemon_.Stop();
   EXPECT_EQ(Uc("config -f -"), 0);
   EXPECT_THAT(out_, HasSubstr("    environment:\n      V: \"1.1\"\n"));
@@ -35,10 +35,12 @@ TEST_F(Cli, ServicesThatAreNotNamedOrInAnInactiveProfileAreNoOrphans) {
 
 TEST_F(Cli, RunTakesVolumesAndASnippet) {
   folder_.Write("Caddyfile", "a.example.com {\r\n}\r\n");
+  // The cluster in memory cannot check a snippet.
+  daemon_.Once("MakePlan", Reply::Of());
   ASSERT_EQ(Uc("run -y -v data:/a:ro,volume-nocopy -v /srv:/b -v /c --caddyfile Caddyfile app:1"),
             0)
       << err_;
-  const v1::ServiceSpec& spec = Deployed().services(0);
+  const v1::ServiceSpec& spec = Planned().services(0);
   EXPECT_EQ(spec.caddyfile(), "a.example.com {\n}");
   std::vector<std::string> mounts;
   for (const v1::Mount& mount : spec.container().mounts())

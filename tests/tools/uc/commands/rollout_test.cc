@@ -1,4 +1,3 @@
-#include <deque>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -15,7 +14,6 @@ namespace {
 
 using nlohmann::json;
 using ::testing::ElementsAre;
-using testing::Events;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -33,23 +31,59 @@ std::string Ended(const std::string& result, const std::string& more = "") {
   return "state: STATE_ENDED latest: true " + OutcomeOf(result, more);
 }
 
+// The list of rollouts is scripted, so that a test can name any state in a line.
 class Rollouts : public Cli {
  protected:
+  Rollouts() {
+    daemon_.Always<v1::ListRolloutsRequest>("ListRollouts", [this](const auto& request) {
+      std::string list;
+      for (const v1::GetRolloutResponse& one : rollouts_) {
+        if (request.project().empty() || request.project() == one.rollout().project())
+          absl::StrAppend(&list, "rollouts { ", one.rollout().DebugString(), " }");
+      }
+      return Reply::Of({list});
+    });
+    daemon_.Always<v1::RolloutName>("GetRollout", [this](const v1::RolloutName& name) {
+      for (const v1::GetRolloutResponse& one : rollouts_) {
+        const v1::RolloutInfo& info = one.rollout();
+        if (info.project() == name.project() &&
+            (name.revision() == 0 ? info.latest() : info.revision() == name.revision()))
+          return Reply::Of({one.DebugString()});
+      }
+      return Reply::Error(absl::NotFoundError("no such rollout"));
+    });
+    for (const char* call : {"CancelRollout", "ResumeRollout"}) {
+      daemon_.Always<v1::SteerRolloutRequest>(call, [](const v1::SteerRolloutRequest& request) {
+        return Reply::Of({request.rollout().DebugString() + " state: STATE_RUNNING"});
+      });
+    }
+  }
+
+  std::vector<v1::SteerRolloutRequest> Cancellations() {
+    return daemon_.Requests<v1::SteerRolloutRequest>("CancelRollout");
+  }
+
+  std::vector<v1::SteerRolloutRequest> Resumptions() {
+    return daemon_.Requests<v1::SteerRolloutRequest>("ResumeRollout");
+  }
+
   void Add(const std::string& project, const std::string& info, const std::string& more = "") {
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
         absl::StrCat("rollout { project: '", project, "' revision: 7 ", info, "} ", more),
-        &daemon_.rollouts.emplace_back()));
+        &rollouts_.emplace_back()));
   }
 
   int EndingIn(const std::string& result, const std::string& line) {
-    daemon_.scripts = {Events({kStarted, OutcomeOf(result)})};
+    daemon_.Once("AttachRollout", Reply::Of({kStarted, OutcomeOf(result)}));
     return Uc(line);
   }
+
+  std::vector<v1::GetRolloutResponse> rollouts_;
 };
 
 TEST_F(Rollouts, DeployPassesItsFlagsOnAndCanDetach) {
   folder_.Write("compose.yaml", "name: shop\nservices: {web: {image: 'app:1'}}");
-  daemon_.stall = true;
+  ASSERT_OK(cluster_->Publish("app:1", {.delay = absl::InfiniteDuration()}));
   ASSERT_EQ(Uc("deploy -y --recreate --skip-health --remove-orphans --timeout 1m30s --detach"), 0);
   EXPECT_TRUE(Deployed().recreate() && Deployed().skip_health() && Deployed().remove_orphans());
   EXPECT_EQ(Deployed().timeout().seconds(), 90);
@@ -69,7 +103,7 @@ TEST_F(Rollouts, EachEndingHasItsExitCode) {
                                                {"ABANDONED", 3, 1, 0, 1},
                                                {"PAUSED", 4, 4, 4, 4}}) {
     SCOPED_TRACE(codes.result);
-    daemon_.rollouts.clear();
+    rollouts_.clear();
     Add("shop", Ended(codes.result));
     EXPECT_EQ(Uc("rollout status shop"), codes.status);
     EXPECT_EQ(EndingIn(codes.result, "rollout attach shop/7"), codes.attach);
@@ -120,14 +154,14 @@ TEST_F(Rollouts, WithNoArgumentItIsTheProjectHereOrTheOnlyOpenOne) {
 
   folder_.Write("compose.yaml", "name: shop\nservices: {web: {image: 'app:1'}}");
   EXPECT_EQ(Json("rollout cancel -d -o json")["project"], "shop");
-  EXPECT_EQ(daemon_.cancellations.back().rollout().revision(), 7);
+  EXPECT_EQ(Cancellations().back().rollout().revision(), 7);
   EXPECT_EQ(Json("rollout ls -o json").size(), 4);
   EXPECT_EQ(Json("rollout ls blog -o json")[0]["state"], "paused");
 
-  daemon_.rollouts.pop_back();
+  rollouts_.pop_back();
   folder_.Write("compose.yaml", "services: [");
   EXPECT_EQ(Uc("rollout cancel -d"), 1);
-  EXPECT_EQ(daemon_.cancellations.size(), 2);
+  EXPECT_EQ(Cancellations().size(), 2);
 }
 
 TEST_F(Rollouts, AnOldImageStartsOnNewDataOnlyAfterAYes) {
@@ -135,20 +169,20 @@ TEST_F(Rollouts, AnOldImageStartsOnNewDataOnlyAfterAYes) {
   EXPECT_EQ(Uc("rollout cancel -d"), 1);
   EXPECT_THAT(err_, HasSubstr("the old image of db will start on data that the new one has had"));
   EXPECT_EQ(Answering("n\n", "rollout resume -d"), 1);
-  EXPECT_THAT(daemon_.cancellations, IsEmpty());
-  EXPECT_THAT(daemon_.resumptions, IsEmpty());
+  EXPECT_THAT(Cancellations(), IsEmpty());
+  EXPECT_THAT(Resumptions(), IsEmpty());
 
   ASSERT_EQ(Answering("y\n", "rollout cancel -d"), 0);
-  EXPECT_THAT(daemon_.cancellations.at(0).release(), ElementsAre("db"));
+  EXPECT_THAT(Cancellations().at(0).release(), ElementsAre("db"));
   ASSERT_EQ(Answering("", "rollout resume -d -y --skip-job"), 0);
-  EXPECT_THAT(daemon_.resumptions.at(0).release(), ElementsAre("db"));
-  EXPECT_TRUE(daemon_.resumptions.at(0).skip_job());
+  EXPECT_THAT(Resumptions().at(0).release(), ElementsAre("db"));
+  EXPECT_TRUE(Resumptions().at(0).skip_job());
 }
 
 TEST_F(Rollouts, PsHidesLeftoversUnlessAskedForAll) {
-  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
-      "replica { service: 'web' role: ROLE_HOOK } status { state: STATE_COMPLETED } leftover: true",
-      &daemon_.more_replicas.emplace_back()));
+  daemon_.Always("ListReplicas", Reply::Of({R"(
+    replicas { replica { service: "web" role: ROLE_HOOK } status { state: STATE_COMPLETED }
+               leftover: true })"}));
   EXPECT_EQ(Json("ps -o json"), json::array());
   EXPECT_EQ(Json("ps -a -o json")[0]["role"], "hook");
   ASSERT_EQ(Uc("ps --all"), 0);
@@ -174,9 +208,9 @@ class CtrlC : public Rollouts {
  protected:
   int Interrupted(const std::string& answers, bool terminal = true) {
     const std::string output = R"(job_output { text: "now\n" })";
-    daemon_.stall = true;
-    daemon_.scripts = {Events({kStarted, kJobLeg, output}),
-                       Events({kStarted, kJobLeg, output, OutcomeOf("ROLLED_BACK")})};
+    daemon_.Always("Deploy", Reply::Hang({kStarted, kJobLeg, output}));
+    daemon_.Always("AttachRollout",
+                   Reply::Of({kStarted, kJobLeg, output, OutcomeOf("ROLLED_BACK")}));
     Interrupts interrupts;
     Impatient screen(interrupts);
     std::ostream stream(&screen);
@@ -200,18 +234,18 @@ TEST_F(CtrlC, DetachesWhenAskedToOrWhenNobodyAnswers) {
     EXPECT_EQ(absl::StrContains(err_, "[d]etach"), terminal);
     EXPECT_THAT(err_, HasSubstr("uc rollout attach default/7"));
   }
-  EXPECT_THAT(daemon_.cancellations, IsEmpty());
+  EXPECT_THAT(Cancellations(), IsEmpty());
 }
 
 TEST_F(CtrlC, WatchesOnWithNoLineTwice) {
   EXPECT_EQ(Interrupted("\n"), 3);
-  EXPECT_THAT(daemon_.cancellations, IsEmpty());
+  EXPECT_THAT(Cancellations(), IsEmpty());
   EXPECT_THAT(err_.substr(err_.find("[d]etach")), Not(HasSubstr("now")));
 }
 
 TEST_F(CtrlC, CancelsAndShowsTheEnd) {
   EXPECT_EQ(Interrupted("c\n"), 3);
-  EXPECT_EQ(daemon_.cancellations.at(0).rollout().revision(), 7);
+  EXPECT_EQ(Cancellations().at(0).rollout().revision(), 7);
 }
 
 }  // namespace

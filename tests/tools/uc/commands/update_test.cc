@@ -1,28 +1,23 @@
 // Tests the commands that list, patch and roll back revisions, and the SDK calls that they make.
-#include <deque>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/revisions.h"
-#include "google/protobuf/text_format.h"
 #include "tests/tools/uc/cli_fixture.h"
 
 namespace uc::cli {
 namespace {
 
 using ::testing::ElementsAre;
-using testing::Events;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 using testing::StatusIs;
 
 constexpr char kUpdateStarted[] = "started { revision: 7 }";
-constexpr char kUndoing[] = "leg { first_step: 3 undo: true }";
-constexpr char kUnrouting[] = "progress { step: 1 state: STATE_RUNNING }";
-constexpr char kUnrouted[] = "progress { step: 1 state: STATE_DONE }";
-constexpr char kSame[] = "changed_at: 5 current {}";
+constexpr char kUndoing[] = "leg { first_step: 99 undo: true }";
+constexpr char kSame[] = "changed_at: 1 current {}";
 
 std::string Ending(const std::string& result, const std::string& more = "") {
   return absl::StrCat("outcome { result: RESULT_", result, " revision: 7 ", more, "}");
@@ -33,32 +28,44 @@ class Updates : public Cli {
   Updates() {
     EXPECT_EQ(Uc("run -y -n web -p 80/http app:1"), 0) << err_;
     EXPECT_EQ(Deployed().author().command(), "run");
-    daemon_.revision = 6;
-    daemon_.deploys.clear();
-    Histories({kSame});
+    daemon_.Reset("Deploy");
   }
 
+  // Scripts what the history of web says at each look. The last text stays.
   void Histories(const std::vector<std::string>& texts) {
-    daemon_.histories.clear();
+    daemon_.Reset("GetHistory");
     for (const std::string& text : texts) {
-      v1::History history;
-      ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
-          "project: 'default' service: 'web' revision: 6 " + text, &history));
-      daemon_.histories.emplace_back(history);
+      const Reply reply = Reply::Of({"project: 'default' service: 'web' revision: 1 " + text});
+      daemon_.Once("GetHistory", reply);
+      daemon_.Always("GetHistory", reply);
     }
   }
 
-  absl::StatusOr<ChangeReport> Update(const ChangeOptions& options) {
+  // Replaces the containers of web.
+  absl::StatusOr<ChangeReport> Update(ChangeOptions options, uint32_t replicas = 1) {
     Client client(
         {.connections = {daemon_.connection()}, .reconnect_window = absl::ZeroDuration()});
     v1::ServicePatch patch;
     patch.set_service("web");
+    patch.set_replicas(replicas);
+    options.force = true;
     return Revisions(client).Update("", patch, options);
+  }
+
+  // Returns the event that gives this state to the step of Update that unroutes the old replica.
+  std::string Unrouting(const std::string& state) {
+    const auto steps = Update({.dry_run = true}).value().plan.steps();
+    const auto step = std::find_if(steps.begin(), steps.end(), [](const v1::Step& one) {
+      return one.kind() == v1::Step::KIND_UNROUTE;
+    });
+    return absl::StrCat("progress { step: ", step - steps.begin(), " state: STATE_", state, " }");
   }
 };
 
 TEST_F(Updates, FlagsBecomeThePatch) {
   environment_["HERE"] = "local";
+  input_ = "hunter2";
+  ASSERT_EQ(Uc("secret set key"), 0) << err_;
   const auto set = [](const std::string& edits, const std::string& key, const std::string& value) {
     return absl::StrCat(edits, " { set { key: \"", key, "\" value: \"", value, "\" } }");
   };
@@ -81,29 +88,29 @@ TEST_F(Updates, FlagsBecomeThePatch) {
       {"--log-driver=", "log_driver: \"\""},
       {"--user 1:2", "user: \"1:2\""},
       {"--replicas 0", "replicas: 0"},
-      {"--from-revision 3", "from_revision: 3"},
-      {"--image db:1", "image: \"db:1@" + testing::Digest('2') + "\""},
+      {"--from-revision 1", "from_revision: 1"},
+      {"--image db:1", "image: \"db:1@" + db_digest_ + "\""},
   };
   for (const auto& [flags, expected] : cases) {
-    ASSERT_EQ(Uc("service update web -y " + flags), 0) << flags << err_;
-    const v1::ServicePatch& patch = Deployed().patches(0);
+    ASSERT_EQ(Uc("service update web --dry-run " + flags), 0) << flags << err_;
+    const v1::ServicePatch& patch = Planned().patches(0);
     EXPECT_THAT(patch.ShortDebugString(), HasSubstr(expected)) << flags;
-    EXPECT_EQ(patch.base_revision(), 6);
+    EXPECT_EQ(patch.base_revision(), 1);
     EXPECT_EQ(patch.has_replicas(), flags == "--replicas 0");
-    EXPECT_FALSE(Deployed().recreate());
+    EXPECT_FALSE(Planned().recreate());
   }
   ASSERT_EQ(Uc("service update web -y --force"), 0);
   EXPECT_TRUE(Deployed().recreate());
   EXPECT_EQ(Deployed().author().command(), "update");
   EXPECT_THAT(Deployed().author().user(), HasSubstr("@"));
-  for (const std::string command : {"scale", "service scale"}) {
-    ASSERT_EQ(Uc(command + " web 1 -y"), 0) << err_;
-    EXPECT_EQ(Deployed().patches(0).replicas(), 1);
+  for (const auto& [command, count] : {std::pair("scale", 2), std::pair("service scale", 3)}) {
+    ASSERT_EQ(Uc(absl::StrCat(command, " web -y ", count)), 0) << err_;
+    EXPECT_EQ(Deployed().patches(0).replicas(), count);
     EXPECT_EQ(Deployed().author().command(), "scale");
   }
   ASSERT_EQ(Uc("rollback web --to 3 -y"), 0) << err_;
   EXPECT_EQ(Deployed().reversion().ShortDebugString(),
-            "to_revision: 3 services: \"web\" base_revision: 6");
+            "to_revision: 3 services: \"web\" base_revision: 4");
 }
 
 TEST_F(Updates, BadInputChangesNothingAndRepeatsNoValue) {
@@ -130,7 +137,7 @@ TEST_F(Updates, BadInputChangesNothingAndRepeatsNoValue) {
     EXPECT_THAT(err_, HasSubstr(message)) << line;
     EXPECT_THAT(err_, Not(HasSubstr("hunter2"))) << line;
   }
-  EXPECT_THAT(daemon_.deploys, IsEmpty());
+  EXPECT_EQ(daemon_.Count("Deploy"), 0);
 }
 
 TEST_F(Updates, EachOutcomeHasItsNameAndExitCode) {
@@ -159,38 +166,37 @@ TEST_F(Updates, EachOutcomeHasItsNameAndExitCode) {
   };
   for (const auto& [result, code, histories, script] : cases) {
     Histories(histories);
-    daemon_.deploys.clear();
-    if (!script.empty()) daemon_.scripts = {Events(script)};
+    daemon_.Reset("Deploy");
+    if (!script.empty()) daemon_.Once("Deploy", Reply::Of(script));
     EXPECT_EQ(Uc("service update web -y -o json --user x"), code) << result << err_;
     EXPECT_EQ(nlohmann::json::parse(out_)["result"], result);
-    EXPECT_EQ(daemon_.deploys.size(), script.empty() ? 0 : 1) << result;
+    EXPECT_EQ(daemon_.Count("Deploy"), script.empty() ? 0 : 1) << result;
   }
-  daemon_.histories = {absl::NotFoundError("there is no service")};
+  daemon_.Reset("GetHistory");
   EXPECT_EQ(Uc("scale api 2 -y"), 6);
   EXPECT_THAT(err_, HasSubstr("there is no service"));
 }
 
 TEST_F(Updates, AStalePlanIsMadeAgainOnlyIfTheServiceIsAsItWas) {
-  daemon_.deploy_faults = {{absl::AbortedError("the cluster has changed")}};
+  daemon_.Once("Deploy", Reply::Error(absl::AbortedError("the cluster has changed")));
   Histories({kSame, kSame, "changed_at: 7 current {}"});
   EXPECT_EQ(Uc("service update web -y --user x"), 7);
-  EXPECT_EQ(daemon_.deploys.size(), 1);
+  EXPECT_EQ(daemon_.Count("Deploy"), 1);
 
-  daemon_.deploy_faults = {{absl::AbortedError("the cluster has changed")}};
-  Histories({kSame});
+  daemon_.Once("Deploy", Reply::Error(absl::AbortedError("the cluster has changed")));
+  daemon_.Reset("GetHistory");
   EXPECT_EQ(Uc("service update web -y --user x"), 0) << err_;
-  EXPECT_EQ(daemon_.deploys.size(), 3);
-  EXPECT_EQ(Deployed().patches(0).base_revision(), 6);
+  EXPECT_EQ(daemon_.Count("Deploy"), 3);
+  EXPECT_EQ(Deployed().patches(0).base_revision(), 1);
 }
 
 TEST_F(Updates, DrainingStartedReturnsAtTheFirstUnroutingOrAtTheEnd) {
-  const std::string line = "service update web -y -o json --wait-until draining-started";
-  daemon_.scripts = {Events({kUpdateStarted, kUndoing, Ending("ROLLED_BACK")})};
+  const std::string line = "service update web -y -o json --force --wait-until draining-started";
+  daemon_.Once("Deploy", Reply::Of({kUpdateStarted, kUndoing, Ending("ROLLED_BACK")}));
   EXPECT_EQ(Uc(line), 3);
-  daemon_.scripts = {Events({kUpdateStarted, Ending("COMMITTED")})};
+  daemon_.Once("Deploy", Reply::Of({kUpdateStarted, Ending("COMMITTED")}));
   EXPECT_EQ(Json(line)["outcome"]["result"], "committed");
-  daemon_.stall = true;
-  daemon_.scripts = {Events({kUpdateStarted, kUnrouting, kUnrouted})};
+  daemon_.Once("Deploy", Reply::Hang({kUpdateStarted, Unrouting("RUNNING"), Unrouting("DONE")}));
   const nlohmann::json report = Json(line);
   EXPECT_EQ(report["result"], "updated");
   EXPECT_TRUE(report["outcome"].is_null());
@@ -199,43 +205,42 @@ TEST_F(Updates, DrainingStartedReturnsAtTheFirstUnroutingOrAtTheEnd) {
 TEST_F(Updates, DrainingStartedWaitsForTheRoutesButNotForRequestsInFlight) {
   ChangeOptions options = {.wait_until = WaitUntil::kDrainingStarted,
                            .route_patience = absl::Hours(1)};
-  daemon_.scripts = {Events({kUpdateStarted, kUnrouting, kUndoing, Ending("ROLLED_BACK")})};
+  daemon_.Once("Deploy",
+               Reply::Of({kUpdateStarted, Unrouting("RUNNING"), kUndoing, Ending("ROLLED_BACK")}));
   EXPECT_EQ(Update(options).value().result, ChangeResult::kRolledBack);
   options.route_patience = absl::Milliseconds(1);
-  daemon_.stall = true;
-  daemon_.scripts = {Events({kUpdateStarted, kUnrouting})};
+  daemon_.Once("Deploy", Reply::Hang({kUpdateStarted, Unrouting("RUNNING")}));
   EXPECT_EQ(Update(options).value().result, ChangeResult::kUpdated);
 }
 
 TEST_F(Updates, ATimeoutBeforeTheStartIsSeenRepeatsTheSameRequest) {
-  daemon_.deploy_faults = {{absl::DeadlineExceededError("slow")}};
+  daemon_.Once("Deploy", Reply::Error(absl::DeadlineExceededError("slow")));
   // A revision that the first request may have committed does not count as a change made elsewhere.
   Histories({kSame, kSame, "changed_at: 7 current {}"});
   EXPECT_EQ(Uc("service update web -y --user x"), 0) << err_;
-  ASSERT_EQ(daemon_.deploys.size(), 2);
-  EXPECT_EQ(daemon_.deploys[0].idempotency_key(), daemon_.deploys[1].idempotency_key());
+  const auto sent = daemon_.Requests<v1::DeployRequest>("Deploy");
+  ASSERT_EQ(sent.size(), 2);
+  EXPECT_EQ(sent[0].idempotency_key(), sent[1].idempotency_key());
 }
 
 TEST_F(Updates, DrainingStartedNeedsAnIngress) {
-  daemon_.projects["default"]["web"].mutable_ports(0)->set_mode(v1::PortSpec::MODE_HOST);
-  EXPECT_EQ(Uc("service update web -y --user x --wait-until draining-started"), 1);
-  EXPECT_THAT(err_, HasSubstr("web.default has no ingress"));
-  EXPECT_THAT(daemon_.deploys, IsEmpty());
+  ASSERT_EQ(Uc("run -y -n api -p 8080:80@host app:1"), 0) << err_;
+  daemon_.Reset("Deploy");
+  EXPECT_EQ(Uc("service update api -y --user x --wait-until draining-started"), 1);
+  EXPECT_THAT(err_, HasSubstr("api.default has no ingress"));
+  EXPECT_EQ(daemon_.Count("Deploy"), 0);
 }
 
 TEST_F(Updates, PrimaryRolledWaitsForTheOldReplicasAndTheFullCount) {
-  v1::ListReplicasResponse::Entry& old = daemon_.more_replicas.emplace_back();
-  old.mutable_replica()->set_service("web");
-  old.mutable_replica()->set_phase(v1::Replica::PHASE_LEAVING);
-  old.mutable_status()->set_state(v1::ReplicaStatus::STATE_STOPPING);
-  daemon_.projects["default"]["web"].set_replicas(2);
+  const std::string ready = R"(
+    replicas { replica { service: "web" phase: PHASE_ROUTED } status { state: STATE_RUNNING } })";
+  daemon_.Once("ListReplicas", Reply::Of({ready + R"(
+    replicas { replica { service: "web" phase: PHASE_LEAVING } status { state: STATE_STOPPING } })"}));
+  daemon_.Once("ListReplicas", Reply::Of({ready}));
   std::vector<std::string> delays;
   ChangeOptions options = {.count_patience = absl::ZeroDuration()};
-  options.on_delay = [&](const std::string& message) {
-    delays.push_back(message);
-    daemon_.more_replicas.clear();
-  };
-  ASSERT_OK_AND_ASSIGN(const ChangeReport report, Update(options));
+  options.on_delay = [&](const std::string& message) { delays.push_back(message); };
+  ASSERT_OK_AND_ASSIGN(const ChangeReport report, Update(options, /*replicas=*/2));
   EXPECT_THAT(delays, ElementsAre("waiting for the old replicas to stop"));
   EXPECT_EQ(report.result, ChangeResult::kShortOfReplicas);
   EXPECT_THAT(report.message, HasSubstr("only 1 of the 2 replicas"));
@@ -248,33 +253,35 @@ TEST_F(Updates, TransientErrorsAreRetriedWithTheCallersBackoff) {
                                        .factor = 3,
                                        .longest = absl::Milliseconds(5)}};
   options.on_delay = [&](const std::string& message) { delays.push_back(message); };
-  daemon_.histories.insert(daemon_.histories.begin(), 3, absl::DeadlineExceededError("slow"));
+  const absl::Status slow = absl::DeadlineExceededError("slow");
+  for (int i = 0; i < 3; ++i) daemon_.Once("GetHistory", Reply::Error(slow));
   EXPECT_EQ(Update(options).value().result, ChangeResult::kUpdated);
   EXPECT_THAT(delays, ElementsAre(HasSubstr("slow; trying again in 1ms"), HasSubstr("in 3ms"),
                                   HasSubstr("in 5ms")));
 
   // A rollout that has started is followed again, and never started again.
-  daemon_.deploys.clear();
-  daemon_.deploy_faults = {{absl::DeadlineExceededError("slow"), /*after_start=*/true}};
-  daemon_.scripts = {Events({kUpdateStarted, Ending("ROLLED_BACK")})};
+  daemon_.Reset("Deploy");
+  daemon_.Once("Deploy", Reply::Error(slow, {kUpdateStarted}));
+  daemon_.Once("AttachRollout", Reply::Of({kUpdateStarted, Ending("ROLLED_BACK")}));
   EXPECT_EQ(Update(options).value().result, ChangeResult::kRolledBack);
-  EXPECT_EQ(daemon_.attachments.size(), 1);
-  EXPECT_EQ(daemon_.deploys.size(), 1);
+  EXPECT_EQ(daemon_.Count("AttachRollout"), 1);
+  EXPECT_EQ(daemon_.Count("Deploy"), 1);
 
-  daemon_.histories.insert(daemon_.histories.begin(), 4, absl::DeadlineExceededError("slow"));
+  daemon_.Always("GetHistory", Reply::Error(slow));
   EXPECT_THAT(Update(options), StatusIs(absl::StatusCode::kDeadlineExceeded, "slow"));
   delays.clear();
-  daemon_.histories.push_front(absl::PermissionDeniedError("no"));
+  daemon_.Once("GetHistory", Reply::Error(absl::PermissionDeniedError("no")));
   EXPECT_THAT(Update(options), StatusIs(absl::StatusCode::kPermissionDenied, "no"));
   EXPECT_THAT(delays, IsEmpty());
 }
 
 TEST_F(Updates, HistoryIsATableOrJson) {
-  Histories({R"(
+  daemon_.Always("GetHistory", Reply::Of({R"(
+    project: 'default' service: 'web' revision: 6
     revisions { revision: 5 committed_at { seconds: 60 }
                 author { user: 'u@h' command: 'deploy' git_commit: '0123456789abcdef' git_dirty: true }
                 services { service: 'web' changed: true image: 'app:1' mode: MODE_REPLICATED replicas: 2 } }
-    revisions { revision: 6 author { command: 'rollback' } reverts_to: 4 removed: 'web' })"});
+    revisions { revision: 6 author { command: 'rollback' } reverts_to: 4 removed: 'web' })"}));
   ASSERT_EQ(Uc("history"), 0) << err_;
   EXPECT_THAT(out_, ::testing::ContainsRegex(
                         "5 +1970-01-01T00:01:00Z +u@h +deploy +0123456789ab.dirty +web +2 +app:1\n"

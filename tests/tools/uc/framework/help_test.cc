@@ -144,7 +144,7 @@ TEST(Completion, OffersWhatMayComeNext) {
 
 TEST_F(Cli, CompletionAsksTheClusterAndIsQuietWithoutOne) {
   EXPECT_EQ(RunWords({"__complete", "--", "machine", "drain", ""}), 0);
-  EXPECT_EQ(out_, "m1\n");
+  EXPECT_EQ(out_, "m1\nm2\nm3\n");
   EXPECT_EQ(RunWords({"__complete", "--", "--connect=unix:///none", "rm", ""}), 0);
   EXPECT_EQ(out_ + err_, "");
   EXPECT_EQ(RunWords({"__complete", "--", "ps", "--format="}), 0);

@@ -190,9 +190,16 @@ TEST(Uncloud, EveryCommandTakesTheSettingsAndNoUnknownFlag) {
 class UncloudSettings : public Cli {
  protected:
   UncloudSettings() {
-    other_.Found();
-    daemon_.projects["shop"]["first"];
-    other_.projects["shop"]["second"];
+    EXPECT_OK(other_cluster_->Publish("app:1"));
+    EXPECT_EQ(Uc("run -y --project-name shop -n first app:1"), 0) << err_;
+    environment_["UC_CONNECT"] = other_.connection().ToString();
+    EXPECT_EQ(Uc("run -y --project-name shop -n second app:1"), 0) << err_;
+    daemon_.Always("ControlServices", Reply::Of({}));
+    // Only the other cluster gives this error, so it shows which cluster a command has reached.
+    for (const char* call :
+         {"GetHistory", "InspectService", "ControlServices", "PlaceOneOff", "ListProjectVolumes"}) {
+      other_.Always(call, Reply::Error(absl::DataLossError("the other")));
+    }
     environment_.erase("UC_CONNECT");
     folder_.Write(".config/uc/config.yaml", ConfigFile("first"));
     folder_.Write("other.yaml", ConfigFile("second"));
@@ -216,7 +223,8 @@ class UncloudSettings : public Cli {
     return service;
   }
 
-  testing::FakeDaemon other_{folder_.path(), "m2"};
+  std::unique_ptr<testing::Cluster> other_cluster_ = testing::Cluster::Start().value();
+  ScriptedDaemon other_{folder_.path() + "/m2.sock", other_cluster_->connection()};
 };
 
 TEST_F(UncloudSettings, ChooseTheCluster) {
@@ -264,10 +272,6 @@ TEST_F(UncloudSettings, ConfirmInAdvance) {
 TEST_F(UncloudSettings, TheFilesContextComesAfterTheFlagsAndCountsForItsOwnServices) {
   folder_.Write("compose.yaml", "name: shop\nx-context: second\nservices: {second: {image: a}}\n");
   const auto reaches_other = [&](const std::string& line) {
-    // The error shows which of the clusters the command has reached.
-    other_.histories = {absl::DataLossError("the other")};
-    other_.service_failure = absl::DataLossError("the other");
-    daemon_.histories = {absl::NotFoundError("not here")};
     Uc(line);
     return absl::StrContains(err_, "the other");
   };
@@ -287,8 +291,6 @@ TEST_F(UncloudSettings, TheFilesContextCountsForItsProjectAndItsInactiveServices
   folder_.Write("compose.yaml",
                 "name: shop\nx-context: second\n"
                 "services: {second: {image: a}, debug: {image: a, profiles: [debug]}}\n");
-  other_.histories = {absl::DataLossError("the other")};
-  daemon_.histories = {absl::NotFoundError("not here")};
   EXPECT_EQ(Uc("history debug"), 1);
   EXPECT_THAT(err_, HasSubstr("the other"));
   EXPECT_EQ(Json("ls --project-name shop -o json").at(0).at("service"), "second");
