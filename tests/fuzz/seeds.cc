@@ -15,7 +15,7 @@ std::vector<std::string> TextsIn(const std::string& folder) {
   std::vector<std::string> texts;
   std::error_code absent;
   for (const auto& entry :
-       std::filesystem::directory_iterator(UC_TESTS_FOLDER "/" + folder, absent)) {
+       std::filesystem::recursive_directory_iterator(UC_TESTS_FOLDER "/" + folder, absent)) {
     if (entry.is_regular_file()) texts.push_back(ReadFile(entry.path()).value());
   }
   return texts;

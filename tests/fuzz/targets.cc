@@ -140,8 +140,8 @@ const std::vector<Target>& Targets() {
   static const std::vector<Target> targets = {
       {"reference", FuzzImageReference, "resolver"},
       {"ports", FuzzPorts, "resolver"},
-      {"interpolation", FuzzInterpolation, "client/compose"},
-      {"dotenv", FuzzDotenv, "client/compose"},
+      {"interpolation", FuzzInterpolation, "client/compose/text"},
+      {"dotenv", FuzzDotenv, "client/compose/text"},
       {"compose", FuzzCompose, "client/compose"},
       {"template", FuzzTemplate, "machine/ingress/snippets"},
       {"docker", FuzzDocker, "machine/host/docker"},
