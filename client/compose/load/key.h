@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -54,20 +55,20 @@ struct Key {
   const Key& item() const { return keys.front(); }
 
   // Each of these builders returns the key with one more of the fields below set.
-  Key OneOf(std::vector<std::string> choices) &&;
-  Key Required() &&;
-  Key Nullable() &&;
-  Key Sensitive() &&;
-  Key ReplaceOnMerge() &&;
-  Key KeepEmpty() &&;
-  Key ShortForm(Rewrite function) &&;
-  Key Complete(Rewrite function) &&;
-  Key UniqueBy(Identity function) &&;
-  Key To(std::string field) &&;
-  Key Read(Reader function) &&;
-  Key Note(absl::string_view text) &&;
-  Key Ignored(absl::string_view why) &&;
-  Key Refused(absl::string_view instead) &&;
+  Key OneOf(std::vector<std::string> choices) && { return With(words, std::move(choices)); }
+  Key Required() && { return With(required, true); }
+  Key Nullable() && { return With(nullable, true); }
+  Key Sensitive() && { return With(sensitive, true); }
+  Key ReplaceOnMerge() && { return With(replace_on_merge, true); }
+  Key KeepEmpty() && { return With(keep_empty, true); }
+  Key ShortForm(Rewrite function) && { return With(expand, function); }
+  Key Complete(Rewrite function) && { return With(complete, function); }
+  Key UniqueBy(Identity function) && { return With(identity, function); }
+  Key To(std::string field) && { return With(to, std::move(field)); }
+  Key Read(Reader function) && { return With(read, function); }
+  Key Note(absl::string_view text) && { return With(note, text); }
+  Key Ignored(absl::string_view why) && { return With(support, Support::kIgnored).Note(why); }
+  Key Refused(absl::string_view fix) && { return With(support, Support::kRefused).Note(fix); }
 
   std::string name;
   Type type = Type::kText;
@@ -103,6 +104,13 @@ struct Key {
   Reader read = nullptr;
   // A remark for the manual. For an ignored or refused key, the message includes it too.
   absl::string_view note;
+
+ private:
+  template <typename T>
+  Key With(T& field, T value) {
+    field = std::move(value);
+    return std::move(*this);
+  }
 };
 
 // Returns the key that describes one service, in the table whose root is `root`.
