@@ -46,10 +46,6 @@ absl::Status World::Commit(const store::Transaction& transaction) {
   return absl::OkStatus();
 }
 
-void World::Put(const std::string& key, const google::protobuf::MessageLite& message) {
-  UC_CHECK(Commit({.puts = {codec.Put(key, message)}}).ok());
-}
-
 void World::Delete(const std::string& key) { UC_CHECK(Commit({.deletes = {{key}}}).ok()); }
 
 void World::ReportViolation(const std::string& what) {

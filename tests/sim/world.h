@@ -9,6 +9,7 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "base/status.h"
 #include "machine/cluster/store/view.h"
 
 namespace uc::sim {
@@ -43,7 +44,10 @@ class World {
 
   // Applies the transaction to the store. Aborted if a guard does not hold.
   absl::Status Commit(const store::Transaction& transaction);
-  void Put(const std::string& key, const google::protobuf::MessageLite& message);
+  template <typename Message>
+  void Put(const store::KeyFor<Message>& key, const Message& message) {
+    UC_CHECK(Commit({.puts = {codec.Put(key, message)}}).ok());
+  }
   void Delete(const std::string& key);
 
   // Records that an invariant was violated. Only the first violation is kept.

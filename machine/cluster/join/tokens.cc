@@ -14,7 +14,6 @@
 #include "absl/strings/str_split.h"
 #include "base/crypto.h"
 #include "base/status.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/host/process/sockets.h"
 #include "machine/host/tls/pinned_connection.h"
 #include "proto/convert.h"
@@ -36,11 +35,6 @@ constexpr absl::Duration kMaxLifetime = absl::Hours(24 * 365);
 
 bool IsHex(absl::string_view text, size_t digits) {
   return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
-// Returns an empty record if there is no such token.
-v1::TokenRecord RecordOf(const store::ClusterView& view, const std::string& id) {
-  return store::PackedRow<v1::TokenRecord>(view.tokens, id);
 }
 
 absl::Time ExpiryOf(const v1::TokenInfo& info) {
@@ -167,14 +161,14 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const store::Mirror& mirror,
   for (const JoinAddress& address : token.addresses) info.add_addresses(address.ToString());
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
     for (const auto& [id, row] : view.tokens.rows) {
-      if (id != token.id && ExpiryOf(RecordOf(view, id).info()) <= now)
+      if (id != token.id && ExpiryOf(row.value.info()) <= now)
         write.deletes.push_back({store::keys::kTokens + id});
     }
     if (view.tokens.rows.size() - write.deletes.size() >= kMaxTokens) {
       return absl::ResourceExhaustedError(
           absl::StrCat("a cluster has at most ", kMaxTokens, " tokens; see: uc machine token ls"));
     }
-    write.puts = {store::PutPacked(mirror.codec(), store::keys::kTokens + token.id, record)};
+    write.puts = {mirror.codec().Put(store::keys::kTokens + token.id, record)};
     return absl::OkStatus();
   }));
   v1::CreateTokenResponse response;
@@ -185,7 +179,7 @@ absl::StatusOr<v1::CreateTokenResponse> CreateToken(const store::Mirror& mirror,
 
 v1::ListTokensResponse ListTokens(const store::ClusterView& view) {
   v1::ListTokensResponse list;
-  for (const auto& [id, row] : view.tokens.rows) *list.add_tokens() = RecordOf(view, id).info();
+  for (const auto& [id, row] : view.tokens.rows) *list.add_tokens() = row.value.info();
   std::sort(list.mutable_tokens()->pointer_begin(), list.mutable_tokens()->pointer_end(),
             [](const auto* a, const auto* b) {
               return FromProto(a->created_at()) < FromProto(b->created_at());
@@ -214,7 +208,7 @@ absl::Status RevokeTokens(const store::Mirror& mirror, const v1::RevokeTokensReq
 
 absl::Status CheckToken(const store::ClusterView& view, const std::string& id,
                         const std::string& secret, absl::Time now) {
-  const v1::TokenRecord record = RecordOf(view, id);
+  const v1::TokenRecord& record = view.tokens.Get(id);
   const std::string hash = Sha256Hex(secret);
   if (record.secret_sha256().size() != hash.size() ||
       CRYPTO_memcmp(record.secret_sha256().data(), hash.data(), hash.size()) != 0) {
@@ -226,8 +220,7 @@ absl::Status CheckToken(const store::ClusterView& view, const std::string& id,
 
 absl::Time LastExpiry(const store::ClusterView& view) {
   absl::Time last = absl::InfinitePast();
-  for (const auto& [id, row] : view.tokens.rows)
-    last = std::max(last, ExpiryOf(RecordOf(view, id).info()));
+  for (const auto& [id, row] : view.tokens.rows) last = std::max(last, ExpiryOf(row.value.info()));
   return last;
 }
 

@@ -36,20 +36,18 @@ absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine&
   if (view.settings.rows.empty())
     return absl::DataLossError("the backup is damaged: the cluster's settings cannot be read");
   v1::StoreCopy copy = backup.store();
-  const auto put = [&](const std::string& key, const google::protobuf::MessageLite& message) {
-    (*copy.mutable_entries())[key] = codec.Put(key, message).value;
-  };
+
   v1::ClusterSettings settings = view.settings.Get("");
   // The cluster that the backup was made from may still be posting to the same webhooks.
   settings.mutable_policy()->set_webhooks(false);
   settings.mutable_policy()->set_drill(drill);
-  put(store::keys::kSettings, settings);
+  store::PutInCopy(copy, codec, store::keys::kSettings, settings);
   std::set<std::string> everyone;
   for (const auto& [id, row] : view.machines.rows) {
     everyone.insert(id);
     v1::Machine machine = row.value;
     machine.set_from_backup(id != founder.id());
-    put(store::keys::kMachines + id, machine);
+    store::PutInCopy(copy, codec, store::keys::kMachines + id, machine);
   }
   return NextSeed(std::move(copy), everyone, founder, codec, RandomId());
 }

@@ -9,13 +9,8 @@
 namespace uc::membership {
 namespace {
 
-void Put(v1::StoreCopy& copy, const store::Codec& codec, const std::string& key,
-         const google::protobuf::Message& message) {
-  (*copy.mutable_entries())[key] = codec.Put(key, message).value;
-}
-
 template <typename Rows>
-void Drop(v1::StoreCopy& copy, const char* prefix, const Rows& rows) {
+void Drop(v1::StoreCopy& copy, const std::string& prefix, const Rows& rows) {
   for (const auto& [id, row] : rows) copy.mutable_entries()->erase(prefix + id);
 }
 
@@ -35,7 +30,7 @@ void PauseRollout(const std::string& failure, v1::RolloutRecord& record) {
 absl::StatusOr<Seed> FirstSeed(const v1::ClusterSettings& cluster, const v1::Machine& founder,
                                const store::Codec& codec, const std::string& epoch_id) {
   v1::StoreCopy copy;
-  Put(copy, codec, store::keys::kSettings, cluster);
+  store::PutInCopy(copy, codec, store::keys::kSettings, cluster);
   return NextSeed(std::move(copy), {}, founder, codec, epoch_id);
 }
 
@@ -47,7 +42,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
   Seed seed = {.cluster = view.settings.Get("")};
   seed.cluster.mutable_epoch()->set_counter(seed.cluster.epoch().counter() + 1);
   seed.cluster.mutable_epoch()->set_id(epoch_id);
-  Put(copy, codec, store::keys::kSettings, seed.cluster);
+  store::PutInCopy(copy, codec, store::keys::kSettings, seed.cluster);
   Drop(copy, store::keys::kEtcdMembers, view.etcd_members.rows);
   Drop(copy, store::keys::kLive, view.live.rows);
   Drop(copy, store::keys::kLocks, view.locks.rows);
@@ -57,7 +52,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
       view.machines.rows.contains(founder.id()) ? view.machines.Get(founder.id()) : founder;
   UC_ASSIGN_OR_RETURN(*first.mutable_subnet(), ChooseSubnet(view, first));
   first.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
-  Put(copy, codec, store::keys::kMachines + first.id(), first);
+  store::PutInCopy(copy, codec, store::keys::kMachines + first.id(), first);
   seed.machines.emplace_back(first).set_voter(true);
   for (const auto& [id, row] : view.machines.rows) {
     if (id == first.id()) continue;
@@ -71,13 +66,14 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
         rest.set_name(status.value.name());
         rest.set_suspended(status.value.suspended());
         *rest.mutable_writable_volumes() = status.value.writable_volumes();
-        Put(copy, codec, store::keys::kStatuses + key, rest);
+        store::PutInCopy(copy, codec, store::keys::kStatuses + key, rest);
       }
     }
     if (machine.name() == first.name()) {
-      copy.mutable_entries()->erase(store::keys::kMachines + id);
+      copy.mutable_entries()->erase(std::string(store::keys::kMachines + id));
     } else {
-      Put(copy, codec, store::keys::kMachines + id, seed.machines.emplace_back(machine));
+      store::PutInCopy(copy, codec, store::keys::kMachines + id,
+                       seed.machines.emplace_back(machine));
     }
   }
 
@@ -87,7 +83,7 @@ absl::StatusOr<Seed> NextSeed(v1::StoreCopy copy, const std::set<std::string>& l
     v1::RolloutRecord record = row.value;
     PauseRollout("the cluster's store was lost during the rollout", record);
     record.set_finished(true);
-    Put(copy, codec, store::keys::kRollouts + id, record);
+    store::PutInCopy(copy, codec, store::keys::kRollouts + id, record);
     seed.paused.push_back(record.project());
   }
   copy.clear_revision();

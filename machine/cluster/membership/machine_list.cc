@@ -201,8 +201,8 @@ absl::Status ForgetMachine(
       .puts = {mirror.codec().Put(store::keys::kAdmission, v1::LeaseHolder())},
       .deletes = {{store::keys::kMachines + machine_id},
                   {store::keys::kLive + machine_id},
-                  {absl::StrCat(store::keys::kOneOffs, machine_id, "/"), true},
-                  {absl::StrCat(store::keys::kStatuses, machine_id, "/"), true}}};
+                  {store::keys::kOneOffs + absl::StrCat(machine_id, "/"), true},
+                  {store::keys::kStatuses + absl::StrCat(machine_id, "/"), true}}};
   mirror.Read([&](const store::ClusterView& view) {
     // Without this guard, a late copy of the request could remove the machine after a new
     // admission.

@@ -1,13 +1,11 @@
 #include "machine/cluster/notes/notes.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "proto/convert.h"
 
 namespace uc::notes {
@@ -31,12 +29,14 @@ absl::Status ValidateKey(const std::string& key) {
                                                  " letters, digits and characters of \"._-/\""));
 }
 
-// Returns nullopt if the note is missing, malformed or expired.
-std::optional<v1::Note> Unpack(const google::protobuf::BytesValue* stored, absl::Time now) {
-  v1::Note note;
-  if (stored == nullptr || !note.ParseFromString(stored->value())) return std::nullopt;
-  if (note.has_expires_at() && FromProto(note.expires_at()) <= now) return std::nullopt;
-  return note;
+bool IsExpired(const v1::Note& note, absl::Time now) {
+  return note.has_expires_at() && FromProto(note.expires_at()) <= now;
+}
+
+// Returns zero if the note is missing or expired.
+uint64_t VersionOf(const store::ClusterView& view, const std::string& key, absl::Time now) {
+  const v1::Note& note = view.notes.Get(key);
+  return IsExpired(note, now) ? 0 : note.version();
 }
 
 absl::Status VersionConflictError(const std::string& key) {
@@ -61,16 +61,16 @@ absl::StatusOr<v1::Note> PutNote(const store::Mirror& mirror, const v1::PutNoteR
     *note.mutable_expires_at() = ToProto(now + lifetime);
   }
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
-    const uint64_t version = Unpack(view.notes.Find(key), now).value_or(v1::Note()).version();
+    const uint64_t version = VersionOf(view, key, now);
     if (request.has_if_version() && request.if_version() != version)
       return VersionConflictError(key);
     size_t count = 1;
     size_t bytes = note.value().size();
     for (const auto& [other_key, row] : view.notes.rows) {
       if (other_key == key) continue;
-      if (const std::optional<v1::Note> other = Unpack(&row.value, now)) {
+      if (!IsExpired(row.value, now)) {
         ++count;
-        bytes += other->value().size();
+        bytes += row.value.value().size();
       } else if (write.deletes.size() < kMaxSweptAtOnce) {
         write.deletes.push_back({store::keys::kNotes + other_key});
       }
@@ -82,7 +82,7 @@ absl::StatusOr<v1::Note> PutNote(const store::Mirror& mirror, const v1::PutNoteR
     // The store's revision alone is not enough as a version, because a recovery resets the
     // revision.
     note.set_version(std::max<uint64_t>(version, view.revision) + 1);
-    write.puts.push_back(store::PutPacked(mirror.codec(), store::keys::kNotes + key, note));
+    write.puts.push_back(mirror.codec().Put(store::keys::kNotes + key, note));
     return absl::OkStatus();
   }));
   return note;
@@ -95,8 +95,7 @@ absl::StatusOr<v1::ListNotesResponse> ListNotes(const store::Mirror& mirror,
   return mirror.Read([&](const store::ClusterView& view) {
     v1::ListNotesResponse response;
     for (const auto& [key, row] : view.notes.Under(request.prefix())) {
-      if (const std::optional<v1::Note> note = Unpack(&row.value, now))
-        *response.add_notes() = *note;
+      if (!IsExpired(row.value, now)) *response.add_notes() = row.value;
     }
     return response;
   });
@@ -108,9 +107,9 @@ absl::StatusOr<v1::DeleteNoteResponse> DeleteNote(const store::Mirror& mirror,
   const std::string& key = request.key();
   UC_RETURN_IF_ERROR(ValidateKey(key));
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& write) {
-    const std::optional<v1::Note> note = Unpack(view.notes.Find(key), now);
-    if (!note) return absl::OkStatus();
-    if (request.has_if_version() && request.if_version() != note->version())
+    const uint64_t version = VersionOf(view, key, now);
+    if (version == 0) return absl::OkStatus();
+    if (request.has_if_version() && request.if_version() != version)
       return VersionConflictError(key);
     write.deletes.push_back({store::keys::kNotes + key});
     return absl::OkStatus();

@@ -71,11 +71,12 @@ absl::Status EtcdMember::Bootstrap(store::EtcdStore& store, sqlite::Database& da
   etcd_members.mutable_members(0)->set_member_id(member_id);
   store::Transaction content = {.puts = {codec.Put(store::keys::kEtcdMembers, etcd_members)}};
   for (const auto& [key, value] : seed.entries()) {
-    if (key != store::keys::kEtcdMembers && key != store::keys::kSettings)
+    if (key != store::keys::kEtcdMembers.c_str() && key != store::keys::kSettings.c_str())
       content.puts.push_back({key, value});
   }
   // A mirror does not follow a store that has no settings, so the settings are written last.
-  content.puts.push_back({store::keys::kSettings, seed.entries().at(store::keys::kSettings)});
+  content.puts.push_back(
+      {store::keys::kSettings, seed.entries().at(store::keys::kSettings.c_str())});
   UC_RETURN_IF_ERROR(store::CommitInBatches(store, std::move(content)));
 
   v1::LocalEtcdMember local;

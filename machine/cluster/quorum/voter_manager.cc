@@ -41,7 +41,7 @@ VoterManager::VoterManager(store::EtcdStore& store, store::Mirror& mirror, store
       }),
       subscription_(mirror,
                     {store::keys::kMachines, store::keys::kLive, store::keys::kEtcdMembers,
-                     store::keys::kSettings, std::string(store::keys::kLocks) + kLockName},
+                     store::keys::kSettings, store::keys::kLocks + kLockName},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status VoterManager::RemoveMember(uint64_t member_id) {

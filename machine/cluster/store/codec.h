@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "google/protobuf/message_lite.h"
+#include "machine/cluster/store/key.h"
 #include "machine/cluster/store/store.h"
 
 namespace uc::store {
@@ -21,8 +22,14 @@ class Codec {
   explicit Codec(std::string store_key) : store_key_(std::move(store_key)) {}
 
   // Returns the write that stores `message` under `key`.
-  Transaction::Put Put(const std::string& key, const google::protobuf::MessageLite& message,
-                       int64_t lease = 0) const;
+  template <typename Message>
+  Transaction::Put Put(const KeyFor<Message>& key, const Message& message,
+                       int64_t lease = 0) const {
+    return {.key = key, .value = Encode(key, message), .lease = lease};
+  }
+
+  // Returns the value that Put would write, for code that handles the rows of all tables alike.
+  std::string Encode(const std::string& key, const google::protobuf::MessageLite& message) const;
 
   // Returns DataLoss if the value is damaged, and FailedPrecondition if its format is too new.
   absl::Status Decode(const std::string& key, const std::string& value,

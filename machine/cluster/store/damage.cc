@@ -56,19 +56,20 @@ bool LacksRowUnder(const ClusterView& view, const std::string& prefix) {
 
 absl::Status CheckProjectReadable(const ClusterView& view, const std::string& project) {
   if (view.unreadable.empty()) return absl::OkStatus();
-  for (const char* table : {keys::kProjects, keys::kLocks, keys::kJournalVersions})
-    UC_RETURN_IF_ERROR(CheckKeyReadable(view, table + project));
-  for (const char* table :
-       {keys::kSpecs, keys::kFiles, keys::kRollouts, keys::kSteps, keys::kProgress}) {
+  for (const std::string& key : std::vector<std::string>{
+           keys::kProjects + project, keys::kLocks + project, keys::kJournalVersions + project})
+    UC_RETURN_IF_ERROR(CheckKeyReadable(view, key));
+  for (const std::string& table : std::vector<std::string>{
+           keys::kSpecs, keys::kFiles, keys::kRollouts, keys::kSteps, keys::kProgress}) {
     UC_RETURN_IF_ERROR(CheckPrefixReadable(view, absl::StrCat(table, project, "/")));
   }
-  UC_RETURN_IF_ERROR(CheckPrefixReadable(view, absl::StrCat(keys::kReplicas, project, ".")));
+  UC_RETURN_IF_ERROR(CheckPrefixReadable(view, keys::kReplicas + absl::StrCat(project, ".")));
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const std::string& machine_id = row.value.machine_id();
     if (!view.machines.rows.contains(machine_id))
       UC_RETURN_IF_ERROR(CheckKeyReadable(view, keys::kMachines + machine_id));
     UC_RETURN_IF_ERROR(CheckPrefixReadable(
-        view, absl::StrCat(keys::kPathLocations, machine_id, "/", project, "/")));
+        view, keys::kPathLocations + absl::StrCat(machine_id, "/", project, "/")));
   }
   return absl::OkStatus();
 }
@@ -79,7 +80,7 @@ absl::Status CheckDeploymentReadable(const ClusterView& view, const v1::Deployme
     for (const v1::Mount& mount : spec.container().mounts()) {
       if (mount.type() != v1::Mount::TYPE_VOLUME) continue;
       UC_RETURN_IF_ERROR(
-          CheckPrefixReadable(view, absl::StrCat(keys::kVolumeLocations, mount.source(), "/")));
+          CheckPrefixReadable(view, keys::kVolumeLocations + absl::StrCat(mount.source(), "/")));
     }
   }
   return absl::OkStatus();
@@ -89,7 +90,7 @@ Transaction MakeRepairTransaction(const ClusterView& view, const Codec& codec,
                                   const std::string& key) {
   Transaction write = {.guards = {{key, Transaction::Guard::kChangedAt, view.ModRevision(key)}}};
   if (const google::protobuf::MessageLite* earlier = RowToRestore(view, key)) {
-    write.puts = {codec.Put(key, *earlier)};
+    write.puts = {{key, codec.Encode(key, *earlier)}};
   } else {
     write.deletes = {{key}};
   }

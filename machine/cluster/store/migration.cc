@@ -38,7 +38,8 @@ void MigrateReplica(v1::Replica& replica) {
 }  // namespace
 
 char FormatOfKey(const std::string& key) {
-  for (const char* table : {keys::kSpecs, keys::kReplicas, keys::kSteps}) {
+  for (const std::string& table :
+       std::vector<std::string>{keys::kSpecs, keys::kReplicas, keys::kSteps}) {
     if (absl::StartsWith(key, table)) return 2;
   }
   return 1;

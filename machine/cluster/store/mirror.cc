@@ -306,7 +306,7 @@ std::optional<std::string> Mirror::LastGoodValue(const std::string& key) const {
     const google::protobuf::MessageLite* row = view.FindRow(key);
     // A value from an earlier epoch is not valid in this epoch.
     if (row == nullptr || view.settings.Get("").epoch().id() != epoch_id_) return std::nullopt;
-    return codec_.Put(key, *row).value;
+    return codec_.Encode(key, *row);
   });
 }
 

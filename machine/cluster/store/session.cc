@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::strin
     holder = MakeLeaseHolder(machine_id_, announced_lease_);
     lock_tokens_.insert(holder.token());
   }
-  const std::string key = keys::kLocks + name;
+  const Key key = keys::kLocks + name;
   absl::Status status =
       mirror_.Commit({.guards = {{key, Transaction::Guard::kCreatedAt, 0}},
                       .puts = {mirror_.codec().Put(key, holder, holder.lease())}});

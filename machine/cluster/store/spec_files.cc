@@ -46,7 +46,7 @@ absl::StatusOr<std::set<std::string>> InlineLargeFiles(const ClusterView& view,
   });
   for (const std::string& id : ids) {
     if (!view.files.rows.contains(id))
-      return absl::DataLossError(absl::StrCat("its file ", keys::kFiles, id, " cannot be read"));
+      return absl::DataLossError(absl::StrCat("its file ", keys::kFiles + id, " cannot be read"));
   }
   return ids;
 }

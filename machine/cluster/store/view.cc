@@ -18,33 +18,9 @@ void VisitTableOf(View& view, absl::string_view key, Visit visit) {
   const auto match = [&](auto& table, absl::string_view prefix) {
     if (absl::StartsWith(key, prefix)) visit(table, std::string(key.substr(prefix.size())));
   };
-  match(view.settings, keys::kSettings);
-  match(view.etcd_members, keys::kEtcdMembers);
-  match(view.admission, keys::kAdmission);
-  match(view.removal, keys::kRemoval);
-  match(view.machines, keys::kMachines);
-  match(view.live, keys::kLive);
-  match(view.locks, keys::kLocks);
-  match(view.projects, keys::kProjects);
-  match(view.specs, keys::kSpecs);
-  match(view.files, keys::kFiles);
-  match(view.replicas, keys::kReplicas);
-  match(view.one_offs, keys::kOneOffs);
-  match(view.statuses, keys::kStatuses);
-  match(view.rollouts, keys::kRollouts);
-  match(view.journal_versions, keys::kJournalVersions);
-  match(view.steps, keys::kSteps);
-  match(view.progress, keys::kProgress);
-  match(view.cancels, keys::kCancels);
-  match(view.volume_locations, keys::kVolumeLocations);
-  match(view.path_locations, keys::kPathLocations);
-  match(view.secrets, keys::kSecrets);
-  match(view.ingress, keys::kIngress);
-  match(view.images, keys::kImages);
-  match(view.events, keys::kEvents);
-  match(view.webhooks, keys::kWebhooks);
-  match(view.tokens, keys::kTokens);
-  match(view.notes, keys::kNotes);
+#define UC_MATCH_TABLE(member, constant, prefix, Message) match(view.member, prefix);
+  UC_STORE_TABLES(UC_MATCH_TABLE)
+#undef UC_MATCH_TABLE
 }
 
 template <typename Message>
@@ -205,6 +181,13 @@ absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::stri
   if (const v1::Machine* machine = view.FindMachine(name_or_id)) return *machine;
   return absl::NotFoundError(
       absl::StrCat("there is no machine \"", name_or_id, "\"; see: uc machine ls"));
+}
+
+v1::AcmeSettings EffectiveAcmeSettings(const v1::IngressSettings& settings) {
+  v1::AcmeSettings acme = settings.acme();
+  acme.MergeFrom(settings.snippet_acme());
+  if (acme.directory() == "internal") acme.clear_directory();
+  return acme;
 }
 
 absl::StatusOr<ClusterView> DecodeCopy(const v1::StoreCopy& copy, const Codec& codec) {

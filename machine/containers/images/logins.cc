@@ -21,10 +21,9 @@ docker::RegistryLogin ForEngine(const v1::Login& login, const ImageReference& im
 
 template <typename Attempt>
 auto WithLogin(const store::Mirror& mirror, const ImageReference& image, Attempt attempt) {
-  v1::Login login;
-  const std::string kept = mirror.Read(
-      [&](const store::ClusterView& view) { return view.images.Get(LoginId(image)).value(); });
-  if (kept.empty() || !login.ParseFromString(kept)) return attempt(docker::RegistryLogin());
+  const v1::Login login =
+      mirror.Read([&](const store::ClusterView& view) { return view.logins.Get(LoginId(image)); });
+  if (login.repository().empty()) return attempt(docker::RegistryLogin());
   auto result = attempt(ForEngine(login, image));
   if (result.ok()) return result;
   auto anonymous = attempt(docker::RegistryLogin());
@@ -34,12 +33,12 @@ auto WithLogin(const store::Mirror& mirror, const ImageReference& image, Attempt
 }  // namespace
 
 std::string LoginId(const ImageReference& image) {
-  return absl::StrCat(kLoginRows, image.domain, "/", image.path);
+  return absl::StrCat(image.domain, "/", image.path);
 }
 
 absl::Status SaveLogins(const store::Mirror& mirror, const v1::SaveLoginsRequest& request,
                         absl::Time now) {
-  std::map<std::string, google::protobuf::BytesValue> values;
+  std::map<std::string, v1::Login> logins;
   for (v1::Login login : request.logins()) {
     UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(login.repository()));
     if (login.ByteSizeLong() > kMaxLoginBytes) {
@@ -47,12 +46,12 @@ absl::Status SaveLogins(const store::Mirror& mirror, const v1::SaveLoginsRequest
           absl::StrCat("the login for ", image.FamiliarName(), " is over the limit of 32 KiB"));
     }
     *login.mutable_saved_at() = ToProto(now);
-    values[LoginId(image)].set_value(login.SerializeAsString());
+    logins[LoginId(image)] = login;
   }
   return mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
-    for (const auto& [id, value] : values) {
-      if (view.images.Get(id).value() != value.value())
-        transaction.puts.push_back(mirror.codec().Put(store::keys::kImages + id, value));
+    for (const auto& [id, login] : logins) {
+      if (view.logins.Get(id).SerializeAsString() != login.SerializeAsString())
+        transaction.puts.push_back(mirror.codec().Put(store::keys::kLogins + id, login));
     }
     return absl::OkStatus();
   });

@@ -10,10 +10,7 @@
 
 namespace uc::images {
 
-// The prefix of the ids of logins in ClusterView::images.
-inline constexpr char kLoginRows[] = "logins/";
-
-// Returns the id in ClusterView::images of the login for the image's repository.
+// Returns the id in ClusterView::logins of the login for the image's repository.
 std::string LoginId(const ImageReference& image);
 
 // SaveLogins and TryLogin implement the calls of the same names in image.proto.

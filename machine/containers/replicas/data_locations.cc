@@ -12,8 +12,8 @@ namespace {
 
 // The rows that the store lacks, by their keys.
 struct MissingRows {
-  std::map<std::string, v1::VolumeLocation> volumes;
-  std::map<std::string, v1::PathLocation> paths;
+  std::map<store::Key<v1::VolumeLocation>, v1::VolumeLocation> volumes;
+  std::map<store::Key<v1::PathLocation>, v1::PathLocation> paths;
 };
 
 void FindMissingRows(const store::ClusterView& view, const v1::Machine& machine,
@@ -68,7 +68,7 @@ absl::Status RecordDataLocations(const store::Mirror& mirror,
       if (!view.connected || machine == nullptr) return;
       FindMissingRows(view, *machine, record, missing);
       // A late copy of the request must not bring back a location that the user has removed.
-      const std::string key = store::keys::kReplicas + controller->name();
+      const store::Key key = store::keys::kReplicas + controller->name();
       write.guards.push_back({key, store::Transaction::Guard::kChangedAt, view.ModRevision(key)});
     });
     for (const auto& [key, location] : missing.volumes) {

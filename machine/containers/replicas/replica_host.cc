@@ -147,13 +147,14 @@ void ReplicaHost::Run() {
   });
   // A late copy of a request can put an older status back.
   const std::string own = options_.machine_id + "/";
-  own_row_changes_.emplace(mirror_,
-                           std::vector{store::keys::kStatuses + own, store::keys::kOneOffs + own,
-                                       store::keys::kPathLocations + own},
-                           [this] {
-                             publish_worker_->Wake();
-                             location_worker_->Wake();
-                           });
+  own_row_changes_.emplace(
+      mirror_,
+      std::vector<std::string>{store::keys::kStatuses + own, store::keys::kOneOffs + own,
+                               store::keys::kPathLocations + own},
+      [this] {
+        publish_worker_->Wake();
+        location_worker_->Wake();
+      });
 }
 
 Controller::Result ReplicaHost::Start(const v1::MachineCommand& command,

@@ -11,7 +11,6 @@
 #include "base/archive/image_archive.h"
 #include "base/status.h"
 #include "base/threads.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/revisions/pushed_pins.h"
@@ -104,7 +103,7 @@ void ReplacePins(const store::ClusterView& view, const store::Codec& codec,
       const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(project, revision, service));
       const absl::StatusOr<ImageReference> pin = ImageReference::Parse(spec.container().image());
       if (!pin.ok() || !pin->SameRepository(pushed) || pin->tag != pushed.tag) continue;
-      v1::PushedPin& next = pins[absl::StrCat(revisions::kPushedPins, project, "/", service)];
+      v1::PushedPin& next = pins[absl::StrCat(project, "/", service)];
       next.set_revision(revision);
       next.set_digest(pushed.digest);
       next.set_platform(platform);
@@ -115,11 +114,11 @@ void ReplacePins(const store::ClusterView& view, const store::Codec& codec,
   }
   std::sort(response.mutable_services()->begin(), response.mutable_services()->end());
   for (const auto& [id, pin] : pins)
-    transaction.puts.push_back(store::PutPacked(codec, store::keys::kImages + id, pin));
+    transaction.puts.push_back(codec.Put(store::keys::kPushedPins + id, pin));
   const std::map<std::string, v1::PushedPin> pending = revisions::PendingPushes(view);
-  for (const auto& [id, row] : view.images.Under(revisions::kPushedPins)) {
+  for (const auto& [id, row] : view.pushed_pins.rows) {
     if (!pending.contains(id) && !pins.contains(id))
-      transaction.deletes.push_back({store::keys::kImages + id});
+      transaction.deletes.push_back({store::keys::kPushedPins + id});
   }
 }
 

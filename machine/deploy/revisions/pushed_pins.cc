@@ -1,7 +1,6 @@
 #include "machine/deploy/revisions/pushed_pins.h"
 
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -39,13 +38,9 @@ bool IsPushPending(const store::ClusterView& view, const std::string& project,
 
 std::map<std::string, v1::PushedPin> PendingPushes(const store::ClusterView& view) {
   std::map<std::string, v1::PushedPin> pushes;
-  for (const auto& [id, row] : view.images.Under(kPushedPins)) {
-    const std::vector<std::string> parts = absl::StrSplit(id, '/');
-    v1::PushedPin pushed;
-    if (parts.size() == 3 && pushed.ParseFromString(row.value.value()) &&
-        IsPushPending(view, parts[1], parts[2], pushed)) {
-      pushes[id] = std::move(pushed);
-    }
+  for (const auto& [id, row] : view.pushed_pins.rows) {
+    const std::pair<std::string, std::string> owner = absl::StrSplit(id, '/');
+    if (IsPushPending(view, owner.first, owner.second, row.value)) pushes[id] = row.value;
   }
   return pushes;
 }
@@ -54,7 +49,7 @@ void ApplyPushes(const store::ClusterView& view, const std::string& project,
                  v1::ResolveContext& context) {
   const std::map<std::string, v1::PushedPin> pushes = PendingPushes(view);
   for (auto& [service, pin] : *context.mutable_pins()) {
-    const auto found = pushes.find(absl::StrCat(kPushedPins, project, "/", service));
+    const auto found = pushes.find(absl::StrCat(project, "/", service));
     if (found == pushes.end()) continue;
     const v1::PushedPin& pushed = found->second;
     const std::string next = absl::StrCat(pin.substr(0, pin.find('@')), "@", pushed.digest());

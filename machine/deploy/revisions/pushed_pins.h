@@ -11,10 +11,7 @@
 
 namespace uc::revisions {
 
-// The prefix of these records' ids in the table `images`. PROJECT/SERVICE follows it.
-inline constexpr char kPushedPins[] = "pushes/";
-
-// Returns the pushes that wait for their services' next deploys, by their ids in that table. A push
+// Returns the pushes that wait for their services' next deploys, by PROJECT/SERVICE. A push
 // stays pending through an amendment that leaves the image unchanged.
 std::map<std::string, v1::PushedPin> PendingPushes(const store::ClusterView& view);
 

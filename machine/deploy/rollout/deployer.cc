@@ -284,7 +284,7 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
       if (admitted.ok()) admitted = store::CommitInBatches(mirror_.store(), std::move(writes));
     }
     if (admitted.ok()) {
-      const std::string key =
+      const store::Key key =
           store::keys::kRollouts + store::keys::RevisionId(plan.project(), plan.revision());
       admitted =
           mirror_.Commit({.guards = {lock.guard(),

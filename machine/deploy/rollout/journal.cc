@@ -77,8 +77,8 @@ store::Transaction PruneKeeping(const store::ClusterView& view, const std::strin
   return writes;
 }
 
-std::string StepKey(const std::string& rollout_id, uint32_t step) {
-  return absl::StrCat(store::keys::kSteps, rollout_id, "/", store::keys::Number(step));
+store::Key<v1::StepBatch> StepKey(const std::string& rollout_id, uint32_t step) {
+  return store::keys::kSteps + absl::StrCat(rollout_id, "/", store::keys::Number(step));
 }
 
 template <typename Steps>
@@ -137,8 +137,8 @@ class CommandRecorder {
   void operator()(const Rollout::RecordProgress& entry) {
     const Progress& progress = journal_.progress[entry.progress.step()] = entry.progress;
     const Step& step = journal_.steps.at(progress.step());
-    Put(absl::StrCat(store::keys::kProgress, journal_.Id(), "/",
-                     store::keys::Number(progress.step())),
+    Put(store::keys::kProgress +
+            absl::StrCat(journal_.Id(), "/", store::keys::Number(progress.step())),
         progress);
     if (const Replica::Phase phase = PhaseAfter(step, progress.state());
         phase != Replica::PHASE_UNSPECIFIED) {
@@ -227,7 +227,8 @@ class CommandRecorder {
     return failed;
   }
 
-  void Put(const std::string& key, const google::protobuf::MessageLite& message) {
+  template <typename Message>
+  void Put(const store::KeyFor<Message>& key, const Message& message) {
     puts_[key] = codec_.Put(key, message);
   }
 
@@ -374,7 +375,8 @@ std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
   std::ranges::move(specs, std::back_inserter(writes.puts));
 
   store::Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
-  for (const char* table : {store::keys::kSteps, store::keys::kProgress})
+  for (const std::string& table :
+       std::vector<std::string>{store::keys::kSteps, store::keys::kProgress})
     pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
   pruning.deletes.push_back({store::keys::kCancels + plan.project()});
   std::vector<store::Transaction> transactions = {std::move(pruning)};

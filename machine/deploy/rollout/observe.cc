@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "machine/cluster/peers/broadcast.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/deploy/plan/claims.h"
 #include "resolver/traits.h"
 
@@ -263,7 +262,7 @@ plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot
   state.vanished_volumes = ObserveVanished(view, state.volumes);
   for (const auto& [name, row] : view.projects.rows) state.origins[name] = row.value.origin();
   const v1::ProjectRecord& head = view.projects.Get(project);
-  state.acme = !store::EffectiveAcmeSettings(store::IngressSettingsIn(view)).directory().empty();
+  state.acme = !store::EffectiveAcmeSettings(view.ingress_settings.Get("")).directory().empty();
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
@@ -298,7 +297,7 @@ std::vector<plan::Claim> ListClaims(const store::ClusterView& view) {
            plan::IsHostPort(port) ? replica.machine_id() : ""});
     }
   };
-  const v1::IngressSettings global = store::IngressSettingsIn(view);
+  const v1::IngressSettings& global = view.ingress_settings.Get("");
   for (const v1::PortSpec& site : global.sites()) add({.port = site});
   for (const auto& [project, row] : view.projects.rows) add_revision(project, row.value);
   for (const auto& [name, row] : view.replicas.rows) {

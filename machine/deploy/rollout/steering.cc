@@ -22,7 +22,7 @@ void SkipJobs(Journal& journal) {
 // Returns a guard that holds while the record is as in `view`.
 store::Transaction::Guard RecordGuard(const store::ClusterView& view,
                                       const v1::RolloutRecord& record) {
-  const std::string key =
+  const store::Key key =
       store::keys::kRollouts + store::keys::RevisionId(record.project(), record.revision());
   return {key, store::Transaction::Guard::kChangedAt, view.ModRevision(key)};
 }

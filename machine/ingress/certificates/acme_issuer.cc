@@ -5,11 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "base/http/http.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/host/ports/ports.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -22,10 +20,6 @@ constexpr absl::Duration kAttemptTimeout = absl::Minutes(3);
 constexpr absl::Duration kAttemptMargin = absl::Minutes(2);
 constexpr absl::Duration kMaxIdleTime = absl::Hours(1);
 constexpr absl::Duration kChallengePropagationTimeout = absl::Seconds(10);
-
-v1::CertificateRecord RecordOf(const store::ClusterView& view, const std::string& hostname) {
-  return store::IngressRow<v1::CertificateRecord>(view, store::kCertificateIdPrefix + hostname);
-}
 
 void RecordResult(const absl::StatusOr<tls::ChainAndKey>& result, const std::string& directory,
                   absl::Time now, v1::CertificateRecord& record) {
@@ -74,7 +68,7 @@ absl::StatusOr<absl::Duration> AcmeIssuer::Reconcile(const SecureHostnames& host
 
 absl::Status AcmeIssuer::EnsureKeys() {
   const auto has_keys = [](const store::ClusterView& view) {
-    return view.ingress.rows.contains(store::kIngressKeysId);
+    return !view.ingress_keys.rows.empty();
   };
   if (mirror_.Read(has_keys)) return absl::OkStatus();
   return mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
@@ -85,16 +79,16 @@ absl::Status AcmeIssuer::EnsureKeys() {
     keys.set_root_certificate(root.chain);
     keys.set_root_key(root.key);
     keys.set_acme_account_key(tls::GeneratePrivateKey());
-    store::PutIngressRow(mirror_.codec(), store::kIngressKeysId, keys, transaction);
+    transaction.puts.push_back(mirror_.codec().Put(store::keys::kIngressKeys, keys));
     return absl::OkStatus();
   });
 }
 
 absl::Time AcmeIssuer::DueAt(const store::ClusterView& view, const std::string& hostname) const {
-  const v1::IngressSettings settings = store::IngressSettingsIn(view);
+  const v1::IngressSettings& settings = view.ingress_settings.Get("");
   const std::string directory = DirectoryFor(hostname, store::EffectiveAcmeSettings(settings));
   if (directory.empty()) return absl::InfiniteFuture();
-  const v1::CertificateRecord record = RecordOf(view, hostname);
+  const v1::CertificateRecord& record = view.certificates.Get(hostname);
   // If the record holds this machine's own id, an earlier daemon process left it there.
   return NextAttempt(record, directory, settings.generation(),
                      record.obtainer() != options_.machine_id && view.IsLive(record.obtainer()));
@@ -102,26 +96,23 @@ absl::Time AcmeIssuer::DueAt(const store::ClusterView& view, const std::string& 
 
 absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation& stopping) {
   AcmeOrder order = {.hostname = hostname, .deadline = absl::Now() + kAttemptTimeout};
-  UC_RETURN_IF_ERROR(
-      mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
-        if (DueAt(view, hostname) > options_.now())
-          return absl::AbortedError("it is no longer due");
-        const v1::IngressSettings settings = store::IngressSettingsIn(view);
-        const v1::AcmeSettings acme = store::EffectiveAcmeSettings(settings);
-        order.directory = DirectoryFor(hostname, acme);
-        order.trusted_root = acme.trusted_root();
-        order.email = acme.email();
-        order.account_key =
-            store::IngressRow<v1::IngressKeys>(view, store::kIngressKeysId).acme_account_key();
-        v1::CertificateRecord record = RecordOf(view, hostname);
-        if (record.generation() != settings.generation()) record.clear_failures();
-        record.set_generation(settings.generation());
-        record.set_obtainer(options_.machine_id);
-        *record.mutable_hold_until() = ToProto(options_.now() + kAttemptTimeout + kAttemptMargin);
-        store::PutIngressRow(mirror_.codec(), store::kCertificateIdPrefix + hostname, record,
-                             transaction);
-        return absl::OkStatus();
-      }));
+  UC_RETURN_IF_ERROR(mirror_.Update([&](const store::ClusterView& view,
+                                        store::Transaction& transaction) {
+    if (DueAt(view, hostname) > options_.now()) return absl::AbortedError("it is no longer due");
+    const v1::IngressSettings& settings = view.ingress_settings.Get("");
+    const v1::AcmeSettings acme = store::EffectiveAcmeSettings(settings);
+    order.directory = DirectoryFor(hostname, acme);
+    order.trusted_root = acme.trusted_root();
+    order.email = acme.email();
+    order.account_key = view.ingress_keys.Get("").acme_account_key();
+    v1::CertificateRecord record = view.certificates.Get(hostname);
+    if (record.generation() != settings.generation()) record.clear_failures();
+    record.set_generation(settings.generation());
+    record.set_obtainer(options_.machine_id);
+    *record.mutable_hold_until() = ToProto(options_.now() + kAttemptTimeout + kAttemptMargin);
+    transaction.puts.push_back(mirror_.codec().Put(store::keys::kCertificates + hostname, record));
+    return absl::OkStatus();
+  }));
   order.serve = [&](const std::string& token, const std::string& answer) {
     UC_RETURN_IF_ERROR(UpdateRecord(hostname, [&](v1::CertificateRecord& record) {
       record.set_token(token);
@@ -148,13 +139,12 @@ absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation
 absl::Status AcmeIssuer::UpdateRecord(const std::string& hostname,
                                       const std::function<void(v1::CertificateRecord&)>& change) {
   return mirror_.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
-    v1::CertificateRecord record = RecordOf(view, hostname);
+    v1::CertificateRecord record = view.certificates.Get(hostname);
     if (record.obtainer() != options_.machine_id) {
       return absl::AbortedError("another machine has taken over");
     }
     change(record);
-    store::PutIngressRow(mirror_.codec(), store::kCertificateIdPrefix + hostname, record,
-                         transaction);
+    transaction.puts.push_back(mirror_.codec().Put(store::keys::kCertificates + hostname, record));
     return absl::OkStatus();
   });
 }
@@ -164,18 +154,17 @@ absl::Status AcmeIssuer::UpdateRecord(const std::string& hostname,
 absl::Status AcmeIssuer::Prune(const SecureHostnames& hostnames) {
   store::Transaction transaction;
   mirror_.Read([&](const store::ClusterView& view) {
-    for (const auto& [id, row] : view.ingress.Under(store::kCertificateIdPrefix)) {
-      const std::string hostname(absl::StripPrefix(id, store::kCertificateIdPrefix));
+    for (const auto& [hostname, row] : view.certificates.rows) {
       if (hostnames.contains(hostname)) continue;
-      const v1::CertificateRecord record = RecordOf(view, hostname);
+      const v1::CertificateRecord& record = row.value;
       const auto facts = tls::DescribeCertificate(record.chain());
       if (options_.now() < std::max(facts.ok() ? facts->not_after : absl::InfinitePast(),
                                     FromProto(record.hold_until()) + kMaxIdleTime)) {
         continue;
       }
-      transaction = {.guards = {{store::keys::kIngress + id, store::Transaction::Guard::kChangedAt,
-                                 row.mod_revision}},
-                     .deletes = {{store::keys::kIngress + id}}};
+      transaction = {.guards = {{store::keys::kCertificates + hostname,
+                                 store::Transaction::Guard::kChangedAt, row.mod_revision}},
+                     .deletes = {{store::keys::kCertificates + hostname}}};
       // The deletion wakes the issuer, which then prunes the next record.
       return;
     }

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 
@@ -23,12 +22,11 @@ struct Stored {
 };
 
 Stored ReadStored(const store::ClusterView& view, const SecureHostnames& hostnames) {
-  Stored stored = {store::EffectiveAcmeSettings(store::IngressSettingsIn(view)),
-                   store::IngressRow<v1::IngressKeys>(view, store::kIngressKeysId)};
+  Stored stored = {store::EffectiveAcmeSettings(view.ingress_settings.Get("")),
+                   view.ingress_keys.Get("")};
   for (const auto& [hostname, acme] : hostnames) {
     if (!acme || DirectoryFor(hostname, stored.acme).empty()) continue;
-    stored.records[hostname] =
-        store::IngressRow<v1::CertificateRecord>(view, store::kCertificateIdPrefix + hostname);
+    stored.records[hostname] = view.certificates.Get(hostname);
   }
   return stored;
 }

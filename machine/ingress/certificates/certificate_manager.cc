@@ -23,10 +23,13 @@ CertificateManager::CertificateManager(store::Mirror& mirror, const std::string&
       hostnames_(std::move(hostnames)),
       cache_worker_([this](const Cancellation&) { return RefreshCache(); }),
       issuer_worker_([this](const Cancellation& stopping) { return RunIssuer(stopping); }),
-      changes_(mirror, {store::keys::kIngress, store::keys::kLive}, [this] {
-        cache_worker_.Wake();
-        issuer_worker_.Wake();
-      }) {}
+      changes_(mirror,
+               {store::keys::kIngressSettings, store::keys::kIngressKeys,
+                store::keys::kCertificates, store::keys::kLive},
+               [this] {
+                 cache_worker_.Wake();
+                 issuer_worker_.Wake();
+               }) {}
 
 void CertificateManager::SetHostnames(SecureHostnames hostnames) {
   {

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/ingress/router/route_merger.h"
 
 namespace uc::router {
@@ -64,7 +63,7 @@ class RouteBuilder::State {
       const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
       stale_.emplace(parts.front(), parts.back());
     } else {
-      return key == absl::StrCat(store::keys::kIngress, store::kIngressSettingsId);
+      return key == store::keys::kIngressSettings.c_str();
     }
     return true;
   }

@@ -6,8 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "machine/cluster/store/ingress_rows.h"
-
 namespace uc::router {
 namespace {
 
@@ -145,7 +143,7 @@ void RouteMerger::AddSnippets(const store::ClusterView& view, routes::RoutingTab
     taken.insert(snippet.sites.begin(), snippet.sites.end());
     table.snippets.push_back(std::move(snippet));
   }
-  if (const v1::IngressSettings global = store::IngressSettingsIn(view);
+  if (const v1::IngressSettings& global = view.ingress_settings.Get("");
       !global.caddyfile().empty()) {
     table.snippets.push_back(SnippetOf({}, global.caddyfile(), global.sites()));
     for (const routes::RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];

@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/ingress/certificates/certificate_manager.h"
 #include "resolver/port_syntax.h"
 
@@ -69,8 +68,7 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
       mirror,
       std::vector<std::string>{store::keys::kReplicas, store::keys::kOneOffs,
                                store::keys::kStatuses, store::keys::kProjects,
-                               store::keys::kMachines,
-                               absl::StrCat(store::keys::kIngress, store::kIngressSettingsId)},
+                               store::keys::kMachines, store::keys::kIngressSettings},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror,
                               std::vector<std::string>{store::keys::kLive, store::keys::kMachines},

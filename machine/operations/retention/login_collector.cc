@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
-#include "machine/containers/images/logins.h"
 #include "machine/operations/retention/stored_logins.h"
 #include "proto/convert.h"
 
@@ -15,11 +13,11 @@ namespace uc::retention {
 LoginExpiry::Decision LoginExpiry::Evaluate(const store::ClusterView& view, absl::Time now) {
   Decision decision;
   std::erase_if(used_,
-                [&](const auto& one) { return view.images.ModRevision(one.first) != one.second; });
+                [&](const auto& one) { return view.logins.ModRevision(one.first) != one.second; });
   for (const auto& [id, login] : StoredLogins(view)) {
     const absl::Time end = FromProto(login.saved_at()) + kGracePeriod;
     if (!login.projects().empty()) {
-      used_[id] = view.images.ModRevision(id);
+      used_[id] = view.logins.ModRevision(id);
     } else if (used_.contains(id) || end <= now) {
       decision.expired.push_back(id);
     } else {
@@ -34,8 +32,8 @@ LoginCollector::LoginCollector(store::Mirror& mirror, std::string machine_id)
       machine_id_(std::move(machine_id)),
       worker_([this](const Cancellation&) { return Collect(); }),
       changes_(mirror,
-               {absl::StrCat(store::keys::kImages, images::kLoginRows), store::keys::kProjects,
-                store::keys::kRollouts, store::keys::kSettings, store::keys::kLive},
+               {store::keys::kLogins, store::keys::kProjects, store::keys::kRollouts,
+                store::keys::kSettings, store::keys::kLive},
                [this] { worker_.Wake(); }) {}
 
 absl::Duration LoginCollector::Collect() {
@@ -50,7 +48,7 @@ absl::Duration LoginCollector::Collect() {
   const absl::Status removed =
       mirror_.Update([&](const store::ClusterView& view, store::Transaction& write) {
         for (const std::string& id : expiry_.Evaluate(view, absl::Now()).expired)
-          write.deletes.push_back({store::keys::kImages + id});
+          write.deletes.push_back({store::keys::kLogins + id});
         return absl::OkStatus();
       });
   LogIfError("removing logins that no revision needs", removed);

@@ -18,7 +18,7 @@ class LoginExpiry {
   static constexpr absl::Duration kGracePeriod = absl::Minutes(10);
 
   struct Decision {
-    // The ids in ClusterView::images of the logins to remove.
+    // The ids in ClusterView::logins of the logins to remove.
     std::vector<std::string> expired;
     // The time at which the next grace period ends.
     absl::Time next_check = absl::InfiniteFuture();

@@ -212,8 +212,9 @@ bool Pruner::SyncMirror() const {
 
 absl::StatusOr<ImageNeeds> Pruner::ReadNeeds() const {
   return mirror_.Read([&](const store::ClusterView& view) -> absl::StatusOr<ImageNeeds> {
-    for (const char* table : {store::keys::kProjects, store::keys::kRollouts, store::keys::kSpecs,
-                              store::keys::kReplicas}) {
+    for (const std::string& table :
+         std::vector<std::string>{store::keys::kProjects, store::keys::kRollouts,
+                                  store::keys::kSpecs, store::keys::kReplicas}) {
       if (!store::LacksRowUnder(view, table)) continue;
       return absl::FailedPreconditionError(
           "a value of the store cannot be read, so it cannot tell which images are needed; run: uc "

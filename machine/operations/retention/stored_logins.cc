@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/containers/images/logins.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/image_reference.h"
@@ -49,10 +48,10 @@ bool NamesLogin(const std::string& name, const std::string& id, const v1::LoginI
 
 std::map<std::string, v1::LoginInfo> StoredLogins(const store::ClusterView& view) {
   std::map<std::string, v1::LoginInfo> logins;
-  if (view.images.Under(images::kLoginRows).empty()) return logins;
+  if (view.logins.rows.empty()) return logins;
   std::map<std::string, std::set<std::string>> projects = ProjectsByLogin(view);
-  for (const auto& [id, row] : view.images.Under(images::kLoginRows)) {
-    const auto login = store::PackedRow<v1::Login>(view.images, id);
+  for (const auto& [id, row] : view.logins.rows) {
+    const v1::Login& login = row.value;
     const ImageReference image =
         ImageReference::Parse(login.repository()).value_or(ImageReference());
     v1::LoginInfo& info = logins[id];
@@ -86,7 +85,7 @@ absl::StatusOr<v1::RemoveLoginsResponse> RemoveLogins(const store::Mirror& mirro
         unmatched.erase(name);
       }
       if (!named) continue;
-      transaction.deletes.push_back({store::keys::kImages + id});
+      transaction.deletes.push_back({store::keys::kLogins + id});
       *response.add_removed() = login;
     }
     if (unmatched.empty()) return absl::OkStatus();

@@ -9,7 +9,7 @@
 
 namespace uc::retention {
 
-// Returns the logins by their ids in ClusterView::images, each with the projects that still need
+// Returns the logins by their ids in ClusterView::logins, each with the projects that still need
 // it.
 std::map<std::string, v1::LoginInfo> StoredLogins(const store::ClusterView& view);
 

@@ -89,8 +89,7 @@ v1::ClusterReport GatherReport(const daemon::Member& member) {
   report.mutable_machines()->set_quorum(synced);
   report.mutable_disks()->Add(disks.begin(), disks.end());
   report.set_webhooks_off(mirror.Read([](const store::ClusterView& view) {
-    return webhooks::AreWebhooksOff(view) &&
-           !view.webhooks.Under(webhooks::kWebhookIdPrefix).empty();
+    return webhooks::AreWebhooksOff(view) && !view.webhooks.rows.empty();
   }));
   report.set_certificates_known(ingress.has_value());
   if (ingress) *report.mutable_certificates() = ingress->certificates();

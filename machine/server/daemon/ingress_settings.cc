@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/rollout/observe.h"
 #include "machine/ingress/certificates/policy.h"
@@ -114,7 +113,7 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
   v1::ConfigureIngressResponse response;
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view,
                                        store::Transaction& transaction) {
-    const v1::IngressSettings before = store::IngressSettingsIn(view);
+    const v1::IngressSettings& before = view.ingress_settings.Get("");
     v1::IngressSettings settings = before;
     settings.set_generation(before.generation() + 1);
     settings.mutable_acme()->MergeFrom(request.acme());
@@ -132,7 +131,7 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     response.set_snippet_changed(before.caddyfile() != settings.caddyfile());
     UC_RETURN_IF_ERROR(ChooseIngressMachines(view, mirror.codec(), request, response, transaction));
     if (request.dry_run()) return absl::OkStatus();
-    store::PutIngressRow(mirror.codec(), store::kIngressSettingsId, settings, transaction);
+    transaction.puts.push_back(mirror.codec().Put(store::keys::kIngressSettings, settings));
     // Write the admission key as a rollout does, so that no rollout claims one of the sites at the
     // same time.
     transaction.puts.push_back(mirror.codec().Put(store::keys::kAdmission, v1::LeaseHolder()));

@@ -8,7 +8,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/telemetry/events/cursor.h"
 #include "machine/telemetry/events/event_journal.h"
 #include "machine/telemetry/events/run_events.h"
@@ -21,7 +20,6 @@ using v1::Event;
 using v1::Machine;
 using Head = v1::ClusterJournalHead;
 
-constexpr char kHeadId[] = "head";
 constexpr size_t kEventsPerWrite = 200;
 constexpr int kClusterPageSize = 100;
 constexpr int kEpochsKept = 20;
@@ -29,7 +27,7 @@ constexpr int kRemovalsKept = 50;
 // How long the other machines leave the writing to the first live machine.
 constexpr absl::Duration kStandbyDelay = absl::Seconds(2);
 
-std::string EntryId(uint64_t sequence) { return absl::StrFormat("entry/%020d", sequence); }
+std::string EntryId(uint64_t sequence) { return absl::StrFormat("%020d", sequence); }
 
 uint32_t JournalOfEpoch(const store::ClusterView& view) {
   return ShortHash(view.settings.Get("").epoch().id(), 8);
@@ -215,7 +213,7 @@ class EventDiffer {
 };
 
 // Compares entry by entry, because Protobuf's maps serialize in no fixed order.
-bool SameCheckpoints(const Head& one, const Head& other) {
+bool SameCheckpoints(const Head&& one, const Head& other) {
   const auto same = [](const auto& a, const auto& b) {
     return a.size() == b.size() && std::all_of(a.begin(), a.end(), [&](const auto& entry) {
              return b.contains(entry.first) &&
@@ -232,7 +230,7 @@ std::optional<uint64_t> StartSequence(const store::ClusterView& view, const Head
   const v1::JournalPosition& end = head.journal().end();
   if (!request.has_after()) {
     for (uint64_t last = end.sequence(); last > head.journal().expired(); --last) {
-      const auto entry = store::PackedRow<v1::JournalEntry>(view.events, EntryId(last));
+      const v1::JournalEntry& entry = view.events.Get(EntryId(last));
       if (FromProto(entry.event().time()) < FromProto(request.since())) return last;
     }
     return 0;
@@ -261,33 +259,33 @@ std::vector<Event> ClusterEvents(Head& head, const store::ClusterView& view,
 store::Transaction ClusterJournalWrites(const store::ClusterView& view, const store::Codec& codec,
                                         const std::string& writer_id, absl::Time now,
                                         uint64_t kept) {
-  const Head before = store::PackedRow<Head>(view.events, kHeadId);
+  const Head before = view.events_head.Get("");
   Head head = before;
   const std::vector<Event> events = ClusterEvents(head, view, writer_id, now);
   if (events.empty() && SameCheckpoints(before, head)) return {};
 
-  const std::string head_key = absl::StrCat(store::keys::kEvents, kHeadId);
-  store::Transaction writes = {.guards = {{head_key, store::Transaction::Guard::kChangedAt,
-                                           view.events.ModRevision(kHeadId)}}};
+  store::Transaction writes = {
+      .guards = {{store::keys::kEventsHead, store::Transaction::Guard::kChangedAt,
+                  view.events_head.ModRevision("")}}};
   v1::JournalHead& journal = *head.mutable_journal();
   v1::JournalPosition& end = *journal.mutable_end();
   for (const Event& event : events) {
     end.set_sequence(end.sequence() + 1);
-    writes.puts.push_back(store::PutPacked(codec, store::keys::kEvents + EntryId(end.sequence()),
-                                           MakeEntry(end.journal(), end.sequence(), event)));
+    writes.puts.push_back(codec.Put(store::keys::kEvents + EntryId(end.sequence()),
+                                    MakeEntry(end.journal(), end.sequence(), event)));
   }
   // A transaction may not touch a key twice, so none of the new events may expire in it.
   while (end.sequence() - journal.expired() > std::max<uint64_t>(kept, events.size())) {
     journal.set_expired(journal.expired() + 1);
     writes.deletes.push_back({store::keys::kEvents + EntryId(journal.expired())});
   }
-  writes.puts.push_back(store::PutPacked(codec, head_key, head));
+  writes.puts.push_back(codec.Put(store::keys::kEventsHead, head));
   return writes;
 }
 
 v1::JournalPage ReadClusterJournal(const store::ClusterView& view,
                                    const v1::ReadJournalRequest& request) {
-  const Head head = store::PackedRow<Head>(view.events, kHeadId);
+  const Head& head = view.events_head.Get("");
   const v1::JournalPosition& end = head.journal().end();
   const std::optional<uint64_t> start = StartSequence(view, head, request);
   v1::JournalPage page;
@@ -303,7 +301,7 @@ v1::JournalPage ReadClusterJournal(const store::ClusterView& view,
     done = head.journal().expired();
   }
   while (done < end.sequence() && page.entries_size() < kClusterPageSize)
-    *page.add_entries() = store::PackedRow<v1::JournalEntry>(view.events, EntryId(++done));
+    *page.add_entries() = view.events.Get(EntryId(++done));
   page.mutable_end()->set_journal(end.journal());
   page.mutable_end()->set_sequence(done);
   page.set_more(done < end.sequence());
@@ -312,7 +310,7 @@ v1::JournalPage ReadClusterJournal(const store::ClusterView& view,
 
 absl::Time LastRemovalTime(const store::ClusterView& view, const std::string& machine_id) {
   absl::Time time = absl::UnixEpoch();
-  const Head head = store::PackedRow<Head>(view.events, kHeadId);
+  const Head& head = view.events_head.Get("");
   for (const Event& removal : head.removals()) {
     if (removal.machine_id() == machine_id) time = FromProto(removal.time());
   }
@@ -325,7 +323,7 @@ EventRecorder::EventRecorder(store::Mirror& mirror, std::string machine_id)
       worker_([this](const Cancellation&) { return Reconcile(); }),
       subscription_(mirror,
                     {store::keys::kRollouts, store::keys::kMachines, store::keys::kLive,
-                     store::keys::kEvents},
+                     store::keys::kEventsHead},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status EventRecorder::CatchUp() const {

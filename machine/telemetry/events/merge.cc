@@ -74,7 +74,8 @@ class Merger {
     const Cancellation::Hook on_cancel(cancellation, wake);
     // At most one wake-up is queued, so that changes do not pile up while `send` blocks.
     const store::Mirror::Subscription on_change(
-        sources_.mirror, {store::keys::kEvents, store::keys::kMachines, store::keys::kLive}, [&] {
+        sources_.mirror, {store::keys::kEventsHead, store::keys::kMachines, store::keys::kLive},
+        [&] {
           if (!woken_.exchange(true)) wake();
         });
     while (!cancellation.cancelled()) {

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/version.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/telemetry/webhooks/webhooks.h"
 #include "proto/convert.h"
 #include "proto/events/event_text.h"
@@ -40,11 +39,9 @@ class WebhookSender {
     std::string cluster_id;
     sources_.mirror.Read([&](const store::ClusterView& view) {
       cluster_id = view.settings.Get("").id();
-      webhook_ =
-          store::PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name_).request();
-      progress_ =
-          store::PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name_);
-      revision_ = view.webhooks.ModRevision(kWebhookProgressIdPrefix + name_);
+      webhook_ = view.webhooks.Get(name_).request();
+      progress_ = view.webhook_progress.Get(name_);
+      revision_ = view.webhook_progress.ModRevision(name_);
     });
     if (revision_ == 0) return absl::OkStatus();
     if (progress_.has_pending()) {
@@ -114,9 +111,9 @@ class WebhookSender {
   }
 
   absl::Status Save() {
-    const std::string key = absl::StrCat(store::keys::kWebhooks, kWebhookProgressIdPrefix, name_);
-    store::Transaction write = {
-        .guards = guards_, .puts = {store::PutPacked(sources_.mirror.codec(), key, progress_)}};
+    const store::Key key = store::keys::kWebhookProgress + name_;
+    store::Transaction write = {.guards = guards_,
+                                .puts = {sources_.mirror.codec().Put(key, progress_)}};
     write.guards.push_back({key, store::Transaction::Guard::kChangedAt, revision_});
     UC_ASSIGN_OR_RETURN(revision_, sources_.mirror.store().Commit(write));
     saved_at_ = absl::Now();
@@ -162,10 +159,10 @@ WebhookDispatcher::WebhookDispatcher(const events::EventSources& sources, store:
       transport_(std::move(transport)),
       worker_(RetryOnFailure("taking over the webhooks",
                              [this](const Cancellation&) { return Reconcile(); })),
-      subscription_(sources.mirror,
-                    {absl::StrCat(store::keys::kWebhooks, kWebhookIdPrefix),
-                     absl::StrCat(store::keys::kLocks, kWebhookLock), store::keys::kSettings},
-                    [this] { worker_.Wake(); }) {}
+      subscription_(
+          sources.mirror,
+          {store::keys::kWebhooks, store::keys::kLocks + kWebhookLock, store::keys::kSettings},
+          [this] { worker_.Wake(); }) {}
 
 absl::Status WebhookDispatcher::Reconcile() {
   std::set<std::pair<std::string, int64_t>> webhooks;
@@ -175,8 +172,7 @@ absl::Status WebhookDispatcher::Reconcile() {
     connected = view.connected;
     locked_at = view.locks.ModRevision(kWebhookLock);
     if (AreWebhooksOff(view)) return;
-    for (const auto& [id, row] : view.webhooks.Under(kWebhookIdPrefix))
-      webhooks.emplace(id.substr(sizeof(kWebhookIdPrefix) - 1), row.create_revision);
+    for (const auto& [name, row] : view.webhooks.rows) webhooks.emplace(name, row.create_revision);
   });
   if (lock_ != nullptr && (webhooks.empty() || locked_at != lock_->guard().revision)) {
     senders_.clear();
@@ -193,9 +189,8 @@ absl::Status WebhookDispatcher::Reconcile() {
   for (const auto& webhook : webhooks) {
     if (senders_.contains(webhook)) continue;
     const auto& [name, added_at] = webhook;
-    const store::Transaction::Guard exists = {
-        absl::StrCat(store::keys::kWebhooks, kWebhookIdPrefix, name),
-        store::Transaction::Guard::kCreatedAt, added_at};
+    const store::Transaction::Guard exists = {store::keys::kWebhooks + name,
+                                              store::Transaction::Guard::kCreatedAt, added_at};
     const auto sender = std::make_shared<WebhookSender>(sources_, transport_, name,
                                                         std::vector{lock_->guard(), exists});
     senders_.try_emplace(

@@ -6,7 +6,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/cluster/store/packed_rows.h"
 #include "machine/telemetry/events/selection.h"
 #include "proto/convert.h"
 #include "re2/re2.h"
@@ -19,9 +18,6 @@ constexpr int kMaxWebhooks = 20;
 constexpr size_t kMaxUrlBytes = 2048;
 constexpr size_t kMinSecretBytes = 16;
 constexpr size_t kMaxSecretBytes = 256;
-// Every addition writes this row, so that two concurrent additions conflict and cannot pass the
-// limit together.
-constexpr char kAdditionId[] = "addition";
 
 absl::Status Validate(const v1::AddWebhookRequest& request) {
   static const RE2 name("[a-z0-9][a-z0-9_.-]{0,62}");
@@ -50,9 +46,8 @@ absl::Status Validate(const v1::AddWebhookRequest& request) {
 
 v1::WebhookInfo Describe(const store::ClusterView& view, const std::string& name) {
   static const RE2 login("^([^/]*//)[^/?#@]*@");
-  const auto record = store::PackedRow<v1::WebhookRecord>(view.webhooks, kWebhookIdPrefix + name);
-  const auto progress =
-      store::PackedRow<v1::WebhookProgress>(view.webhooks, kWebhookProgressIdPrefix + name);
+  const v1::WebhookRecord& record = view.webhooks.Get(name);
+  const v1::WebhookProgress& progress = view.webhook_progress.Get(name);
   v1::WebhookInfo info;
   info.set_name(name);
   info.set_url(record.request().url());
@@ -80,18 +75,15 @@ absl::Status Add(const store::ClusterView& view, const store::Codec& codec,
   UC_ASSIGN_OR_RETURN(*kept.mutable_selector(), events::ResolveSelector(view, request.selector()));
   *record.mutable_created_at() = ToProto(now);
 
-  const std::string id = kWebhookIdPrefix + request.name();
-  if (view.webhooks.rows.contains(id)) {
+  if (const v1::WebhookRecord* existing = view.webhooks.Find(request.name())) {
     // The existing webhook may come from this very request, if its reply was lost.
-    if (store::PackedRow<v1::WebhookRecord>(view.webhooks, id).request().SerializeAsString() ==
-        kept.SerializeAsString())
+    if (existing->request().SerializeAsString() == kept.SerializeAsString())
       return absl::OkStatus();
     return absl::AlreadyExistsError(absl::StrCat("there is a webhook ", request.name(),
                                                  " already; remove it first with: uc webhook rm ",
                                                  request.name()));
   }
-  const auto webhooks = view.webhooks.Under(kWebhookIdPrefix);
-  if (std::distance(webhooks.begin(), webhooks.end()) >= kMaxWebhooks)
+  if (std::ssize(view.webhooks.rows) >= kMaxWebhooks)
     return absl::ResourceExhaustedError(
         absl::StrCat("a cluster has at most ", kMaxWebhooks, " webhooks"));
 
@@ -100,11 +92,9 @@ absl::Status Add(const store::ClusterView& view, const store::Codec& codec,
   UC_ASSIGN_OR_RETURN(const events::Cursor start, events::ResolveStart(view, since, now));
   v1::WebhookProgress progress;
   progress.set_cursor(start.ToString(view.settings.Get("").id()));
-  const auto put = [&](const std::string& row, const google::protobuf::MessageLite& message) {
-    return store::PutPacked(codec, store::keys::kWebhooks + row, message);
-  };
-  writes.puts = {put(id, record), put(kWebhookProgressIdPrefix + request.name(), progress),
-                 put(kAdditionId, v1::WebhookRecord())};
+  writes.puts = {codec.Put(store::keys::kWebhooks + request.name(), record),
+                 codec.Put(store::keys::kWebhookProgress + request.name(), progress),
+                 codec.Put(store::keys::kWebhookAddition, v1::WebhookRecord())};
   return absl::OkStatus();
 }
 
@@ -122,8 +112,7 @@ absl::StatusOr<v1::WebhookInfo> AddWebhook(const store::Mirror& mirror,
 
 v1::ListWebhooksResponse ListWebhooks(const store::ClusterView& view) {
   v1::ListWebhooksResponse list;
-  for (const auto& [id, row] : view.webhooks.Under(kWebhookIdPrefix))
-    *list.add_webhooks() = Describe(view, id.substr(sizeof(kWebhookIdPrefix) - 1));
+  for (const auto& [name, row] : view.webhooks.rows) *list.add_webhooks() = Describe(view, name);
   return list;
 }
 
@@ -132,14 +121,14 @@ absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const store::Mirror& mir
   const std::set<std::string> names(request.names().begin(), request.names().end());
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& writes) {
     for (const std::string& name : names) {
-      if (!view.webhooks.rows.contains(kWebhookIdPrefix + name)) {
+      if (!view.webhooks.rows.contains(name)) {
         const bool url = name.find('/') != std::string::npos;
         return absl::NotFoundError(absl::StrCat("there is no webhook ",
                                                 url ? "of that name" : QuoteInput(name),
                                                 "; see: uc webhook ls"));
       }
-      for (const char* prefix : {kWebhookIdPrefix, kWebhookProgressIdPrefix})
-        writes.deletes.push_back({absl::StrCat(store::keys::kWebhooks, prefix, name)});
+      writes.deletes.push_back({store::keys::kWebhooks + name});
+      writes.deletes.push_back({store::keys::kWebhookProgress + name});
     }
     return absl::OkStatus();
   }));

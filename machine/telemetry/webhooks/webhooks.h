@@ -9,11 +9,6 @@
 
 namespace uc::webhooks {
 
-// The prefix of the ids in ClusterView::webhooks that hold a WebhookRecord. The webhook's name
-// follows it.
-inline constexpr char kWebhookIdPrefix[] = "hook/";
-// The prefix of the ids that hold a WebhookProgress.
-inline constexpr char kWebhookProgressIdPrefix[] = "progress/";
 // The machine that holds this lock delivers all the webhooks.
 inline constexpr char kWebhookLock[] = ".webhooks";
 

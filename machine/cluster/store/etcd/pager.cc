@@ -1,6 +1,7 @@
 #include "machine/cluster/store/etcd/pager.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "machine/cluster/store/view.h"
 
@@ -16,7 +17,8 @@ constexpr int kMaxBulkyKeys = 16;
 
 Pager::Page Pager::Next() const {
   // The prefixes must be listed in key order.
-  for (const std::string bulky : {keys::kFiles, keys::kSecrets, keys::kSpecs}) {
+  for (const std::string& bulky :
+       std::vector<std::string>{keys::kFiles, keys::kSecrets, keys::kSpecs}) {
     if (next_key_ < bulky) return {next_key_, bulky, limit_};
     const std::string end = bulky + "\xff";
     if (next_key_ < end) return {next_key_, end, std::min(limit_, kMaxBulkyKeys)};

@@ -28,11 +28,6 @@ MemoryCluster::MemoryCluster(int machine_count)
   UC_CHECK(mirror->Sync().ok());
 }
 
-void MemoryCluster::Put(const std::string& key,
-                        const google::protobuf::MessageLite& message) const {
-  UC_CHECK(mirror->Commit({.puts = {codec.Put(key, message)}}).ok());
-}
-
 void MemoryCluster::Delete(const std::string& key) const {
   UC_CHECK(mirror->Commit({.deletes = {{key}}}).ok());
 }

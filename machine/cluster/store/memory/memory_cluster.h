@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "base/status.h"
 #include "machine/cluster/store/memory/memory_store.h"
 #include "machine/cluster/store/mirror.h"
 
@@ -16,7 +17,10 @@ struct MemoryCluster {
   explicit MemoryCluster(int machine_count);
 
   // Put and Delete return once the mirror shows the change.
-  void Put(const std::string& key, const google::protobuf::MessageLite& message) const;
+  template <typename Message>
+  void Put(const KeyFor<Message>& key, const Message& message) const {
+    UC_CHECK(mirror->Commit({.puts = {codec.Put(key, message)}}).ok());
+  }
   void Delete(const std::string& key) const;
 
   const std::string key = std::string(32, 'k');

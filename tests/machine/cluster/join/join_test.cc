@@ -240,7 +240,7 @@ TEST_F(JoinServerTest, TheStoreHasOnlyAHashAndATokenHasTheMachinesAddresses) {
   EXPECT_THAT(made.info().addresses(),
               ElementsAre("192.0.2.1:7751", "[2001:db8::1]:7751", "198.51.100.1:7751"));
   const store::ClusterView view = cluster_.View();
-  EXPECT_THAT(view.tokens.Get(made.info().id()).value(),
+  EXPECT_THAT(view.tokens.Get(made.info().id()).SerializeAsString(),
               Not(HasSubstr(join::JoinToken::Parse(made.token()).value().secret)));
   EXPECT_EQ(join::ListTokens(view).tokens_size(), 1);
   EXPECT_THAT(Revoke(expired.id), StatusIs(Code::kNotFound, "no token"));

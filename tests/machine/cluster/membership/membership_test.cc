@@ -97,10 +97,10 @@ TEST(NextSeed, EvictsTheLostPausesRolloutsAndDropsLeases) {
   const FakeCluster cluster(3);
   v1::RolloutRecord open;
   open.set_project("shop");
-  cluster.Put("rollouts/shop/1", open);
+  cluster.Put(store::keys::kRollouts + "shop/1", open);
   open.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
-  cluster.Put("rollouts/blog/1", open);
-  cluster.Put("locks/shop", v1::LeaseHolder());
+  cluster.Put(store::keys::kRollouts + "blog/1", open);
+  cluster.Put(store::keys::kLocks + "shop", v1::LeaseHolder());
   ASSERT_OK_AND_ASSIGN(
       const membership::Seed seed,
       membership::NextSeed(*cluster.mirror->Export(), {"id-m2"},
@@ -130,7 +130,7 @@ TEST(Backup, RestoresOnTheFounderAloneUnlessNewerOrDamaged) {
   EXPECT_EQ(view.settings.Get("").policy().ShortDebugString(), "webhooks: false drill: false");
   backup.mutable_store()->mutable_entries()->at("machines/id-m2").back() ^= 1;
   EXPECT_OK(membership::SeedFromBackup(backup, founder));
-  backup.mutable_store()->mutable_entries()->at(store::keys::kSettings).back() ^= 1;
+  backup.mutable_store()->mutable_entries()->at(store::keys::kSettings.c_str()).back() ^= 1;
   EXPECT_THAT(membership::SeedFromBackup(backup, founder).status(),
               StatusIs(Code::kDataLoss, "settings"));
   backup.set_format(membership::kBackupFormat + 1);
@@ -160,7 +160,7 @@ TEST(MachineList, AdmitsAMachineFromTheBackupExceptInADrill) {
 
 TEST(RepairStore, PausesARolloutThatLosesItsSteps) {
   const FakeCluster cluster(1);
-  cluster.Put("rollouts/shop/1", v1::RolloutRecord());
+  cluster.Put(store::keys::kRollouts + "shop/1", v1::RolloutRecord());
   ASSERT_OK(cluster.mirror->Commit({.puts = {{"steps/shop/1/0", "nonsense"}, {"notes/\xff", ""}}}));
   v1::RepairStoreRequest request;
   request.set_dry_run(true);

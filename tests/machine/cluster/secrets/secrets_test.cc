@@ -137,11 +137,11 @@ TEST_F(SecretsTest, RemovesNoneIfOneIsInUse) {
                Fill("container { files { name: 'key' external: true } }").value());
   v1::ProjectRecord project;
   (*project.mutable_services())["web"] = 1;
-  cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
+  cluster_.Put(store::keys::kProjects + "shop", project);
   EXPECT_THAT(secrets::RemoveSecrets(*cluster_.mirror, request),
               StatusIs(Code::kFailedPrecondition, "key is in use by web.shop"));
   EXPECT_EQ(secrets::ListSecrets(cluster_.View()).secrets_size(), 2);
-  cluster_.Delete(std::string(store::keys::kProjects) + "shop");
+  cluster_.Delete(store::keys::kProjects + "shop");
   EXPECT_OK(secrets::RemoveSecrets(*cluster_.mirror, request));
   EXPECT_EQ(secrets::ListSecrets(cluster_.View()).secrets_size(), 0);
 }

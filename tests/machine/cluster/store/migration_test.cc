@@ -9,7 +9,7 @@ namespace {
 template <typename Message>
 Message ReadBack(const std::string& key, const Message& message, char format) {
   const store::Codec codec(std::string(32, 'k'));
-  std::string value = codec.Put(key, message).value;
+  std::string value = codec.Encode(key, message);
   value[0] = format;
   Message read;
   UC_CHECK(codec.Decode(key, value, read).ok());
@@ -18,7 +18,7 @@ Message ReadBack(const std::string& key, const Message& message, char format) {
 
 TEST(Migration, Format1JoinedTheDefaultNetworks) {
   const auto joined = ::testing::ElementsAre("shop_default", store::kJoinedDefaultsNetwork);
-  const std::string key = store::keys::kSpecs + store::keys::SpecId("shop", 1, "web");
+  const store::Key key = store::keys::kSpecs + store::keys::SpecId("shop", 1, "web");
   v1::ServiceSpec spec;
   EXPECT_THAT(ReadBack(key, spec, 1).networks(), joined);
   EXPECT_THAT(ReadBack(key, spec, 2).networks(), ::testing::IsEmpty());
@@ -34,9 +34,9 @@ TEST(Migration, Format1JoinedTheDefaultNetworks) {
 }
 
 TEST(Migration, BackgroundWritesStayInFormat1) {
-  for (const char* table :
-       {store::keys::kLive, store::keys::kStatuses, store::keys::kMachines, store::keys::kOneOffs,
-        store::keys::kEvents, store::keys::kVolumeLocations}) {
+  for (const std::string& table : std::vector<std::string>{
+           store::keys::kLive, store::keys::kStatuses, store::keys::kMachines,
+           store::keys::kOneOffs, store::keys::kEvents, store::keys::kVolumeLocations}) {
     EXPECT_EQ(store::FormatOfKey(table), 1) << table;
   }
 }
@@ -44,7 +44,7 @@ TEST(Migration, BackgroundWritesStayInFormat1) {
 TEST(Migration, ChangesWaitForEveryLiveMachine) {
   FakeCluster cluster(2);
   EXPECT_OK(store::CheckMachinesReadFormat(cluster.View()));
-  const std::string key = store::keys::kLive + cluster.View().FindMachine("m2")->id();
+  const store::Key key = store::keys::kLive + cluster.View().FindMachine("m2")->id();
   cluster.Put(key, v1::LeaseHolder());
   EXPECT_THAT(store::CheckMachinesReadFormat(cluster.View()),
               StatusIs(absl::StatusCode::kFailedPrecondition, "of m2 is too old"));

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/notification.h"
+#include "base/crypto.h"
 #include "base/files.h"
 #include "machine/cluster/store/capacity.h"
 #include "machine/cluster/store/damage.h"
@@ -23,7 +24,7 @@ v1::Machine Named(const std::string& name) {
 
 TEST(Codec, DecodesOnlyAnIntactValueUnderItsOwnKey) {
   const store::Codec codec(std::string(32, 'k'));
-  const std::string value = codec.Put("a", Named("m1")).value;
+  const std::string value = codec.Encode("a", Named("m1"));
   v1::Machine machine;
   ASSERT_OK(codec.Decode("a", value, machine));
   EXPECT_EQ(machine.name(), "m1");
@@ -37,9 +38,57 @@ TEST(Codec, DecodesOnlyAnIntactValueUnderItsOwnKey) {
   }
 }
 
+template <typename Key, typename Message>
+constexpr bool kCanPut = requires(store::Codec codec, Key key, Message message) {
+  codec.Put(key, message);
+};
+static_assert(kCanPut<store::Key<v1::Machine>, v1::Machine>);
+static_assert(!kCanPut<store::Key<v1::Machine>, v1::Replica>);
+static_assert(!kCanPut<std::string, v1::Machine>);
+
+TEST(Tables, NoPrefixStartsWithAnother) {
+#define UC_PREFIX(member, constant, prefix, Message) prefix,
+  const std::vector<std::string> prefixes = {UC_STORE_TABLES(UC_PREFIX)};
+#undef UC_PREFIX
+  for (const std::string& one : prefixes)
+    EXPECT_THAT(prefixes, ::testing::Contains(::testing::StartsWith(one)).Times(1));
+}
+
+TEST(Tables, KeepTheWrappedValuesOfTheFirstRelease) {
+  const std::string secret(32, 'k');
+  const store::Codec codec(secret);
+  store::ClusterView view;
+  const auto check = [&](const std::string& key, const auto& table, const std::string& id,
+                         const std::string& fields) {
+    google::protobuf::BytesValue wrapper;
+    wrapper.set_value(fields);
+    const std::string plain = wrapper.SerializeAsString();
+    ASSERT_OK(view.Apply({key, "\x01" + Seal(secret, key, plain)}, codec));
+    ASSERT_NE(table.Find(id), nullptr) << key;
+    EXPECT_EQ(table.Get(id).SerializeAsString(), fields) << key;
+    const std::string written = codec.Encode(key, table.Get(id));
+    EXPECT_EQ(written[0], 1) << key;
+    EXPECT_EQ(Unseal(secret, key, written.substr(1)).value(), plain) << key;
+  };
+  // Every message keeps this unknown field: number 1000, with the value 1.
+  const std::string fields = "\xc0\x3e\x01";
+  check("ingress/settings", view.ingress_settings, "", fields);
+  check("ingress/keys", view.ingress_keys, "", fields);
+  check("ingress/certificate/a.example", view.certificates, "a.example", fields);
+  check("images/logins/docker.io/shop/web", view.logins, "docker.io/shop/web", fields);
+  check("images/pushes/shop/web", view.pushed_pins, "shop/web", fields);
+  check("events/head", view.events_head, "", fields);
+  check("events/entry/01", view.events, "01", fields);
+  check("webhooks/hook/chat", view.webhooks, "chat", fields);
+  check("webhooks/progress/chat", view.webhook_progress, "chat", fields);
+  check("webhooks/addition", view.webhook_addition, "", "");
+  check("tokens/abc", view.tokens, "abc", fields);
+  check("notes/a/b", view.notes, "a/b", fields);
+}
+
 TEST(Mirror, BootsWithNoStoreFromADiskThatHoldsNoPlainText) {
   FakeCluster cluster(1);
-  cluster.Put("machines/x", Named("hunter2"));
+  cluster.Put(store::keys::kMachines + "x", Named("hunter2"));
   const ScratchFolder folder;
   const std::string path = folder.path() + "/mirror.db";
   {
@@ -72,7 +121,8 @@ TEST(Mirror, RelistsWhenMissedChangesAreCompacted) {
   cluster.store.SetOutage(true);
   ASSERT_TRUE(cluster.Reaches([](const store::ClusterView& view) { return !view.connected; }));
   cluster.store.CommitAndCompact(
-      {.puts = {cluster.codec.Put("machines/x", Named("new"))}, .deletes = {{"machines/id-m1"}}});
+      {.puts = {cluster.codec.Put(store::keys::kMachines + "x", Named("new"))},
+       .deletes = {{"machines/id-m1"}}});
   cluster.store.SetOutage(false);
   ASSERT_OK(cluster.mirror->Sync());
   EXPECT_EQ(cluster.View().MachineName("x"), "new");
@@ -97,7 +147,9 @@ TEST(Mirror, LosesTheStoreOnlyIfABrokenWatchCannotBeReplaced) {
   BreakingWatchStore store;
   const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
   ASSERT_OK_AND_ASSIGN(const auto mirror, store::Mirror::Open(*database, store, codec, ""));
-  const auto put = [&] { return mirror->Commit({.puts = {codec.Put("machines/x", Named("x"))}}); };
+  const auto put = [&] {
+    return mirror->Commit({.puts = {codec.Put(store::keys::kMachines + "x", Named("x"))}});
+  };
   mirror->Follow();
   ASSERT_OK(mirror->Sync());
   ASSERT_OK(put());
@@ -123,11 +175,12 @@ TEST(Mirror, TellsAReaderWhatHasChangedOrThatAnythingMayHave) {
   };
   EXPECT_EQ(changes(), "anything");
   EXPECT_EQ(changes(), "");
-  cluster.Put("machines/x", Named("new"));
+  cluster.Put(store::keys::kMachines + "x", Named("new"));
   cluster.Delete("machines/id-m1");
   EXPECT_EQ(changes(), "machines/x machines/id-m1");
 
-  for (int change = 0; change < 5000; ++change) cluster.Put("machines/x", Named("again"));
+  for (int change = 0; change < 5000; ++change)
+    cluster.Put(store::keys::kMachines + "x", Named("again"));
   EXPECT_EQ(changes(), "anything");
 
   cluster.store.SetOutage(true);
@@ -176,7 +229,8 @@ class UpdateTest : public ::testing::Test {
   absl::Status Change(const std::string& text) {
     return mirror_->Update([&](const store::ClusterView& view, store::Transaction& write) {
       if (!text.empty()) {
-        write.puts = {codec_.Put("machines/x", Named(view.machines.Get("x").name() + text))};
+        write.puts = {
+            codec_.Put(store::keys::kMachines + "x", Named(view.machines.Get("x").name() + text))};
       } else if (view.machines.Find("x") != nullptr) {
         write.deletes = {{"machines/x"}};
       } else {
@@ -236,7 +290,8 @@ TEST_F(UpdateTest, ARemovalThatGotNoAnswerSparesALaterValue) {
 TEST(Mirror, ManyUpdatesOfOneKeyAtOnceAllTakeEffect) {
   const FakeCluster cluster(1);
   const auto append = [&](const store::ClusterView& view, store::Transaction& write) {
-    write.puts = {cluster.codec.Put("machines/x", Named(view.machines.Get("x").name() + "a"))};
+    write.puts = {cluster.codec.Put(store::keys::kMachines + "x",
+                                    Named(view.machines.Get("x").name() + "a"))};
     return absl::OkStatus();
   };
   std::vector<std::future<absl::Status>> updates(100);
@@ -257,8 +312,8 @@ TEST(Session, FreesALockThatALateCopyOfItsRequestTakes) {
   };
   lock = nullptr;
   ASSERT_TRUE(cluster.Reaches(is_free));
-  ASSERT_OK(
-      cluster.mirror->Commit({.puts = {cluster.codec.Put("locks/shop", holder, holder.lease())}}));
+  ASSERT_OK(cluster.mirror->Commit(
+      {.puts = {cluster.codec.Put(store::keys::kLocks + "shop", holder, holder.lease())}}));
   EXPECT_TRUE(cluster.Reaches(is_free));
   EXPECT_OK(cluster.store.Commit({.guards = {kept->guard()}}));
 }
@@ -286,8 +341,9 @@ TEST(Session, FreesTheLocksOfThePreviousDaemonProcess) {
   ASSERT_OK_AND_ASSIGN(const int64_t lease, cluster.store.GrantLease(absl::Seconds(5)));
   v1::LeaseHolder holder;
   holder.set_lease(lease);
-  ASSERT_OK(cluster.store.Commit({.puts = {cluster.codec.Put("live/id-m1", holder, lease),
-                                           cluster.codec.Put("locks/shop", holder, lease)}}));
+  ASSERT_OK(cluster.store.Commit(
+      {.puts = {cluster.codec.Put(store::keys::kLive + "id-m1", holder, lease),
+                cluster.codec.Put(store::keys::kLocks + "shop", holder, lease)}}));
   store::Session session(*cluster.mirror, "id-m1");
   EXPECT_OK(session.TryLock("shop"));
 }
@@ -312,7 +368,7 @@ class SlowStore : public store::MemoryStore {
 TEST(Session, RenewsANewLeaseWhileItsFirstWriteIsStillUnderWay) {
   const store::Codec codec(std::string(32, 'k'));
   SlowStore store;
-  ASSERT_OK(store.Commit({.puts = {codec.Put("machines/x", Named("x"))}}));
+  ASSERT_OK(store.Commit({.puts = {codec.Put(store::keys::kMachines + "x", Named("x"))}}));
   const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
   ASSERT_OK_AND_ASSIGN(const auto mirror, store::Mirror::Open(*database, store, codec, ""));
   mirror->Follow();
@@ -332,7 +388,7 @@ TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
     } else {
       ASSERT_OK(cluster.store.Commit(damage));
     }
-    cluster.Put("machines/x", Named("later"));
+    cluster.Put(store::keys::kMachines + "x", Named("later"));
     const store::ClusterView view = cluster.View();
     EXPECT_EQ(view.MachineName("id-m1"), "m1");
     const std::vector<v1::UnreadableValue> values = store::ListUnreadable(view);
@@ -340,7 +396,7 @@ TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
     EXPECT_TRUE(values[0].has_earlier());
     EXPECT_FALSE(values[1].has_earlier());
     // The mirror has saved the good value by the time that it shows a later change.
-    cluster.Put("machines/x", Named("last"));
+    cluster.Put(store::keys::kMachines + "x", Named("last"));
     EXPECT_EQ(store::DecodeCopy(*cluster.mirror->Export(), cluster.codec)->MachineName("id-m1"),
               "m1");
 
@@ -354,7 +410,7 @@ TEST(Mirror, GoesOnPastADamagedValueWithTheLastGoodOne) {
 
 TEST(Mirror, RefusesANewerFormatAndSaysSo) {
   FakeCluster cluster(1);
-  store::Transaction::Put newer = cluster.codec.Put("machines/x", Named("x"));
+  store::Transaction::Put newer = cluster.codec.Put(store::keys::kMachines + "x", Named("x"));
   newer.value[0] = store::Codec::kFormat + 1;
   ASSERT_OK(cluster.store.Commit({.puts = {newer}}));
   EXPECT_THAT(cluster.mirror->Sync(), StatusIs(Code::kFailedPrecondition, "newer ucd"));

@@ -196,7 +196,7 @@ TEST_F(Images, APushOutlastsUpdatesButNotARollbackFromTheImageThatItBrought) {
     (*project.mutable_services())["web"] = revision;
     if (command != "deploy") (*project.mutable_amended())["web"] = command;
     cluster_.Put(store::keys::kRollouts + store::keys::RevisionId("shop", revision), rollout);
-    cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
+    cluster_.Put(store::keys::kProjects + "shop", project);
     v1::ResolveContext context;
     (*context.mutable_pins())["web"] = pin;
     revisions::ApplyPushes(cluster_.View(), "shop", context);
@@ -226,7 +226,7 @@ TEST_F(Images, APushReplacesThePinsOfItsTagUntilTheirServicesChange) {
       cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", revision, service), spec);
       (*project.mutable_services())[service] = revision;
     }
-    cluster_.Put(std::string(store::keys::kProjects) + "shop", project);
+    cluster_.Put(store::keys::kProjects + "shop", project);
   };
   const auto pin_of = [&](const std::string& service) {
     v1::ResolveContext context;

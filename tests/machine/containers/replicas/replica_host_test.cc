@@ -55,7 +55,7 @@ TEST_F(ReplicaHostTest, RetirementSurvivesARestartThoughTheStoreNeverHeardOfIt) 
 TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
   ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
-  cluster_.Delete(std::string(store::keys::kReplicas) + kName);
+  cluster_.Delete(store::keys::kReplicas + kName);
   Boot();
   EXPECT_TRUE(Publishes([](const Status& status) { return status.name().empty(); }));
   EXPECT_FALSE(engine_.InspectContainer(kName).ok());
@@ -64,7 +64,7 @@ TEST_F(ReplicaHostTest, RemovesWhatTheStoreDroppedWhileItWasAway) {
 TEST_F(ReplicaHostTest, KeepsAContainerWhoseRecordItCannotRead) {
   ASSERT_EQ(Execute("start").failure(), "");
   host_->Halt();
-  const std::string key = std::string(store::keys::kReplicas) + kName;
+  const store::Key key = store::keys::kReplicas + kName;
   cluster_.Delete(key);
   ASSERT_OK(cluster_.mirror->Commit({.puts = {{key, "nonsense"}}}));
   Boot();
@@ -466,7 +466,7 @@ TEST_F(ReplicaHostTest, ReleasesAVolumeForAMoveWhileItsLockLasts) {
   SetSpec(
       R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
   Execute("start");
-  const std::string lock = std::string(store::keys::kLocks) + volumes::kMoveLock;
+  const std::string lock = store::keys::kLocks + volumes::kMoveLock;
   cluster_.Put(lock, v1::LeaseHolder());
   auto hold = FromText<v1::VolumeTask>("kind: KIND_HOLD volume { name: 'data' }");
   hold.set_lock_revision(cluster_.View().locks.ModRevision(volumes::kMoveLock));

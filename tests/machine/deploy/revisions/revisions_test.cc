@@ -279,7 +279,7 @@ TEST_F(Revisions, ARollbackKeepsThePresentValuesOfSecretsUnlessAskedOrGone) {
   const v1::ServiceSpec first = Spec();
   Commit(Shop({{"web", 2, 2}}));
   SetSecret("s", "new");
-  cluster_.Delete(std::string(store::keys::kSecrets) + "f");
+  cluster_.Delete(store::keys::kSecrets + "f");
   EXPECT_THAT(Notices(Revert()), HasSubstr("web: it gets the old value of a secret"));
   EXPECT_THAT(Notices(Revert()), HasSubstr("keeps its present value"));
   Commit(Revert());

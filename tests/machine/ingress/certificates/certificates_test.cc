@@ -3,7 +3,6 @@
 #include "absl/strings/substitute.h"
 #include "base/files.h"
 #include "base/subprocess.h"
-#include "machine/cluster/store/ingress_rows.h"
 #include "machine/ingress/certificates/acme_issuer.h"
 #include "machine/ingress/certificates/certificate_cache.h"
 #include "proto/convert.h"
@@ -72,19 +71,13 @@ class CertificatesTest : public ::testing::Test {
     cache_.emplace(folder + "/certificates", folder + "/challenges");
   }
 
-  void Put(const std::string& id, const google::protobuf::MessageLite& message) {
-    store::Transaction transaction;
-    store::PutIngressRow(cluster_.codec, id, message, transaction);
-    ASSERT_OK(cluster_.mirror->Commit(transaction));
-  }
-
   void SetDirectory(const std::string& url) {
-    v1::IngressSettings settings = store::IngressSettingsIn(cluster_.View());
+    v1::IngressSettings settings = cluster_.View().ingress_settings.Get("");
     settings.set_generation(settings.generation() + 1);
     settings.mutable_acme()->set_directory(url);
     settings.mutable_acme()->set_trusted_root(root_.chain);
     settings.mutable_acme()->set_email("ops@example.com");
-    Put(store::kIngressSettingsId, settings);
+    cluster_.Put(store::keys::kIngressSettings, settings);
   }
 
   // Runs the machine's issuer once, and returns whether it made an attempt.
@@ -161,9 +154,7 @@ TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDelet
   EXPECT_NE(Served().fingerprint(), first.fingerprint());
   EXPECT_FALSE(RunIssuer("m1"));
 
-  const auto kept = [&] {
-    return !cluster_.View().ingress.Under(store::kCertificateIdPrefix).empty();
-  };
+  const auto kept = [&] { return !cluster_.View().certificates.rows.empty(); };
   now_ += lifetime * 0.2;
   hostnames_.clear();
   RunIssuer("m1");
@@ -199,10 +190,10 @@ TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheIssuingMachineIsLost) {
   v1::CertificateRecord record;
   record.set_obtainer("id-m1");
   *record.mutable_hold_until() = ToProto(now_ + absl::Minutes(5));
-  Put(absl::StrCat(store::kCertificateIdPrefix, kSite), record);
+  cluster_.Put(store::keys::kCertificates + kSite, record);
   EXPECT_FALSE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_PENDING);
-  cluster_.Delete(absl::StrCat(store::keys::kLive, "id-m1"));
+  cluster_.Delete(store::keys::kLive + "id-m1");
   EXPECT_TRUE(RunIssuer("m2"));
   EXPECT_EQ(Served().state(), Entry::STATE_VALID);
 }

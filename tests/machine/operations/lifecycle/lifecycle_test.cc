@@ -230,8 +230,7 @@ TEST_F(ShopTest, OnlyVolumesThatAreTheProjectsAloneMayBeDeleted) {
               ElementsAre("old: ", "shop_imported: ", "by_hand: the project did not make it",
                           "shared: app.blog uses it", "adopted: it is external",
                           "blog_data: the project did not make it", "busy: backup uses it"));
-  cluster_.Put(std::string(store::keys::kProjects) + "shop",
-               Parsed<v1::ProjectRecord>("revision: 2"));
+  cluster_.Put(store::keys::kProjects + "shop", Parsed<v1::ProjectRecord>("revision: 2"));
   EXPECT_THAT(kept_reasons(), ElementsAre("old: ", "shop_imported: ", "shared: app.blog uses it",
                                           "adopted: it is external", "busy: backup uses it"));
   EXPECT_THAT(

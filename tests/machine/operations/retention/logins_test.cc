@@ -28,7 +28,7 @@ class StoredLoginsTest : public ::testing::Test {
     v1::ProjectRecord head;
     head.set_revision(revision_);
     (*head.mutable_services())["web"] = revision_;
-    cluster_.Put(std::string(store::keys::kProjects) + "shop", head);
+    cluster_.Put(store::keys::kProjects + "shop", head);
   }
 
   absl::StatusOr<v1::RemoveLoginsResponse> Remove(const std::vector<std::string>& names) const {

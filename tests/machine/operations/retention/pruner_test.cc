@@ -63,7 +63,7 @@ class PrunerTest : public ::testing::Test {
     rollout.set_revision(++revision_);
     rollout.add_services("web");
     rollout.mutable_target()->set_revision(revision_);
-    const std::string key = store::keys::kRollouts + store::keys::RevisionId("shop", revision_);
+    const store::Key key = store::keys::kRollouts + store::keys::RevisionId("shop", revision_);
     if (image != '\0') {
       (*rollout.mutable_target()->mutable_services())["web"] = revision_;
       PutSpec(revision_, image);
@@ -77,8 +77,7 @@ class PrunerTest : public ::testing::Test {
     rollout.set_finished(result != v1::Outcome::RESULT_UNSPECIFIED);
     store::Transaction end = {.puts = {cluster_.codec.Put(key, rollout)}};
     if (result == v1::Outcome::RESULT_COMMITTED)
-      end.puts.push_back(
-          cluster_.codec.Put(std::string(store::keys::kProjects) + "shop", rollout.target()));
+      end.puts.push_back(cluster_.codec.Put(store::keys::kProjects + "shop", rollout.target()));
     ASSERT_OK(cluster_.mirror->Commit(end));
   }
 

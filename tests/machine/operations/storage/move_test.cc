@@ -63,13 +63,13 @@ struct World {
     for (const char* id : {"id-m1", "id-m2", "id-m3"}) machines[id].engine.fuse = &fuse;
     Boot();
     SetSpec("");
-    cluster.Put(std::string(store::keys::kProjects) + "shop",
+    cluster.Put(store::keys::kProjects + "shop",
                 FromText<v1::ProjectRecord>("services { key: 'db' value: 1 }"));
     cluster.Put(
-        std::string(store::keys::kReplicas) + "shop.db.1.r1",
+        store::keys::kReplicas + "shop.db.1.r1",
         FromText<v1::Replica>(
             "name: 'shop.db.1.r1' project: 'shop' service: 'db' revision: 1 machine_id: 'id-m1'"));
-    cluster.Put(std::string(store::keys::kStatuses) + "id-m1/shop.db.1.r1",
+    cluster.Put(store::keys::kStatuses + "id-m1/shop.db.1.r1",
                 FromText<v1::ReplicaStatus>("writable_volumes: ['data', 'shop.db.1.cache']"));
     for (const char* volume : {"data", kAnonymous}) {
       EXPECT_OK(Create(volume, "m1"));

@@ -255,7 +255,7 @@ class ReporterTest : public ::testing::Test {
     cluster_.Put(store::keys::kSpecs + store::keys::SpecId("shop", 1, "web"), spec);
     v1::Replica replica = FromText<v1::LocalReplica>(kWeb).replica();
     replica.set_machine_id("id-m1");
-    cluster_.Put(std::string(store::keys::kReplicas) + kName, replica);
+    cluster_.Put(store::keys::kReplicas + kName, replica);
     StartDaemon();
   }
   ~ReporterTest() override { StopDaemon(); }

@@ -374,7 +374,7 @@ TEST_F(StreamTest, ARemovedMachineLeavesAGapAndRepeatsNothingIfItReturns) {
   WriteClusterJournal();
   EXPECT_THAT(Resume("machines: 'm2'"), ElementsAre("m2 REMOVED", "m2 LOST"));
   EXPECT_LT(cursor_.size(), before);
-  cluster_.Put("machines/id-m2", m2);
+  cluster_.Put(store::keys::kMachines + "id-m2", m2);
   EXPECT_THAT(Resume(), IsEmpty());
   Add("m2", {2});
   EXPECT_THAT(Resume(), ElementsAre("2"));
@@ -439,7 +439,7 @@ TEST_F(StreamTest, TheClustersJournalIsBoundedToo) {
   Read("", kRollouts);
   for (int revision = 1; revision <= 3; ++revision) Commit(revision, /*kept=*/2);
   EXPECT_THAT(Resume(kRollouts), ElementsAre("cluster EXPIRED 4-7", "m1 STARTED", "m1 COMMITTED"));
-  EXPECT_THAT(cluster_.View().events.rows, SizeIs(3));
+  EXPECT_THAT(cluster_.View().events.rows, SizeIs(2));
 }
 
 TEST_F(StreamTest, AReaderThatWasAheadOfARecoveredStoreMissesNoNewEvent) {

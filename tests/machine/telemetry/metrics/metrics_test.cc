@@ -102,7 +102,7 @@ TEST(KernelFile, FindsItsNumberAmongAnyOtherLines) {
 
 TEST(Metrics, EscapeLabelsAndKeepEachMetricTogether) {
   const FakeCluster cluster(2);
-  cluster.Delete(std::string(store::keys::kLive) + "id-m2");
+  cluster.Delete(store::keys::kLive + "id-m2");
   metrics::MetricsInputs inputs = {.rollouts = {{v1::Outcome::RESULT_ROLLED_BACK, 3}}};
   for (const char* path : {"/a \"b\"\\\n} 1", "/c"}) {
     inputs.disks.add_disks()->set_path(path);

@@ -127,6 +127,7 @@ TEST_F(WebhooksTest, RefusesBadInputWithoutRepeatingTheUrl) {
     EXPECT_FALSE(absl::StrContains(status.message(), "hunter2"));
   }
   EXPECT_THAT(cluster_.View().webhooks.rows, IsEmpty());
+  EXPECT_THAT(cluster_.View().webhook_progress.rows, IsEmpty());
 }
 
 TEST_F(WebhooksTest, AddsListsAndRemoves) {
@@ -206,8 +207,7 @@ TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
 
   ASSERT_OK(Remove({"bad"}));
   EXPECT_TRUE(cluster_.Reaches([](const store::ClusterView& view) {
-    return view.locks.rows.empty() &&
-           view.webhooks.Under(webhooks::kWebhookProgressIdPrefix).empty();
+    return view.locks.rows.empty() && view.webhook_progress.rows.empty();
   }));
 }
 

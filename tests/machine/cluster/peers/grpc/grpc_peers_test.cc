@@ -21,7 +21,7 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
   const process::SocketAddress address(ports::MachineAddress(*Ipv4Prefix::Parse(machine.subnet())),
                                        ports::kPeerPort);
   ASSERT_OK_AND_ASSIGN(const Fd listener, process::Listen(address, SOCK_STREAM));
-  cluster.Put(std::string(store::keys::kMachines) + "id-m1", machine);
+  cluster.Put(store::keys::kMachines + "id-m1", machine);
   for (int round = 0; round < 10; ++round) {
     absl::Notification answered;
     absl::Notification destroyed;
