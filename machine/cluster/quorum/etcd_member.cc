@@ -10,7 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/quorum/voter_manager.h"
 #include "machine/host/ports/ports.h"
 

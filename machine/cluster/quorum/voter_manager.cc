@@ -6,7 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/store/damage.h"
 #include "machine/host/ports/ports.h"
 

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "machine/cluster/membership/machine_list.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/peers/relay.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/pushes/pushes.h"

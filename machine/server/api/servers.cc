@@ -15,7 +15,7 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/cluster/peers/grpc/channels.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/tls/channel.h"
 #include "machine/server/api/services.h"

@@ -3,37 +3,20 @@
 #include <atomic>
 #include <thread>
 
-#include "absl/time/clock.h"
 #include "base/status.h"
 #include "grpcpp/channel.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
-#include "machine/host/ports/ports.h"
-#include "machine/host/tls/channel.h"
-#include "machine/server/api/peer_call.h"
+#include "machine/cluster/peers/grpc/peer_call.h"
 #include "uc/v1/stream.grpc.pb.h"
 
 namespace uc::api {
 
-std::shared_ptr<grpc::Channel> StreamRelay::ChannelTo(daemon::Member& member,
-                                                      const std::string& machine_id) {
-  const v1::Machine machine = member.mirror().Read(
-      [&](const store::ClusterView& view) { return view.machines.Get(machine_id); });
-  const absl::MutexLock lock(&mutex_);
-  std::erase_if(channels_, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<grpc::Channel> channel = channels_[machine_id].lock();
-  if (channel == nullptr || channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    channels_[machine_id] = channel =
-        tls::OpenChannel(peers::MeshEndpoint(machine, ports::kPeerPort),
-                         tls::MachineTlsName(machine_id), member.credentials());
-  }
-  return channel;
-}
-
-absl::Status StreamRelay::ReadLogs(daemon::Member& member, const std::string& machine_id,
-                                   const v1::ReadLogsRequest& request, const streams::LogSink& sink,
-                                   const Cancellation& cancellation) {
-  v1::Streams::Stub stub(ChannelTo(member, machine_id));
-  PeerCall call(member, cancellation);
+absl::Status RelayLogs(daemon::Member& member, const std::string& machine_id,
+                       const v1::ReadLogsRequest& request, const streams::LogSink& sink,
+                       const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto channel,
+                      member.channels().To(machine_id, peers::Traffic::kStreams));
+  v1::Streams::Stub stub(channel);
+  peers::PeerCall call(member.channels(), cancellation);
   const auto reader = stub.ReadLogs(&call.context, request);
   absl::Status status;
   for (v1::LogBatch batch; status.ok() && reader->Read(&batch);) status = sink(batch);
@@ -42,11 +25,13 @@ absl::Status StreamRelay::ReadLogs(daemon::Member& member, const std::string& ma
   return status;
 }
 
-void StreamRelay::OpenStream(daemon::Member& member, const std::string& machine_id,
-                             const v1::StreamInput& first, const streams::StreamLink& caller,
-                             const Cancellation& cancellation) {
-  v1::Streams::Stub stub(ChannelTo(member, machine_id));
-  PeerCall call(member, cancellation);
+absl::Status RelayStream(daemon::Member& member, const std::string& machine_id,
+                         const v1::StreamInput& first, const streams::StreamLink& caller,
+                         const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto channel,
+                      member.channels().To(machine_id, peers::Traffic::kStreams));
+  v1::Streams::Stub stub(channel);
+  peers::PeerCall call(member.channels(), cancellation);
   const auto machine = stub.OpenStream(&call.context);
   absl::Mutex writing;
   bool open = machine->Write(first);
@@ -82,6 +67,7 @@ void StreamRelay::OpenStream(daemon::Member& member, const std::string& machine_
     if (!heard.exchange(false)) caller.disconnect();
   }
   inputs.join();
+  return absl::OkStatus();
 }
 
 }  // namespace uc::api

@@ -96,9 +96,9 @@ class StreamService : public v1::Streams::Service {
                                   request, send, gone);
   }
 
-  // Serves an OpenStream call. With a null `relay`, it serves only this machine's containers.
+  // Serves an OpenStream call. Without `relay`, it serves only this machine's containers.
   absl::Status Open(daemon::Member& member, grpc::ServerContext& context, DuplexStream& stream,
-                    StreamRelay* relay) {
+                    bool relay) {
     return RunWithinLimit(member, context, [&](const Cancellation& gone) {
       v1::StreamInput first;
       if (!stream.Read(&first) || !first.has_start())
@@ -111,12 +111,11 @@ class StreamService : public v1::Streams::Service {
           .write = [&](const v1::StreamOutput& output) { return stream.Write(output); },
           .gone = [&] { return gone.cancelled(); },
           .disconnect = [&] { context.TryCancel(); }};
-      if (relay != nullptr && machine_id != member.machine().id()) {
-        relay->OpenStream(member, machine_id, first, link, gone);
-      } else {
-        streams::StreamCall call(link, first.start());
-        call.End(ServeStream(member, call));
-      }
+      if (relay && machine_id != member.machine().id())
+        return RelayStream(member, machine_id, first, link, gone);
+
+      streams::StreamCall call(link, first.start());
+      call.End(ServeStream(member, call));
       return absl::OkStatus();
     });
   }
@@ -146,7 +145,7 @@ class ClientStreamService final : public StreamService {
                                   const streams::LogSink& sink, const Cancellation& cancellation) {
       return id == member.machine().id()
                  ? ServeLocalLogs(member, machine_request, sink, cancellation)
-                 : relay_.ReadLogs(member, id, machine_request, sink, cancellation);
+                 : RelayLogs(member, id, machine_request, sink, cancellation);
     };
     return ToGrpc(RunWithinLimit(member, *context, [&](const Cancellation& gone) {
       return streams::GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
@@ -154,13 +153,13 @@ class ClientStreamService final : public StreamService {
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
-    return control::StreamAsMember(
-        daemon_, [&](daemon::Member& member) { return Open(member, *context, *stream, &relay_); });
+    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
+      return Open(member, *context, *stream, /*relay=*/true);
+    });
   }
 
  private:
   daemon::Daemon& daemon_;
-  StreamRelay relay_;
 };
 
 // Serves other daemons, for this machine's containers only.
@@ -183,7 +182,7 @@ class PeerStreamService final : public StreamService {
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
     const absl::Status authorized = AuthorizePeer(member_, *context);
-    return ToGrpc(authorized.ok() ? Open(member_, *context, *stream, nullptr) : authorized);
+    return ToGrpc(authorized.ok() ? Open(member_, *context, *stream, /*relay=*/false) : authorized);
   }
 
  private:

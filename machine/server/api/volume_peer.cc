@@ -1,12 +1,8 @@
 // The client and the server of volume_task.proto.
 #include "machine/server/api/volume_peer.h"
 
-#include "absl/time/clock.h"
 #include "grpcpp/channel.h"
-#include "machine/cluster/peers/grpc/grpc_peers.h"
-#include "machine/host/ports/ports.h"
-#include "machine/host/tls/channel.h"
-#include "machine/server/api/peer_call.h"
+#include "machine/cluster/peers/grpc/peer_call.h"
 #include "machine/server/api/services.h"
 #include "uc/v1/volume_task.grpc.pb.h"
 
@@ -84,14 +80,12 @@ absl::StatusOr<v1::VolumeReport> PerformRemotely(daemon::Member& member,
                                                  const std::string& machine_id,
                                                  const v1::VolumeTask& task,
                                                  const volumes::TaskStreams& streams) {
-  const v1::Machine machine = member.mirror().Read(
-      [&](const store::ClusterView& view) { return view.machines.Get(machine_id); });
-  v1::VolumePeer::Stub stub(tls::OpenChannel(peers::MeshEndpoint(machine, ports::kPeerPort),
-                                             tls::MachineTlsName(machine_id),
-                                             member.credentials()));
-  PeerCall call(member, member.closing());
-  if (task.kind() == v1::VolumeTask::KIND_LIST)
-    call.context.set_deadline(absl::ToChronoTime(absl::Now() + kListTimeout));
+  UC_ASSIGN_OR_RETURN(const auto channel,
+                      member.channels().To(machine_id, peers::Traffic::kVolumes));
+  v1::VolumePeer::Stub stub(channel);
+  peers::PeerCall call(
+      member.channels(), member.closing(),
+      task.kind() == v1::VolumeTask::KIND_LIST ? kListTimeout : absl::InfiniteDuration());
   const auto stream = stub.Perform(&call.context);
   Frame last;
   absl::Status status = ExchangeFrames(*stream, task, streams, last);

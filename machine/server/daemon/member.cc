@@ -125,10 +125,12 @@ absl::Status Member::OpenMirror() {
 }
 
 absl::Status Member::StartEvents() {
+  channels_ =
+      std::make_unique<peers::Channels>(*mirror_, credentials_, membership().cluster().epoch());
   UC_ASSIGN_OR_RETURN(reporter_, events::Reporter::Start(folders(), *mirror_, self_));
   event_recorder_ = std::make_unique<events::EventRecorder>(*mirror_, self_.id());
-  event_sources_ = std::make_unique<events::EventSources>(events::ConnectToJournals(
-      *mirror_, self_.id(), reporter_->journal(), credentials_, membership().cluster().epoch()));
+  event_sources_ = std::make_unique<events::EventSources>(
+      events::ConnectToJournals(*mirror_, self_.id(), reporter_->journal(), *channels_));
   return absl::OkStatus();
 }
 
@@ -150,10 +152,8 @@ absl::Status Member::StartMesh() {
                                                         }))
                                                   : std::vector<uint16_t>()}));
   peers_ = peers::ConnectToPeers(
-      *mirror_,
+      *mirror_, *channels_,
       {.machine_id = self_.id(),
-       .credentials = credentials_,
-       .epoch = membership().cluster().epoch(),
        .on_other_epoch = [this](const auto& id, const auto& epoch) { OnOtherEpoch(id, epoch); }});
   epoch_follower_.emplace(
       RetryOnFailure("asking about another epoch",

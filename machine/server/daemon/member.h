@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/threads.h"
+#include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/quorum/etcd_member.h"
 #include "machine/cluster/quorum/voter_manager.h"
@@ -126,6 +127,7 @@ class Member final : public control::ClusterMember {
   docker::Engine& engine() const { return *options_.engine; }
   store::Mirror& mirror() const override { return *mirror_; }
   mesh::Mesh& mesh() const { return *mesh_; }
+  peers::Channels& channels() const { return *channels_; }
   peers::Peers& peers() const override { return *peers_; }
   router::Router& router() const { return *router_; }
   replicas::ReplicaHost& replicas() const { return *replicas_; }
@@ -182,6 +184,7 @@ class Member final : public control::ClusterMember {
   std::unique_ptr<store::EtcdStore> store_;
   std::unique_ptr<sqlite::Database> mirror_database_;
   std::unique_ptr<store::Mirror> mirror_;
+  std::unique_ptr<peers::Channels> channels_;
   std::unique_ptr<events::Reporter> reporter_;
   std::unique_ptr<events::EventRecorder> event_recorder_;
   std::unique_ptr<events::EventSources> event_sources_;

@@ -1,30 +1,23 @@
 #include "machine/cluster/peers/grpc/grpc_peers.h"
 
-#include <map>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
-#include "absl/time/clock.h"
 #include "base/status.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/create_channel.h"
+#include "machine/cluster/peers/grpc/peer_call.h"
 #include "machine/cluster/peers/relay.h"
-#include "machine/host/ports/ports.h"
-#include "machine/host/tls/channel.h"
 #include "proto/rpc/rpc.h"
 #include "uc/v1/peer.grpc.pb.h"
 
 namespace uc::peers {
 namespace {
 
-// Converts the status of a call. gRPC's message for a failed connection names addresses and
-// subchannels, which a user does not need, so that message is replaced.
-absl::Status ToPeerStatus(const grpc::Status& status, const grpc::ClientContext& context,
-                          absl::Duration timeout) {
-  const bool answered = context.GetServerTrailingMetadata().count(kEpochKey) > 0;
-  if (answered || status.ok()) return FromGrpc(status);
+// Converts the status of a call, and marks the failures that a relay may get around.
+absl::Status ToPeerStatus(const grpc::Status& status, const PeerCall& rpc, absl::Duration timeout) {
+  if (rpc.IsAnswer(status)) return FromGrpc(status);
   if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
     return MarkUnanswered(
         absl::DeadlineExceededError(absl::StrCat("no answer in ", absl::FormatDuration(timeout))));
@@ -32,7 +25,7 @@ absl::Status ToPeerStatus(const grpc::Status& status, const grpc::ClientContext&
   if (status.error_code() == grpc::UNIMPLEMENTED) {
     return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
   }
-  return MarkUnanswered(absl::UnavailableError("it cannot be reached over the mesh"));
+  return MarkUnanswered(rpc.ToStatus(status));
 }
 
 // The channels that have made a callback call share gRPC's callback threads, and the last such
@@ -57,11 +50,11 @@ void KeepCallbackThreadsAlive() {
   permanent_call->done.WaitForNotification();
 }
 
-// Implements Peers with one gRPC channel for each machine, opened on first use.
+// Implements Peers over the control channels.
 class GrpcPeers : public Peers {
  public:
-  GrpcPeers(const store::Mirror& mirror, GrpcPeersOptions options)
-      : mirror_(mirror),
+  GrpcPeers(const store::Mirror& mirror, Channels& channels, GrpcPeersOptions options)
+      : channels_(channels),
         options_(std::move(options)),
         router_(mirror, options_.machine_id,
                 [this](const Call& call, const v1::RelayRequest& request,
@@ -99,10 +92,8 @@ class GrpcPeers : public Peers {
     v1::ExportImageRequest sent = request;
     sent.set_relay_from(relay_id.empty() ? "" : call.machine_id);
     UC_ASSIGN_OR_RETURN(const auto stub, StubFor(relay_id.empty() ? call.machine_id : relay_id));
-    grpc::ClientContext context;
-    Prepare(context, call);
-    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
-    const auto reader = stub->ExportImage(&context, sent);
+    PeerCall rpc(channels_, *call.cancellation, call.timeout);
+    const auto reader = stub->ExportImage(&rpc.context, sent);
     bool finished = false;
     absl::Status status = consume([&]() -> absl::StatusOr<std::string> {
       v1::ImageChunk chunk;
@@ -110,12 +101,12 @@ class GrpcPeers : public Peers {
         if (!chunk.data().empty()) return std::move(*chunk.mutable_data());
       }
       if (!std::exchange(finished, true)) {
-        UC_RETURN_IF_ERROR(ToPeerStatus(reader->Finish(), context, call.timeout));
+        UC_RETURN_IF_ERROR(ToPeerStatus(reader->Finish(), rpc, call.timeout));
       }
       return "";
     });
     if (!finished) {
-      context.TryCancel();
+      rpc.context.TryCancel();
       reader->Finish();
     }
     return status;
@@ -133,14 +124,12 @@ class GrpcPeers : public Peers {
 
   absl::StatusOr<v1::StoreCopy> ExportMirror(const Call& call) override {
     UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
-    grpc::ClientContext context;
-    Prepare(context, call);
-    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
-    const auto reader = stub->StreamMirror(&context, {});
+    PeerCall rpc(channels_, *call.cancellation, call.timeout);
+    const auto reader = stub->StreamMirror(&rpc.context, {});
     v1::StoreCopy copy;
     for (v1::StoreCopy part; reader->Read(&part);) copy.MergeFrom(part);
-    const absl::Status status = ToPeerStatus(reader->Finish(), context, call.timeout);
-    // An older daemon lacks StreamMirror, and quorum can be lost halfway through an upgrade.
+    const absl::Status status = ToPeerStatus(reader->Finish(), rpc, call.timeout);
+    // Release 0.1.0 lacks StreamMirror, and quorum can be lost halfway through an upgrade.
     if (absl::IsUnimplemented(status))
       return SendAndWait(call, &v1::Peer::Stub::ExportMirror, v1::ExportMirrorRequest());
     UC_RETURN_IF_ERROR(status);
@@ -160,35 +149,27 @@ class GrpcPeers : public Peers {
   }
 
  private:
-  struct Link {
-    std::string address;
-    int64_t live_since = 0;
-    std::shared_ptr<v1::Peer::Stub> stub;
-  };
-
   template <typename Response, typename Request, typename Start>
   void SendAsync(const Call& call, const Request& request, Done<Response> done, Start start) {
     struct Pending {
-      std::shared_ptr<v1::Peer::Stub> stub;
-      grpc::ClientContext context;
+      Pending(std::unique_ptr<v1::Peer::Stub> stub, const Channels& channels, const Call& call)
+          : stub(std::move(stub)), rpc(channels, *call.cancellation, call.timeout) {}
+
+      std::unique_ptr<v1::Peer::Stub> stub;
+      PeerCall rpc;
       Request request;
       Response response;
-      std::optional<Cancellation::Hook> hook;
     };
     auto stub = StubFor(call.machine_id);
     if (!stub.ok()) return done(stub.status());
-    auto pending = std::make_shared<Pending>();
-    pending->stub = *std::move(stub);
+    auto pending = std::make_shared<Pending>(*std::move(stub), channels_, call);
     pending->request = request;
-    Prepare(pending->context, call);
-    pending->hook.emplace(*call.cancellation,
-                          [context = &pending->context] { context->TryCancel(); });
-    start(pending->stub->async(), &pending->context, &pending->request, &pending->response,
+    start(pending->stub->async(), &pending->rpc.context, &pending->request, &pending->response,
           std::function<void(grpc::Status)>(
               [this, pending, call, done = std::move(done)](const grpc::Status& result) {
-                pending->hook.reset();
-                CheckEpoch(pending->context, call.machine_id);
-                if (!result.ok()) return done(ToPeerStatus(result, pending->context, call.timeout));
+                pending->rpc.hook.reset();
+                CheckEpoch(pending->rpc.context, call.machine_id);
+                if (!result.ok()) return done(ToPeerStatus(result, pending->rpc, call.timeout));
                 done(std::move(pending->response));
               }));
   }
@@ -200,64 +181,34 @@ class GrpcPeers : public Peers {
                                                                               Response*),
                                        const Request& request) {
     UC_ASSIGN_OR_RETURN(const auto stub, StubFor(call.machine_id));
-    grpc::ClientContext context;
-    Prepare(context, call);
-    const Cancellation::Hook hook(*call.cancellation, [&] { context.TryCancel(); });
+    PeerCall rpc(channels_, *call.cancellation, call.timeout);
     Response response;
     UC_RETURN_IF_ERROR(
-        ToPeerStatus((stub.get()->*method)(&context, request, &response), context, call.timeout));
+        ToPeerStatus((stub.get()->*method)(&rpc.context, request, &response), rpc, call.timeout));
     return response;
-  }
-
-  void Prepare(grpc::ClientContext& context, const Call& call) const {
-    context.set_deadline(absl::ToChronoTime(absl::Now() + call.timeout));
-    context.AddMetadata(kEpochKey, options_.epoch.SerializeAsString());
   }
 
   void CheckEpoch(const grpc::ClientContext& context, const std::string& machine_id) const {
     const v1::Epoch theirs = EpochIn(context.GetServerTrailingMetadata());
-    if (!theirs.id().empty() && theirs.id() != options_.epoch.id())
+    if (!theirs.id().empty() && theirs.id() != channels_.epoch().id())
       options_.on_other_epoch(machine_id, theirs);
   }
 
-  absl::StatusOr<std::shared_ptr<v1::Peer::Stub>> StubFor(const std::string& machine_id) {
-    Link wanted = mirror_.Read([&](const store::ClusterView& view) {
-      const v1::Machine* machine = view.machines.Find(machine_id);
-      return Link{.address = machine == nullptr ? "" : MeshEndpoint(*machine, ports::kPeerPort),
-                  .live_since = view.live.ModRevision(machine_id)};
-    });
-    const absl::MutexLock lock(&mutex_);
-    if (wanted.address.empty()) {
-      links_.erase(machine_id);
-      return absl::NotFoundError("it is not a member of the cluster");
-    }
-    // A new lease means that the machine's daemon is back, so a new channel skips the old channel's
-    // back-off.
-    Link& link = links_[machine_id];
-    if (link.address != wanted.address || link.live_since < wanted.live_since) {
-      wanted.stub = v1::Peer::NewStub(
-          tls::OpenChannel(wanted.address, tls::MachineTlsName(machine_id), options_.credentials));
-      link = std::move(wanted);
-    }
-    return link.stub;
+  absl::StatusOr<std::unique_ptr<v1::Peer::Stub>> StubFor(const std::string& machine_id) {
+    UC_ASSIGN_OR_RETURN(const auto channel, channels_.To(machine_id, Traffic::kControl));
+    return v1::Peer::NewStub(channel);
   }
 
-  const store::Mirror& mirror_;
+  Channels& channels_;
   const GrpcPeersOptions options_;
   RelayRouter router_;
-  absl::Mutex mutex_;
-  std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-std::string MeshEndpoint(const v1::Machine& machine, uint16_t port) {
-  const Ipv4Prefix subnet = Ipv4Prefix::Parse(machine.subnet()).value_or(Ipv4Prefix());
-  return absl::StrCat(ports::MachineAddress(subnet).ToString(), ":", port);
-}
-
-std::unique_ptr<Peers> ConnectToPeers(const store::Mirror& mirror, GrpcPeersOptions options) {
-  return std::make_unique<GrpcPeers>(mirror, std::move(options));
+std::unique_ptr<Peers> ConnectToPeers(const store::Mirror& mirror, Channels& channels,
+                                      GrpcPeersOptions options) {
+  return std::make_unique<GrpcPeers>(mirror, channels, std::move(options));
 }
 
 }  // namespace uc::peers

@@ -26,7 +26,9 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
     absl::Notification answered;
     absl::Notification destroyed;
     absl::Notification released;
-    std::unique_ptr<peers::Peers> peers = peers::ConnectToPeers(*cluster.mirror, {});
+    auto channels =
+        std::make_unique<peers::Channels>(*cluster.mirror, tls::Credentials(), v1::Epoch());
+    std::unique_ptr<peers::Peers> peers = peers::ConnectToPeers(*cluster.mirror, *channels, {});
     // The call destroys its callback, and `on_release` with it, just before it releases its
     // channel.
     std::shared_ptr<void> on_release(nullptr, [&](void*) { released.Notify(); });
@@ -38,12 +40,34 @@ TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
                      });
     answered.WaitForNotification();
     peers.reset();
+    channels.reset();
     destroyed.Notify();
     released.WaitForNotification();
     // Without the pause, the next round's channel could be created before this round's is
     // destroyed.
     absl::SleepFor(absl::Milliseconds(10));
   }
+}
+
+TEST(Channels, KeepEachKindOfTrafficApartAndStartAfreshWithANewLease) {
+  using peers::Traffic;
+  FakeCluster cluster(2);
+  peers::Channels channels(*cluster.mirror, {}, {});
+  const auto to = [&](Traffic traffic) { return channels.To("id-m2", traffic).value(); };
+  const auto control = to(Traffic::kControl);
+  const auto volumes = to(Traffic::kVolumes);
+  auto streams = to(Traffic::kStreams);
+  EXPECT_EQ(to(Traffic::kControl), control);
+  EXPECT_NE(to(Traffic::kVolumes), volumes);
+  EXPECT_NE(streams, control);
+  EXPECT_NE(volumes, control);
+  const std::weak_ptr<grpc::Channel> unused = std::exchange(streams, nullptr);
+  EXPECT_TRUE(unused.expired());
+
+  cluster.Put(store::keys::kLive + "id-m2", v1::LeaseHolder());
+  EXPECT_NE(to(Traffic::kControl), control);
+  EXPECT_THAT(channels.To("id-m3", Traffic::kControl),
+              StatusIs(absl::StatusCode::kNotFound, "not a member"));
 }
 
 }  // namespace
