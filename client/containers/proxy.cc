@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/accept_loop.h"
 #include "base/sockets.h"
 #include "base/status.h"
 #include "base/threads.h"
@@ -61,17 +62,10 @@ class Proxy {
     UC_RETURN_IF_ERROR(Choose(absl::Now(), cancellation).status());
     if (options_.on_listening) options_.on_listening(LocalPortOf(*listener));
 
-    const Cancellation::Hook hook(cancellation, [&] { shutdown(listener->get(), SHUT_RDWR); });
     TaskGroup connections;
-    while (!cancellation.cancelled()) {
-      auto socket = std::make_shared<Fd>(accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC));
-      if (socket->valid()) {
-        connections.Run([this, socket](const Cancellation& stopping) { Serve(*socket, stopping); });
-      } else {
-        // Out of descriptors, most likely: it waits in the queue until a connection ends.
-        cancellation.Sleep(absl::Milliseconds(50));
-      }
-    }
+    UC_RETURN_IF_ERROR(AcceptLoop(*listener, 0, cancellation, [&](const auto& socket) {
+      connections.Run([this, socket](const Cancellation& stopping) { Serve(*socket, stopping); });
+    }));
     return absl::CancelledError("interrupted");
   }
 

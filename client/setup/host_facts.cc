@@ -72,6 +72,7 @@ std::vector<std::string> PackagesOfLibrary(const std::string& library) {
       {"libcrypto.so.3", {"libssl3t64", "libssl3"}},
       {"libcurl.so.4", {"libcurl4t64", "libcurl4"}},
       {"libgcc_s.so.1", {"libgcc-s1"}},
+      {"libgnutls.so.30", {"libgnutls30t64", "libgnutls30"}},
       {"libmnl.so.0", {"libmnl0"}},
       {"libsqlite3.so.0", {"libsqlite3-0"}},
       {"libssl.so.3", {"libssl3t64", "libssl3"}},

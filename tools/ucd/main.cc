@@ -99,11 +99,11 @@ absl::Status Serve() {
 }
 
 int Join(const std::vector<std::string>& words) {
-  if (words.size() == 1 && (words[0] == "--help" || words[0] == "-h")) {
-    std::fputs(join::kJoinUsage, stdout);
+  const absl::StatusOr<join::JoinFlags> flags = join::ParseJoinFlags(words);
+  if (flags.ok() && !flags->help.empty()) {
+    std::fputs(flags->help.c_str(), stdout);
     return 0;
   }
-  const absl::StatusOr<join::JoinFlags> flags = join::ParseJoinFlags(words);
   const absl::StatusOr<std::string> result =
       flags.ok() ? join::JoinByToken(*flags) : flags.status();
   if (result.ok()) {

@@ -1,7 +1,8 @@
 #include "machine/cluster/join/join_flags.h"
 
+#include <CLI/CLI.hpp>
+#include <algorithm>
 #include <functional>
-#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -29,6 +30,18 @@ absl::Status SetLabel(const std::string& key, const std::string& value,
   return absl::OkStatus();
 }
 
+// Adds a flag that takes one value, and may be repeated. `parse` gets each value in turn.
+CLI::Option* AddFlag(CLI::App& app, const std::string& names, const std::string& value_name,
+                     const std::string& help, const ValueParser& parse) {
+  const auto check = [parse](const std::string& value) -> std::string {
+    // A missing value typically comes from a shell variable that is not set.
+    if (value.empty() || value.starts_with("--")) return "the value is missing";
+    if (ValidUtf8(value) != value) return "not valid UTF-8";
+    return std::string(parse(value).message());
+  };
+  return app.add_option(names)->description(help)->type_name(value_name)->take_all()->check(check);
+}
+
 ValueParser TextFlag(std::string& target) {
   return [&target](const std::string& value) {
     target = value;
@@ -46,51 +59,62 @@ ValueParser NumberFlag(const std::function<void(uint32_t)>& set) {
   };
 }
 
-ValueParser CommaSeparated(const ValueParser& parse) {
-  return [parse](const std::string& value) {
-    for (const absl::string_view one : absl::StrSplit(value, ','))
-      UC_RETURN_IF_ERROR(parse(std::string(one)));
-    return absl::OkStatus();
-  };
-}
-
-std::map<std::string, ValueParser> FlagsWithValues(JoinFlags& flags) {
+void DefineFlags(CLI::App& app, JoinFlags& flags) {
   v1::MachineOptions& machine = flags.machine;
-  return {
-      {"--token", TextFlag(flags.token)},
-      {"--token-file", TextFlag(flags.token_file)},
-      {"--address", CommaSeparated([&](const std::string& value) -> absl::Status {
-         UC_ASSIGN_OR_RETURN(flags.addresses.emplace_back(), JoinAddress::Parse(value));
-         return absl::OkStatus();
-       })},
-      {"--timeout",
-       [&](const std::string& value) {
-         absl::Duration& timeout = flags.timeout.emplace();
-         return absl::ParseDuration(value, &timeout) && timeout > absl::ZeroDuration()
-                    ? absl::OkStatus()
-                    : absl::InvalidArgumentError("must be a time such as 90s or 1h");
-       }},
-      {"--name",
-       [&](const std::string& value) {
-         machine.set_name(value);
-         return ValidateMachineName(value);
-       }},
-      {"--label",
-       [&](const std::string& value) {
-         const std::pair<std::string, std::string> parts =
-             absl::StrSplit(value, absl::MaxSplits('=', 1));
-         return SetLabel(parts.first, parts.second, machine);
-       }},
-      {"--instance-id",
-       [&](const std::string& value) { return SetLabel(kInstanceIdLabel, value, machine); }},
-      {"--public-ip", TextFlag(*machine.mutable_public_ip())},
-      {"--wg-endpoint", CommaSeparated([&](const std::string& value) {
-         machine.add_wireguard_endpoints(value);
-         return absl::OkStatus();
-       })},
-      {"--wg-port", NumberFlag([&](uint32_t port) { machine.set_wireguard_port(port); })},
-      {"--wg-mtu", NumberFlag([&](uint32_t mtu) { machine.set_wireguard_mtu(mtu); })},
-  };
+  app.name("ucd join")
+      ->allow_extras()
+      ->description(
+          "Joins this host to a cluster, with a token from `uc machine token`. The token may be "
+          "the only\n"
+          "argument, but is best kept out of them: give --token-file, set UC_JOIN_TOKEN, or pipe "
+          "it in.");
+  AddFlag(app, "--token", "TOKEN", "", TextFlag(flags.token))->group("");
+  AddFlag(app, "--token-file", "FILE",
+          "read the token from this file, or with - from standard input",
+          TextFlag(flags.token_file));
+  AddFlag(app, "--address", "HOST[:PORT]", "where to ask, in place of the token's addresses",
+          [&](const std::string& value) -> absl::Status {
+            UC_ASSIGN_OR_RETURN(flags.addresses.emplace_back(), JoinAddress::Parse(value));
+            return absl::OkStatus();
+          })
+      ->delimiter(',');
+  AddFlag(app, "--timeout", "DURATION", "how long to keep trying (default 10m)",
+          [&](const std::string& value) {
+            absl::Duration& timeout = flags.timeout.emplace();
+            return absl::ParseDuration(value, &timeout) && timeout > absl::ZeroDuration()
+                       ? absl::OkStatus()
+                       : absl::InvalidArgumentError("must be a time such as 90s or 1h");
+          });
+  AddFlag(app, "-n,--name", "NAME", "default: the host's name, with a number if that is taken",
+          [&](const std::string& value) {
+            machine.set_name(value);
+            return ValidateMachineName(value);
+          });
+  AddFlag(app, "--label", "KEY=VALUE", "a label, for placement", [&](const std::string& value) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(value, absl::MaxSplits('=', 1));
+    return SetLabel(parts.first, parts.second, machine);
+  });
+  app.add_flag_callback(
+         "--spot", [&] { machine.set_spot(true); }, "the machine may be taken away at short notice")
+      ->disable_flag_override();
+  AddFlag(app, "--instance-id", "ID", "the label instance-id (default: from cloud-init or DMI)",
+          [&](const std::string& value) { return SetLabel(kInstanceIdLabel, value, machine); });
+  AddFlag(app, "--public-ip", "auto|none|IP", "the machine's address on the internet",
+          TextFlag(*machine.mutable_public_ip()));
+  AddFlag(app, "--wg-endpoint", "IP[:PORT]", "where other machines reach this one",
+          [&](const std::string& value) {
+            machine.add_wireguard_endpoints(value);
+            return absl::OkStatus();
+          })
+      ->delimiter(',');
+  AddFlag(app, "--wg-port", "N", "WireGuard's UDP port (default 51820)",
+          NumberFlag([&](uint32_t port) { machine.set_wireguard_port(port); }));
+  AddFlag(app, "--wg-mtu", "N", "the mesh's MTU",
+          NumberFlag([&](uint32_t mtu) { machine.set_wireguard_mtu(mtu); }));
+  app.add_flag_callback(
+         "--no-caddy", [&] { machine.set_no_ingress(true); }, "serve no HTTP ingress")
+      ->disable_flag_override();
 }
 
 std::string ReadWord(const std::string& path) {
@@ -102,31 +126,30 @@ std::string ReadWord(const std::string& path) {
 
 absl::StatusOr<JoinFlags> ParseJoinFlags(const std::vector<std::string>& words) {
   JoinFlags flags;
-  const std::map<std::string, ValueParser> parsers = FlagsWithValues(flags);
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const size_t equals = word->find('=');
-    const std::string name = *word == "-n" ? "--name" : word->substr(0, equals);
-    if (*word == "--spot") {
-      flags.machine.set_spot(true);
-    } else if (*word == "--no-caddy") {
-      flags.machine.set_no_ingress(true);
-    } else if (*word == "-") {
-      flags.token_file = *word;
-    } else if (!absl::StartsWith(*word, "-")) {
-      if (word->empty() || !std::exchange(flags.token, *word).empty())
-        return absl::InvalidArgumentError("the only argument is the token, and it is not empty");
-    } else if (!parsers.contains(name)) {
-      return absl::InvalidArgumentError("unknown flag " + QuoteInput(name.substr(0, 20)));
-    } else {
-      std::string value = equals == std::string::npos ? "" : word->substr(equals + 1);
-      if (equals == std::string::npos && word + 1 != words.end() &&
-          !absl::StartsWith(word[1], "--")) {
-        value = *++word;
-      }
-      // An empty value typically comes from a shell variable that is not set.
-      if (value.empty()) return absl::InvalidArgumentError(name + ": the value is missing");
-      if (ValidUtf8(value) != value) return absl::InvalidArgumentError(name + ": not valid UTF-8");
-      UC_RETURN_IF_ERROR(Annotate(parsers.at(name)(value), name));
+  CLI::App app;
+  DefineFlags(app, flags);
+  // After an empty `--flag=`, CLI11 would take the next word as the value, and that may be the
+  // token.
+  for (const std::string& word : words) {
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      return absl::InvalidArgumentError(word.substr(0, word.size() - 1) + ": the value is missing");
+  }
+  try {
+    app.parse(std::vector(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    return JoinFlags{.help = app.help()};
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+  // CLI11's own error for a word that it does not expect would repeat the word in full.
+  for (const std::string& word : app.remaining()) {
+    if (word == "-") {
+      flags.token_file = word;
+    } else if (word.starts_with("-")) {
+      return absl::InvalidArgumentError(
+          "unknown flag " + QuoteInput(word.substr(0, std::min<size_t>(word.find('='), 20))));
+    } else if (word.empty() || !std::exchange(flags.token, word).empty()) {
+      return absl::InvalidArgumentError("the only argument is the token, and it is not empty");
     }
   }
   if (!flags.token.empty() && !flags.token_file.empty())

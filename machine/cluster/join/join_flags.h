@@ -13,26 +13,10 @@ namespace uc::join {
 inline constexpr char kInstanceIdLabel[] = "instance-id";
 inline constexpr char kTokenVariable[] = "UC_JOIN_TOKEN";
 
-inline constexpr char kJoinUsage[] = R"(Usage: ucd join [FLAGS] [TOKEN]
-
-Joins this host to a cluster, with a token from `uc machine token`. The token is best kept out of
-the arguments: give --token-file, set UC_JOIN_TOKEN, or pipe it in.
-
-  --token-file FILE          read the token from this file, or with - from standard input
-  --address HOST[:PORT]      where to ask, in place of the token's addresses
-  --timeout DURATION         how long to keep trying (default 10m)
-  -n, --name NAME            default: the host's name, with a number if that is taken
-  --label KEY=VALUE          a label, for placement
-  --spot                     the machine may be taken away at short notice
-  --instance-id ID           the label instance-id (default: from cloud-init or DMI)
-  --public-ip auto|none|IP   its address on the internet
-  --wg-endpoint IP[:PORT]    where other machines reach it
-  --wg-port N, --wg-mtu N    WireGuard's UDP port (default 51820), and the mesh's MTU
-  --no-caddy                 serve no HTTP ingress
-)";
-
 // The parsed arguments of `ucd join`.
 struct JoinFlags {
+  // The text to print if --help was given. No other field is set then.
+  std::string help;
   // At most one of `token` and `token_file` is set.
   std::string token;
   std::string token_file;

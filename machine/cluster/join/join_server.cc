@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/accept_loop.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/cluster/join/tokens.h"
@@ -110,26 +111,20 @@ absl::Status JoinServer::Open() {
   return absl::OkStatus();
 }
 
-void JoinServer::Accept(const Fd& listener, const Cancellation& stopping) {
-  const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
+void JoinServer::Accept(Fd& listener, const Cancellation& stopping) {
   TaskGroup handlers;
-  while (!stopping.cancelled()) {
-    process::SocketAddress address;
-    const auto connection =
-        std::make_shared<Fd>(accept4(listener.get(), address.mutable_get(), address.mutable_size(),
-                                     SOCK_CLOEXEC | SOCK_NONBLOCK));
-    const std::string source = SourceOf(address);
-    if (!connection->valid()) {
-      // The process may be out of file descriptors, for example.
-      stopping.Sleep(absl::Milliseconds(50));
-    } else if (rate_limiter_.TryAcquire(source, absl::Now())) {
-      handlers.Run([this, connection, source](const Cancellation& closing) {
-        Serve(*connection, closing);
-        connection->Reset();
-        rate_limiter_.Release(source);
-      });
-    }
-  }
+  const auto handle = [&](const std::shared_ptr<Fd>& connection) {
+    const std::string source = SourceOf(process::SocketAddress::PeerOf(*connection));
+    if (!rate_limiter_.TryAcquire(source, absl::Now())) return;
+    handlers.Run([this, connection, source](const Cancellation& closing) {
+      Serve(*connection, closing);
+      connection->Reset();
+      rate_limiter_.Release(source);
+    });
+  };
+  LogIfError("the join port", AcceptLoop(listener, SOCK_NONBLOCK, stopping, handle));
+  // The port closes now, although the calls in progress still get their replies.
+  listener.Reset();
 }
 
 void JoinServer::Serve(const Fd& connection, const Cancellation& stopping) const {

@@ -63,7 +63,7 @@ class JoinServer {
  private:
   absl::Duration Reconcile();
   absl::Status Open();
-  void Accept(const Fd& listener, const Cancellation& stopping);
+  void Accept(Fd& listener, const Cancellation& stopping);
   void Serve(const Fd& connection, const Cancellation& stopping) const;
 
   store::Mirror& mirror_;

@@ -43,6 +43,12 @@ absl::StatusOr<SocketAddress> SocketAddress::Unix(const std::string& path) {
   return address;
 }
 
+SocketAddress SocketAddress::PeerOf(const Fd& connection) {
+  SocketAddress address;
+  getpeername(connection.get(), address.mutable_get(), address.mutable_size());
+  return address;
+}
+
 Ipv4Address SocketAddress::ipv4() const {
   if (family() != AF_INET) return {};
   return {ntohl(reinterpret_cast<const sockaddr_in*>(&storage_)->sin_addr.s_addr)};

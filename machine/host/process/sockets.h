@@ -21,6 +21,8 @@ class SocketAddress {
   // `host` is a numeric IPv4 or IPv6 address. No name is looked up.
   static absl::StatusOr<SocketAddress> Parse(const std::string& host, uint16_t port);
   static absl::StatusOr<SocketAddress> Unix(const std::string& path);
+  // Returns the address of the other end, or an empty address if the connection has been reset.
+  static SocketAddress PeerOf(const Fd& connection);
 
   int family() const { return storage_.ss_family; }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }

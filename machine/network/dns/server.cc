@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/accept_loop.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/threads.h"
@@ -172,21 +173,16 @@ class ThreadedServer final : public Server {
   }
 
   void AcceptConnections(const Cancellation& stopping) {
-    const Fd& listener = held_->sockets()[kServiceTcp];
-    while (AwaitSocket(listener, POLLIN, stop_event_, absl::InfiniteFuture())) {
-      process::SocketAddress peer;
-      const auto connection = std::make_shared<Fd>(accept4(
-          listener.get(), peer.mutable_get(), peer.mutable_size(), SOCK_CLOEXEC | SOCK_NONBLOCK));
-      if (!connection->valid()) {
-        // The process may be out of descriptors, so pause before accepting again.
-        if (errno != EAGAIN) stopping.Sleep(absl::Milliseconds(100));
-      } else if (const ConcurrencyLimit::Permit permit = connections_.TryAcquire(peer.ipv4())) {
-        tasks_.Run([this, permit, connection, client = peer.ipv4()](const Cancellation&) {
-          ServeConnection(MessageChannel(std::move(*connection), Transport::kTcp, stop_event_),
-                          client);
-        });
-      }
-    }
+    const auto handle = [this](const std::shared_ptr<Fd>& connection) {
+      const Ipv4Address client = process::SocketAddress::PeerOf(*connection).ipv4();
+      const ConcurrencyLimit::Permit permit = connections_.TryAcquire(client);
+      if (!permit) return;
+      tasks_.Run([this, permit, connection, client](const Cancellation&) {
+        ServeConnection(MessageChannel(std::move(*connection), Transport::kTcp, stop_event_),
+                        client);
+      });
+    };
+    LogIfError("DNS", AcceptLoop(held_->sockets()[kServiceTcp], SOCK_NONBLOCK, stopping, handle));
   }
 
   void ServeConnection(MessageChannel channel, Ipv4Address client) {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/accept_loop.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -109,13 +110,11 @@ absl::Status HoldSockets(const std::string& path) {
   unlink(path.c_str());
   UC_ASSIGN_OR_RETURN(const Fd listener, Annotate(process::Listen(address, SOCK_SEQPACKET), path));
   SocketBundle held;
-  while (true) {
-    const Fd caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!caller.valid()) return ErrnoError(path);
-    if (!SendBundle(caller, held.label, held.sockets).ok()) continue;
-    if (absl::StatusOr<SocketBundle> bundle = ReceiveBundle(caller); bundle.ok())
+  return AcceptLoop(listener, 0, Cancellation::Never(), [&](const std::shared_ptr<Fd>& caller) {
+    if (!SendBundle(*caller, held.label, held.sockets).ok()) return;
+    if (absl::StatusOr<SocketBundle> bundle = ReceiveBundle(*caller); bundle.ok())
       held = *std::move(bundle);
-  }
+  });
 }
 
 HeldSockets::HeldSockets(process::Folders folders, std::string label)

@@ -1,107 +1,89 @@
 #include "machine/telemetry/metrics/page_server.h"
 
+#include <fcntl.h>
+#include <microhttpd.h>
 #include <poll.h>
 
-#include <array>
+#include <atomic>
 #include <memory>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
+#include "base/accept_loop.h"
 #include "base/status.h"
 
 namespace uc::metrics {
 namespace {
 
-// A client gets this long to send its request, and this long again to read the response.
-constexpr absl::Duration kClientTimeout = absl::Seconds(10);
-
-bool AwaitReady(const Fd& connection, int16_t events, absl::Time deadline) {
-  pollfd wanted = {.fd = connection.get(), .events = events};
-  const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
-  return left > 0 && poll(&wanted, 1, static_cast<int>(left)) > 0;
+MHD_Result Respond(MHD_Connection* connection, unsigned status,
+                   const std::string& content_type = "text/plain", std::string body = "") {
+  const std::unique_ptr<MHD_Response, decltype(&MHD_destroy_response)> response(
+      MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_MUST_COPY),
+      &MHD_destroy_response);
+  if (response == nullptr) return MHD_NO;
+  MHD_add_response_header(response.get(), "Content-Type", content_type.c_str());
+  MHD_add_response_header(response.get(), "Allow", "GET, HEAD");
+  MHD_add_response_header(response.get(), "Connection", "close");
+  return MHD_queue_response(connection, status, response.get());
 }
 
-bool HasWholeHead(const std::string& request) {
-  return absl::StrContains(request, "\r\n\r\n") || absl::StrContains(request, "\n\n");
+MHD_Result HandleRequest(void* context, MHD_Connection* connection, const char* path,
+                         const char* method, const char* /*version*/, const char* /*upload*/,
+                         size_t* /*upload_size*/, void** /*request_state*/) {
+  if (absl::string_view(method) != "GET" && absl::string_view(method) != "HEAD")
+    return Respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED);
+  const auto& pages = *static_cast<const PageServer::Pages*>(context);
+  const auto page = pages.find(path);
+  if (page == pages.end()) return Respond(connection, MHD_HTTP_NOT_FOUND);
+  return Respond(connection, MHD_HTTP_OK, page->second.content_type, page->second.render());
 }
 
-std::string ResponseHead(absl::string_view status, absl::string_view type, size_t length) {
-  return absl::StrCat("HTTP/1.1 ", status, "\r\nContent-Type: ", type,
-                      "\r\nContent-Length: ", length,
-                      "\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n");
+// Lets `daemon` serve the connection, and returns once both sides have closed it or the time is up.
+// libmicrohttpd's own timeout counts only silence, which would not stop a client that trickles.
+void ServeWithDeadlines(MHD_Daemon* daemon, const Fd& connection, absl::Duration timeout,
+                        const Cancellation& stopping) {
+  const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RDWR); });
+  const process::SocketAddress peer = process::SocketAddress::PeerOf(connection);
+  const int copy = fcntl(connection.get(), F_DUPFD_CLOEXEC, 0);
+  if (copy < 0 || MHD_add_connection(daemon, copy, peer.get(), peer.size()) != MHD_YES) return;
+  // The first deadline ends the request, and the second ends the response.
+  for (const int direction : {SHUT_RD, SHUT_RDWR}) {
+    pollfd hangup = {.fd = connection.get()};
+    if (poll(&hangup, 1, static_cast<int>(absl::ToInt64Milliseconds(timeout))) > 0) return;
+    shutdown(connection.get(), direction);
+  }
 }
 
 }  // namespace
 
-PageServer::PageServer(const process::SocketAddress& address, std::map<std::string, Page> pages)
+PageServer::PageServer(const process::SocketAddress& address, Pages pages,
+                       absl::Duration client_timeout)
     : pages_(std::move(pages)),
+      client_timeout_(client_timeout),
       acceptor_(RetryOnFailure(
           "serving metrics",
-          [this, address](const Cancellation& stopping) { return Accept(address, stopping); },
+          [this, address](const Cancellation& stopping) { return Serve(address, stopping); },
           absl::Seconds(5))) {}
 
-absl::Status PageServer::Accept(const process::SocketAddress& address,
-                                const Cancellation& stopping) {
+absl::Status PageServer::Serve(const process::SocketAddress& address,
+                               const Cancellation& stopping) {
   UC_ASSIGN_OR_RETURN(const Fd listener, process::Listen(address, SOCK_STREAM));
-  const Cancellation::Hook hook(stopping, [&] { shutdown(listener.get(), SHUT_RDWR); });
-  TaskGroup handlers;
-  while (!stopping.cancelled()) {
-    const auto connection = std::make_shared<Fd>(
-        accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!connection->valid()) {
-      // The process may be out of file descriptors, for example.
-      stopping.Sleep(absl::Milliseconds(50));
-    } else if (connections_ < kMaxConnections) {
-      ++connections_;
-      handlers.Run([this, connection](const Cancellation& closing) {
-        Serve(*connection, closing);
-        --connections_;
-        connection->Reset();
-      });
-    }
-  }
-  return absl::OkStatus();
-}
-
-void PageServer::Serve(const Fd& connection, const Cancellation& stopping) const {
-  const Cancellation::Hook hook(stopping, [&] { shutdown(connection.get(), SHUT_RDWR); });
-  absl::Time deadline = absl::Now() + kClientTimeout;
-  std::string request;
-  std::array<char, 2048> piece = {};
-  while (!HasWholeHead(request) && request.size() <= kMaxRequestBytes) {
-    if (!AwaitReady(connection, POLLIN, deadline)) return;
-    const ssize_t count = recv(connection.get(), piece.data(), piece.size(), 0);
-    if (count <= 0) return;
-    request.append(piece.data(), count);
-  }
-  const std::string response = ResponseTo(request);
-  deadline = absl::Now() + kClientTimeout;
-  for (absl::string_view rest = response;
-       !rest.empty() && AwaitReady(connection, POLLOUT, deadline);) {
-    const ssize_t count = send(connection.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count <= 0) return;
-    rest.remove_prefix(count);
-  }
-}
-
-std::string PageServer::ResponseTo(const std::string& request) const {
-  const auto refuse = [](absl::string_view status) {
-    return ResponseHead(status, "text/plain", 0);
-  };
-  if (request.size() > kMaxRequestBytes) return refuse("431 Request Header Fields Too Large");
-  const std::vector<std::string> words =
-      absl::StrSplit(request.substr(0, request.find_first_of("\r\n")), ' ');
-  if (words.size() != 3 || !words[2].starts_with("HTTP/1.")) return refuse("400 Bad Request");
-  if (words[0] != "GET" && words[0] != "HEAD") return refuse("405 Method Not Allowed");
-  const auto page = pages_.find(words[1].substr(0, words[1].find('?')));
-  if (page == pages_.end()) return refuse("404 Not Found");
-  const std::string body = page->second.render();
-  return ResponseHead("200 OK", page->second.content_type, body.size()) +
-         (words[0] == "GET" ? body : "");
+  const std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon(
+      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
+                           MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC,
+                       0, nullptr, nullptr, &HandleRequest, &pages_,
+                       MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END),
+      &MHD_stop_daemon);
+  if (daemon == nullptr) return ErrnoError("starting the HTTP server");
+  std::atomic<int> open = 0;
+  TaskGroup connections;
+  return AcceptLoop(listener, SOCK_NONBLOCK, stopping, [&](const std::shared_ptr<Fd>& connection) {
+    if (open >= kMaxConnections) return;
+    ++open;
+    connections.Run([&, connection](const Cancellation& closing) {
+      ServeWithDeadlines(daemon.get(), *connection, client_timeout_, closing);
+      --open;
+    });
+  });
 }
 
 }  // namespace uc::metrics

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
 #include <string>
@@ -10,13 +9,14 @@
 
 namespace uc::metrics {
 
-// A small HTTP server that answers GET and HEAD for a few fixed paths, with one request for each
-// connection. It serves on its own threads until it is destroyed. While the address is taken, it
-// logs that and keeps trying.
+// An HTTP server, built on libmicrohttpd, that answers GET and HEAD for a few fixed paths, with one
+// request for each connection. It serves on its own threads until it is destroyed. While the
+// address is taken, it logs that and keeps trying.
 class PageServer {
  public:
   static constexpr int kMaxConnections = 16;
-  static constexpr size_t kMaxRequestBytes = 8192;
+  // The memory of one connection, which must hold the request.
+  static constexpr size_t kMaxRequestBytes = 16 << 10;
 
   struct Page {
     std::string content_type;
@@ -24,16 +24,18 @@ class PageServer {
     std::function<std::string()> render;
   };
 
-  // The keys of `pages` are the paths.
-  PageServer(const process::SocketAddress& address, std::map<std::string, Page> pages);
+  using Pages = std::map<std::string, Page>;
+
+  // The keys of `pages` are the paths. A client gets `client_timeout` to send its request, and that
+  // time again to read the response.
+  PageServer(const process::SocketAddress& address, Pages pages,
+             absl::Duration client_timeout = absl::Seconds(10));
 
  private:
-  absl::Status Accept(const process::SocketAddress& address, const Cancellation& stopping);
-  void Serve(const Fd& connection, const Cancellation& stopping) const;
-  std::string ResponseTo(const std::string& request) const;
+  absl::Status Serve(const process::SocketAddress& address, const Cancellation& stopping);
 
-  const std::map<std::string, Page> pages_;
-  std::atomic<int> connections_ = 0;
+  Pages pages_;
+  const absl::Duration client_timeout_;
   Worker acceptor_;
 };
 

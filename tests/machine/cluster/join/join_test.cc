@@ -324,7 +324,9 @@ TEST(JoinFlags, FillTheMachinesOptions) {
                                          "no_ingress: true"),
                                HasSubstr("spot: true")));
   for (const auto& [line, message] :
-       {std::pair("--sport", "unknown flag"), std::pair("--name", "--name: the value is missing"),
+       {std::pair("--sport", "unknown flag"),
+        std::pair("--name", "--name: 1 required NAME missing"),
+        std::pair("--name= secret", "--name: the value is missing"),
         std::pair("--instance-id --spot", "--instance-id: the value is missing"),
         std::pair("--name=Web", "cannot name"), std::pair("--wg-port 65536", "--wg-port"),
         std::pair("--timeout 5", "--timeout"), std::pair("--label =a", "--label"),
@@ -332,6 +334,17 @@ TEST(JoinFlags, FillTheMachinesOptions) {
         std::pair("a b", "only argument"), std::pair("a --token-file f", "not both")}) {
     EXPECT_THAT(Flags(line), StatusIs(Code::kInvalidArgument, message)) << line;
   }
+}
+
+TEST(JoinFlags, TakeTheTokenAnywhereAndNeverRepeatIt) {
+  for (const char* line :
+       {"secret --label a=b", "--label a=b secret", "--address a secret", "--token secret"})
+    EXPECT_EQ(Flags(line).value().token, "secret") << line;
+  EXPECT_EQ(Flags("-n a - -n b").value().token_file, "-");
+  EXPECT_EQ(Flags("-n a -n b").value().machine.name(), "b");
+  EXPECT_THAT(Flags("--help").value().help, HasSubstr("--token-file FILE"));
+  for (const char* line : {"secret secret", "--tokn=secret", "--tokn secret", "--spot=secret"})
+    EXPECT_THAT(std::string(Flags(line).status().message()), Not(HasSubstr("secret"))) << line;
 }
 
 TEST(InstanceId, ComesFromCloudInitOrElseFromDmi) {

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/sockets.h"
 #include "machine/telemetry/metrics/kernel_file.h"
 #include "machine/telemetry/metrics/page_server.h"
 #include "machine/telemetry/metrics/usage_meter.h"
