@@ -6,7 +6,6 @@
 #include "base/archive/image_archive.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/containers/images/transfer.h"
 #include "proto/convert.h"
 
 namespace uc::images {

@@ -2,13 +2,23 @@
 // the image, and recording it.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
 #include "machine/containers/images/disk_space.h"
-#include "machine/containers/images/images.h"
+#include "machine/containers/images/image_host.h"
+#include "machine/containers/images/lookup.h"
 
 namespace uc::images {
+
+// The reason why an image is wanted, which decides how long the pruner keeps it.
+enum class Purpose : uint8_t {
+  // The spec that needs the image is already in the store, or only the image's layers are needed.
+  kRollout,
+  // The image has been pushed, and its deploy is yet to come.
+  kPush,
+};
 
 // Returns the disks on which the engine keeps images.
 absl::StatusOr<DiskSpace> SpaceForImages(const ImageHost& host);

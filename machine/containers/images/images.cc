@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/archive/image_archive.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/containers/images/acquire.h"
@@ -92,25 +91,6 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
 }
 
 }  // namespace
-
-std::string DigestOfPin(const std::string& reference) {
-  const size_t at = reference.find('@');
-  return at == std::string::npos ? "" : reference.substr(at + 1);
-}
-
-absl::StatusOr<LocalImage> FindImage(docker::Engine& engine, const std::string& reference) {
-  UC_ASSIGN_OR_RETURN(const ImageReference parsed, ImageReference::Parse(reference));
-  const std::string& digest = parsed.digest;
-  absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(parsed.ToString());
-  if (image.ok()) return LocalImage{.name = parsed.ToString(), .details = *std::move(image)};
-  if (digest.empty()) return image.status();
-  for (const std::string& other : {digest, CopyName(digest)}) {
-    if (absl::IsNotFound(image.status())) image = engine.InspectImage(other);
-  }
-  if (absl::IsNotFound(image.status())) return absl::NotFoundError("no such image: " + reference);
-  UC_RETURN_IF_ERROR(image.status());
-  return LocalImage{.name = image->id(), .details = *image};
-}
 
 bool RetainInCluster(const ImageHost& host, const std::string& reference) {
   return !FindHolders(host, reference, kInspectTimeout, /*keep=*/true).empty();

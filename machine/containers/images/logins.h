@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/time/clock.h"
-#include "machine/containers/images/images.h"
+#include "machine/containers/images/image_host.h"
 #include "resolver/image_reference.h"
 #include "uc/v1/image.pb.h"
 

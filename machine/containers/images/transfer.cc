@@ -1,6 +1,5 @@
 #include "machine/containers/images/transfer.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -26,25 +25,6 @@ absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string
 }
 
 }  // namespace
-
-absl::StatusOr<v1::LayerMatch> MatchLayers(docker::Engine& engine, const v1::LayerList& wanted) {
-  UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse list, engine.ListImages());
-  v1::LayerMatch best;
-  for (const auto& entry : list.images()) {
-    absl::StatusOr<v1::InspectImageResponse> image = engine.InspectImage(entry.id());
-    if (absl::IsNotFound(image.status())) continue;
-    UC_RETURN_IF_ERROR(image.status());
-    const auto& layers = wanted.layers();
-    const auto count =
-        std::mismatch(layers.begin(), layers.end(), image->layers().begin(), image->layers().end())
-            .first -
-        layers.begin();
-    if (count <= best.count()) continue;
-    best.set_count(count);
-    *best.mutable_image() = *std::move(image);
-  }
-  return best;
-}
 
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const docker::Engine::ByteSink& sink) {

@@ -3,12 +3,9 @@
 
 #include <string>
 
-#include "machine/containers/images/images.h"
+#include "machine/containers/images/image_host.h"
 
 namespace uc::images {
-
-// Returns the engine's image that shares the most of the wanted layers, counted from the lowest up.
-absl::StatusOr<v1::LayerMatch> MatchLayers(docker::Engine& engine, const v1::LayerList& wanted);
 
 // Implements Peer.ExportImage.
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,

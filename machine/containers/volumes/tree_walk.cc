@@ -170,7 +170,7 @@ class TreeWalker {
 
 }  // namespace
 
-absl::Status TreeNode::ReadContent(const ByteSink& on_data,
+absl::Status TreeNode::ReadContent(const std::function<absl::Status(absl::string_view)>& on_data,
                                    const std::function<absl::Status(int64_t)>& on_hole) const {
   if (archive_entry_filetype(entry) != AE_IFREG) return absl::OkStatus();
   if (content) return content->empty() ? absl::OkStatus() : on_data(*content);

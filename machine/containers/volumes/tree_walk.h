@@ -8,7 +8,6 @@
 
 #include "absl/status/status.h"
 #include "base/fd.h"
-#include "machine/containers/volumes/tree.h"
 
 struct archive_entry;
 
@@ -18,7 +17,7 @@ namespace uc::volumes {
 struct TreeNode {
   // Gives exactly as many bytes as `entry` says, each stretch as data or as a hole. So a file that
   // has grown since is cut, and a file that has shrunk ends in zeros.
-  absl::Status ReadContent(const ByteSink& on_data,
+  absl::Status ReadContent(const std::function<absl::Status(absl::string_view)>& on_data,
                            const std::function<absl::Status(int64_t)>& on_hole) const;
 
   // The node's metadata. Its path starts with ".".

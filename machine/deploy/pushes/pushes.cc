@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "base/threads.h"
 #include "machine/containers/images/acquire.h"
+#include "machine/containers/images/lookup.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/revisions/pushed_pins.h"
 #include "proto/convert.h"

@@ -42,12 +42,12 @@ absl::Status ReserveControlPorts() {
 
 }  // namespace
 
-Device::Device(Mesh::Options options, std::unique_ptr<process::ManagedProcess> process)
+Device::Device(Options options, std::unique_ptr<process::ManagedProcess> process)
     : options_(std::move(options)), process_(std::move(process)) {
   if (options_.mtu == 0) options_.mtu = kDefaultMtu;
 }
 
-absl::StatusOr<std::unique_ptr<Device>> Device::Open(Mesh::Options options,
+absl::StatusOr<std::unique_ptr<Device>> Device::Open(Options options,
                                                      std::function<void()> on_restart) {
   LogIfError("reserving the control ports", ReserveControlPorts());
   if (!process::ManagedProcess::IsRunning(kProcessName, options.folders.run) &&

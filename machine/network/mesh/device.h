@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "machine/host/process/managed_process.h"
-#include "machine/network/mesh/mesh.h"
+#include "machine/network/mesh/options.h"
 #include "machine/network/mesh/wireguard.h"
 
 namespace uc::mesh {
@@ -18,14 +18,14 @@ class Device {
  public:
   // Creates or adopts the interface. `on_restart` is called, on another thread, when wireguard-go
   // has been restarted and so has lost its settings.
-  static absl::StatusOr<std::unique_ptr<Device>> Open(Mesh::Options options,
+  static absl::StatusOr<std::unique_ptr<Device>> Open(Options options,
                                                       std::function<void()> on_restart);
 
   // Removes the interface and its routes. No Device may exist during the call.
   static absl::Status Remove(const process::Folders& folders);
 
   // `process` is wireguard-go, or null if the kernel provides the interface.
-  Device(Mesh::Options options, std::unique_ptr<process::ManagedProcess> process);
+  Device(Options options, std::unique_ptr<process::ManagedProcess> process);
 
   // Corrects any setting that differs from the options, and returns WireGuard's state.
   absl::StatusOr<WireGuardState> Restore() const;
@@ -36,7 +36,7 @@ class Device {
   absl::StatusOr<WireGuardState> AwaitState() const;
   absl::Status RestoreAddressing() const;
 
-  Mesh::Options options_;
+  Options options_;
   std::unique_ptr<process::ManagedProcess> process_;
 };
 

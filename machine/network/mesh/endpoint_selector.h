@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "machine/network/mesh/mesh.h"
+#include "machine/network/mesh/wireguard.h"
 
 namespace uc::mesh {
 

@@ -1,3 +1,5 @@
+#include "machine/network/mesh/keys.h"
+
 #include <openssl/evp.h>
 
 #include <memory>
@@ -5,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "base/crypto.h"
 #include "base/status.h"
-#include "machine/network/mesh/mesh.h"
 
 namespace uc::mesh {
 

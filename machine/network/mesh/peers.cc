@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/host/ports/ports.h"
+#include "machine/network/mesh/keys.h"
 
 namespace uc::mesh {
 namespace {

@@ -6,9 +6,20 @@
 
 #include "absl/status/statusor.h"
 #include "base/ipv4.h"
-#include "machine/network/mesh/mesh.h"
 
 namespace uc::mesh {
+
+// Another machine, as the mesh needs to know it.
+struct Peer {
+  bool operator==(const Peer&) const = default;
+
+  std::string public_key;
+  Ipv4Prefix subnet;
+  // The peer's endpoints as IP:PORT, which are tried one after another until one answers.
+  std::vector<std::string> endpoints;
+  // Whether the peer is an evicted machine. If so, only the two daemons may talk, on kPeerPort.
+  bool daemon_only = false;
+};
 
 // Checks that `endpoint` has the form IPV4:PORT or [IPV6]:PORT.
 absl::Status CheckEndpoint(const std::string& endpoint);

@@ -9,10 +9,20 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "base/ipv4.h"
-#include "machine/network/mesh/mesh.h"
 
 namespace uc::mesh {
+
+// What WireGuard reports about the link to one peer.
+struct LinkStatus {
+  std::string public_key;
+  // The endpoint that WireGuard is using.
+  std::string endpoint;
+  absl::Time last_handshake = absl::InfinitePast();
+  uint64_t received_bytes = 0;
+  uint64_t sent_bytes = 0;
+};
 
 // The settings and the peers of the mesh interface, as `wg show` reports them.
 struct WireGuardState {

@@ -6,6 +6,7 @@
 #include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/peers/relay.h"
+#include "machine/containers/images/lookup.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/pushes/pushes.h"
 #include "machine/server/api/services.h"

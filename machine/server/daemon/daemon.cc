@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "base/version.h"
 #include "machine/cluster/membership/backup.h"
+#include "machine/network/mesh/keys.h"
 
 namespace uc::daemon {
 namespace {

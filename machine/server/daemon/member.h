@@ -67,8 +67,7 @@ class Member final : public control::ClusterMember {
     virtual ~Server() = default;
   };
 
-  using MeshStarter =
-      std::function<absl::StatusOr<std::unique_ptr<mesh::Mesh>>(mesh::Mesh::Options)>;
+  using MeshStarter = std::function<absl::StatusOr<std::unique_ptr<mesh::Mesh>>(mesh::Options)>;
 
   struct Options {
     process::Folders folders;

@@ -14,6 +14,7 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/images/logins.h"
+#include "machine/containers/images/lookup.h"
 #include "machine/containers/replicas/host_check.h"
 #include "machine/server/daemon/image_host.h"
 #include "machine/server/daemon/logs.h"

@@ -13,6 +13,7 @@
 #include "machine/host/process/sockets.h"
 #include "machine/network/firewall/firewall_rules.h"
 #include "machine/network/interfaces/host_network.h"
+#include "machine/network/mesh/keys.h"
 #include "tests/machine/host/process/fakes/sandbox.h"
 
 namespace uc {

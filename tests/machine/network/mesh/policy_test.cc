@@ -3,6 +3,7 @@
 #include "machine/network/firewall/firewall_rules.h"
 #include "machine/network/mesh/endpoint_cache.h"
 #include "machine/network/mesh/endpoint_selector.h"
+#include "machine/network/mesh/keys.h"
 #include "machine/network/mesh/peers.h"
 #include "machine/network/mesh/wireguard.h"
 #include "tests/base/fakes/testing.h"

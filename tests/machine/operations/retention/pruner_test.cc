@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/archive/image_archive.h"
 #include "machine/containers/images/acquire.h"
+#include "machine/containers/images/lookup.h"
 #include "machine/deploy/pushes/pushes.h"
 #include "proto/convert.h"
 #include "tests/base/fakes/testing.h"
