@@ -1,3 +1,2 @@
 uc_library(images PUBLIC uc::docker uc::peers uc::daemon_messages uc::resolver PRIVATE uc::archive
-           TEST_DEPS uc::archive_fakes uc::docker_fakes uc::peers_fakes uc::pushes uc::revisions
-                     uc::store_fakes)
+           TEST_DEPS uc::archive_fakes uc::docker_fakes uc::peers_fakes uc::store_fakes)

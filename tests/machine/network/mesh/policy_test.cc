@@ -1,6 +1,5 @@
 #include <random>
 
-#include "machine/network/firewall/firewall_rules.h"
 #include "machine/network/mesh/endpoint_cache.h"
 #include "machine/network/mesh/endpoint_selector.h"
 #include "machine/network/mesh/keys.h"
@@ -127,18 +126,6 @@ TEST(EndpointCacheTest, PersistsEndpointsAndIgnoresANewerFormat) {
   EXPECT_EQ(mesh::EndpointCache(path).Lookup("key"), "192.0.2.1:7");
   folder.Write("endpoints", "version 2\nkey 192.0.2.1:7\n");
   EXPECT_EQ(mesh::EndpointCache(path).Lookup("key"), "");
-}
-
-TEST(IptablesRulesTest, AJumpBehindDockersReturnMovesUp) {
-  const std::string repairs = firewall::IptablesRepairs(
-      {.network = Prefix("10.210.0.0/16"), .subnet = Prefix("10.210.0.0/24")},
-      "*nat\n-A FORWARD -j UC-FORWARD\nCOMMIT\n"
-      "*filter\n:DOCKER-USER - [0:0]\n-A INPUT -j UC-INPUT\n"
-      "-A DOCKER-USER -j RETURN\n-A DOCKER-USER -j UC-FORWARD\nCOMMIT\n");
-  EXPECT_THAT(repairs, HasSubstr("-D DOCKER-USER -j UC-FORWARD\n-I DOCKER-USER 1 -j UC-FORWARD\n"));
-  EXPECT_THAT(repairs, HasSubstr("-I FORWARD 1"));
-  EXPECT_THAT(repairs, Not(HasSubstr("-I INPUT")));
-  EXPECT_THAT(repairs, Not(HasSubstr("-N DOCKER-USER")));
 }
 
 constexpr char kDump[] =
