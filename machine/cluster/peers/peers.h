@@ -11,6 +11,10 @@
 
 namespace uc::peers {
 
+// The `detail` of a control command's result if the replica has run to its end. The value is part
+// of the protocol between daemons, and is never shown.
+inline constexpr char kCompletedDetail[] = "completed";
+
 // The interface for calling the daemons of the cluster, including this daemon. A call to a machine
 // that cannot be reached fails with Unavailable or DeadlineExceeded. Thread-safe.
 class Peers {

@@ -7,12 +7,11 @@
 #include <optional>
 #include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
 #include "base/status.h"
 #include "base/threads.h"
+#include "machine/host/docker/errors.h"
 
 namespace uc::images {
 namespace {
@@ -89,9 +88,8 @@ absl::Status DiskSpace::RunTransfer(
     });
     status = transfer(transfer_cancellation);
   }
-  const bool refused =
-      absl::StrContains(absl::AsciiStrToLower(status.message()), "no space left on device");
-  if (status.ok() || (!filled && !refused)) return status;
+
+  if (status.ok() || (!filled && !docker::IsDiskFull(status))) return status;
   for (const v1::Disk& disk : before) {
     if (filled.value_or(disk.path()) == disk.path())
       return NoSpaceError(machine, disk, "the image turned out not to fit");

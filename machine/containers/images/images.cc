@@ -12,6 +12,7 @@
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/images/logins.h"
 #include "machine/containers/images/transfer.h"
+#include "machine/host/docker/errors.h"
 #include "resolver/image_reference.h"
 #include "resolver/platforms.h"
 
@@ -72,11 +73,13 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
     return IsPinnedById(holder.payload().inspect_image(), digest);
   });
   std::vector<std::string> failures;
+  bool disk_full = false;
   if (!by_id && command.pull_policy() != v1::PULL_POLICY_NEVER) {
     const absl::Status pulled = PullImage(host, command.image(), cancellation);
     if (pulled.ok()) return "pulled";
     if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
     failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
+    disk_full = docker::IsDiskFull(pulled);
   }
   if (holders.empty()) holders = FindSources(host, command.image(), digest, kLastInspectTimeout);
   for (const v1::MachineReply& holder : holders) {
@@ -85,9 +88,11 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
     if (copied.ok()) return "copied from " + holder.machine();
     failures.push_back(
         absl::StrCat("the copy from ", holder.machine(), " failed: ", copied.message()));
+    disk_full = disk_full || docker::IsDiskFull(copied);
   }
   if (holders.empty()) failures.emplace_back("no machine that is up holds it");
-  return absl::NotFoundError(absl::StrJoin(failures, "; "));
+  const absl::Status status = absl::NotFoundError(absl::StrJoin(failures, "; "));
+  return disk_full ? docker::MarkDiskFull(status) : status;
 }
 
 }  // namespace

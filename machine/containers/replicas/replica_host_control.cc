@@ -43,7 +43,8 @@ Controller::Result ReplicaHost::Control(const v1::MachineCommand::Control& contr
   v1::MachineCommand check;
   check.set_generation(controller->generation());
   UC_ASSIGN_OR_RETURN(v1::CommandResult result, controller->Check(check, cancellation));
-  if (controller->record().end() == v1::LocalReplica::END_COMPLETED) result.set_detail("completed");
+  if (controller->record().end() == v1::LocalReplica::END_COMPLETED)
+    result.set_detail(peers::kCompletedDetail);
   return result;
 }
 

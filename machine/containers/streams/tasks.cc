@@ -10,13 +10,13 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/containers/streams/exec_session.h"
 #include "machine/containers/streams/frame_splitter.h"
 #include "machine/containers/streams/stream_relay.h"
+#include "machine/host/docker/errors.h"
 #include "machine/host/process/sockets.h"
 #include "proto/text.h"
 
@@ -103,11 +103,8 @@ absl::StatusOr<Fd> DialLoopbackOf(pid_t pid, uint16_t port) {
 }  // namespace
 
 v1::StreamEnd CouldNotStart(absl::string_view reason) {
-  const bool missing = absl::StrContains(reason, "executable file not found") ||
-                       (absl::StrContains(reason, "no such file or directory") &&
-                        !absl::StrContains(reason, "chdir"));
   v1::StreamEnd end;
-  end.set_exit_code(missing ? 127 : 126);
+  end.set_exit_code(docker::ExitCodeOfFailedStart(reason));
   end.set_complaint(reason.empty() ? "the command could not be started"
                                    : ValidUtf8(absl::StripAsciiWhitespace(reason)));
   return end;

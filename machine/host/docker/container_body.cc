@@ -1,20 +1,17 @@
 #include "machine/host/docker/container_body.h"
 
-#include <nlohmann/json.hpp>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "machine/host/docker/json.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
 namespace uc::docker {
 namespace {
-
-using Json = nlohmann::json;
 
 Json ToJson(const google::protobuf::RepeatedPtrField<std::string>& values) {
   return std::vector<std::string>(values.begin(), values.end());
@@ -254,7 +251,7 @@ absl::StatusOr<std::string> ContainerBody(const ContainerConfig& config,
   if (spec.has_healthcheck()) body["Healthcheck"] = ToJson(spec.healthcheck());
   UC_RETURN_IF_ERROR(AddMounts(spec, version, body["HostConfig"]));
   AddNetwork(config, version, body);
-  return body.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return Dump(body);
 }
 
 int64_t WholeSeconds(absl::Duration duration) {

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -12,34 +11,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "machine/host/docker/json.h"
 #include "machine/host/docker/wire.h"
 
 namespace uc::docker {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr char kJsonType[] = "Content-Type: application/json";
 constexpr char kDefaultShell[] = "command -v bash >/dev/null 2>&1 && exec bash; exec sh";
 // The bit that marks a directory in Go's FileMode.
 constexpr uint32_t kFolderBit = 1U << 31;
 constexpr size_t kMaxReplyBytes = 16 << 10;
-
-// Returns the field at `pointer`, or `fallback` if that field is missing or has another type.
-template <typename T>
-T FieldOr(const Json& json, const char* pointer, T fallback) {
-  try {
-    return json.at(Json::json_pointer(pointer)).get<T>();
-  } catch (const Json::exception&) {
-    return fallback;
-  }
-}
-
-absl::StatusOr<Json> ReadObject(const std::string& text) {
-  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (json.is_object()) return json;
-  return absl::InternalError("Docker's answer cannot be read");
-}
 
 std::string ContainerUrl(const std::string& container, absl::string_view rest) {
   return absl::StrCat("/containers/", UrlEncode(container), rest);
@@ -72,15 +54,17 @@ class DockerStreams : public EngineStreams {
       : socket_(std::move(socket)), api_version_(std::move(api_version)) {}
 
   absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) override {
-    UC_ASSIGN_OR_RETURN(const Json json, SendForJson({.url = ContainerUrl(name, "/json")}));
-    StreamTarget target = {.id = FieldOr<std::string>(json, "/Id", ""),
-                           .running = FieldOr(json, "/State/Running", false),
-                           .terminal = FieldOr(json, "/Config/Tty", false),
-                           .pid = FieldOr(json, "/State/Pid", 0)};
-    for (const Json& network : FieldOr(json, "/NetworkSettings/Networks", Json::object())) {
-      if (target.address.empty()) target.address = FieldOr<std::string>(network, "/IPAddress", "");
-    }
-    return target;
+    UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = ContainerUrl(name, "/json")}));
+    return Parse(body, [](const Json& json) {
+      StreamTarget target = {.id = StringAt(json, "/Id"),
+                             .running = ValueAt(json, "/State/Running", false),
+                             .terminal = ValueAt(json, "/Config/Tty", false),
+                             .pid = ValueAt(json, "/State/Pid", 0)};
+      for (const Json& network : ValueAt(json, "/NetworkSettings/Networks", Json::object())) {
+        if (target.address.empty()) target.address = StringAt(network, "/IPAddress");
+      }
+      return target;
+    });
   }
 
   absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,
@@ -116,13 +100,12 @@ class DockerStreams : public EngineStreams {
       body[stream] = !exec.detach();
     for (const auto& [name, value] : exec.environment())
       body["Env"].push_back(absl::StrCat(name, "=", value));
-    UC_ASSIGN_OR_RETURN(
-        const Json created,
-        SendForJson({.method = "POST",
-                     .url = ContainerUrl(start.replica(), "/exec"),
-                     .headers = {kJsonType, "Expect:"},
-                     .body = body.dump(-1, ' ', false, Json::error_handler_t::replace)}));
-    return FieldOr<std::string>(created, "/Id", "");
+    UC_ASSIGN_OR_RETURN(const std::string created,
+                        Send({.method = "POST",
+                              .url = ContainerUrl(start.replica(), "/exec"),
+                              .headers = {kJsonType, "Expect:"},
+                              .body = Dump(body)}));
+    return ParseId(created);
   }
 
   absl::StatusOr<Fd> StartExec(const std::string& id, const v1::StreamStart& start) override {
@@ -139,11 +122,13 @@ class DockerStreams : public EngineStreams {
   }
 
   absl::StatusOr<ExecState> InspectExec(const std::string& id) override {
-    UC_ASSIGN_OR_RETURN(const Json json, SendForJson({.url = "/exec/" + UrlEncode(id) + "/json"}));
-    ExecState state = {.pid = FieldOr(json, "/Pid", 0)};
-    if (!FieldOr(json, "/Running", false) && FieldOr(json, "/ExitCode", Json()).is_number())
-      state.exit_code = FieldOr(json, "/ExitCode", 0);
-    return state;
+    UC_ASSIGN_OR_RETURN(const std::string body, Send({.url = "/exec/" + UrlEncode(id) + "/json"}));
+    return Parse(body, [](const Json& json) {
+      ExecState state = {.pid = ValueAt(json, "/Pid", 0)};
+      if (!ValueAt(json, "/Running", false) && ValueAt(json, "/ExitCode", Json()).is_number())
+        state.exit_code = ValueAt(json, "/ExitCode", 0);
+      return state;
+    });
   }
 
   absl::Status ResizeExec(const std::string& id, const v1::TerminalSize& size) override {
@@ -159,21 +144,21 @@ class DockerStreams : public EngineStreams {
   }
 
   absl::StatusOr<v1::PathInfo> Stat(const std::string& name, const std::string& path) override {
-    absl::StatusOr<HttpResponse> response =
-        Send({.method = "HEAD", .url = ContainerUrl(name, "/archive?path=" + UrlEncode(path))});
-    if (absl::IsNotFound(response.status()))
-      return absl::NotFoundError("no such file or directory");
+    UC_ASSIGN_OR_RETURN(HttpResponse response,
+                        Exchange({.method = "HEAD",
+                                  .url = ContainerUrl(name, "/archive?path=" + UrlEncode(path))}));
+    if (response.status == 404) return absl::NotFoundError("no such file or directory");
     // A response to HEAD has no body, so Docker cannot give a reason.
-    if (!response.ok() && response.status().message().empty())
+    if (!response.ok())
       return absl::FailedPreconditionError("it cannot be looked at; is a part of it no folder?");
-    UC_RETURN_IF_ERROR(response.status());
     std::string text;
-    absl::Base64Unescape(response->headers["x-docker-container-path-stat"], &text);
-    UC_ASSIGN_OR_RETURN(const Json json, ReadObject(text));
-    v1::PathInfo info;
-    info.set_folder((FieldOr<uint32_t>(json, "/mode", 0) & kFolderBit) != 0);
-    info.set_link_target(FieldOr<std::string>(json, "/linkTarget", ""));
-    return info;
+    absl::Base64Unescape(response.headers["x-docker-container-path-stat"], &text);
+    return Parse(text, [](const Json& json) {
+      v1::PathInfo info;
+      info.set_folder((ValueAt<uint32_t>(json, "/mode", 0) & kFolderBit) != 0);
+      info.set_link_target(StringAt(json, "/linkTarget"));
+      return info;
+    });
   }
 
   absl::Status Pack(const std::string& name, const std::string& path, const Engine::ByteSink& sink,
@@ -194,20 +179,21 @@ class DockerStreams : public EngineStreams {
   }
 
  private:
-  // Sends a request whose `url` is a path of the API. Any answer but a success is an error.
-  absl::StatusOr<HttpResponse> Send(HttpRequest request) {
+  // Sends a request whose `url` is a path of the API.
+  absl::StatusOr<HttpResponse> Exchange(HttpRequest request) {
     UC_ASSIGN_OR_RETURN(const std::string version, api_version_());
     request.url = absl::StrCat("http://docker/v", version, request.url);
     request.unix_socket = socket_;
     absl::StatusOr<HttpResponse> response = SendHttp(request);
     if (IsTransient(response.status())) return Annotate(response.status(), NoAnswerMessage());
-    if (!response.ok() || response->ok()) return response;
-    return ToError(response->status, response->body);
+    return response;
   }
 
-  absl::StatusOr<Json> SendForJson(HttpRequest request) {
-    UC_ASSIGN_OR_RETURN(const HttpResponse response, Send(std::move(request)));
-    return ReadObject(response.body);
+  // Like Exchange, but returns the body of a success. Any other answer is an error.
+  absl::StatusOr<std::string> Send(HttpRequest request) {
+    UC_ASSIGN_OR_RETURN(HttpResponse response, Exchange(std::move(request)));
+    if (!response.ok()) return ToError(response.status, response.body);
+    return std::move(response.body);
   }
 
   absl::Status Stream(HttpRequest request, const Cancellation& cancellation) {

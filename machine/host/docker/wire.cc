@@ -1,9 +1,7 @@
 #include "machine/host/docker/wire.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
-#include <type_traits>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -15,47 +13,17 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "machine/host/docker/anchor_names.h"
+#include "machine/host/docker/errors.h"
+#include "machine/host/docker/json.h"
 #include "proto/convert.h"
 
 namespace uc::docker {
 namespace {
 
-using Json = nlohmann::json;
-
 // The supported range of minor versions of API 1. No single version suits both Docker 20.10 and 29.
 constexpr int kOldestApi = 41;
 constexpr int kNewestApi = 52;
 constexpr size_t kMaxLineBytes = 1 << 20;
-
-// Returns the field at `pointer`, or `fallback` if the engine has left it out or made it null.
-template <typename T>
-T ValueAt(const Json& json, const char* pointer, T fallback) {
-  const Json::json_pointer path(pointer);
-  return json.contains(path) && !json.at(path).is_null() ? json.at(path).get<T>() : fallback;
-}
-
-std::string StringAt(const Json& json, const char* pointer) {
-  return ValueAt<std::string>(json, pointer, "");
-}
-
-std::vector<std::string> StringsAt(const Json& json, const char* pointer) {
-  return ValueAt<std::vector<std::string>>(json, pointer, {});
-}
-
-template <typename Read>
-absl::StatusOr<std::invoke_result_t<Read, Json>> Parse(const std::string& body, Read read) {
-  try {
-    return read(Json::parse(body));
-  } catch (const Json::exception& error) {
-    // The exception's text can quote the body, which can hold a container's environment.
-    return absl::InternalError(
-        absl::StrCat("Docker's answer cannot be read (JSON error ", error.id, ")"));
-  }
-}
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 // Docker writes the year 1 for "never".
 std::optional<absl::Time> ParseTime(const std::string& text) {
@@ -132,7 +100,7 @@ absl::Status ToError(int http_status, const std::string& body) {
     case 501:
       return absl::UnimplementedError(message);
     default:
-      return absl::UnknownError(message);
+      return EngineError(message);
   }
 }
 
@@ -372,7 +340,7 @@ absl::Status CheckProgress(const std::string& line) {
   UC_ASSIGN_OR_RETURN(const std::string failure, Parse(line, [](const Json& json) {
                         return ValueAt(json, "/errorDetail/message", StringAt(json, "/error"));
                       }));
-  return failure.empty() ? absl::OkStatus() : absl::UnknownError(failure);
+  return failure.empty() ? absl::OkStatus() : EngineError(failure);
 }
 
 Engine::ByteSink SplitLines(std::function<absl::Status(const std::string&)> on_line) {

@@ -21,7 +21,9 @@ CertificateManager::CertificateManager(store::Mirror& mirror, const std::string&
                            }}),
       cache_(std::move(cache)),
       hostnames_(std::move(hostnames)),
-      cache_worker_([this](const Cancellation&) { return RefreshCache(); }),
+      cache_worker_([this](const Cancellation&) {
+        return RefreshCache().ok() ? absl::Hours(1) : kRetryDelay;
+      }),
       issuer_worker_([this](const Cancellation& stopping) { return RunIssuer(stopping); }),
       changes_(mirror,
                {store::keys::kIngressSettings, store::keys::kIngressKeys,
@@ -37,21 +39,21 @@ void CertificateManager::SetHostnames(SecureHostnames hostnames) {
     if (hostnames == hostnames_) return;
     hostnames_ = std::move(hostnames);
   }
-  if (RefreshCache() == kRetryDelay) cache_worker_.Wake();
+  if (!RefreshCache().ok()) cache_worker_.Wake();
   issuer_worker_.Wake();
 }
 
 void CertificateManager::Describe(v1::InspectIngressResponse& response) {
-  RefreshCache();
+  RefreshCache().IgnoreError();
   const absl::MutexLock lock(&mutex_);
   cache_.Describe(response);
 }
 
-absl::Duration CertificateManager::RefreshCache() {
+absl::Status CertificateManager::RefreshCache() {
   const absl::MutexLock lock(&mutex_);
-  const absl::Status status = cache_.Refresh(mirror_, hostnames_, absl::Now());
+  absl::Status status = cache_.Refresh(mirror_, hostnames_, absl::Now());
   LogIfError("writing the ingress's certificates", status);
-  return status.ok() ? absl::Hours(1) : kRetryDelay;
+  return status;
 }
 
 absl::Duration CertificateManager::RunIssuer(const Cancellation& stopping) {

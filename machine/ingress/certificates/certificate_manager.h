@@ -24,7 +24,7 @@ class CertificateManager {
   void Describe(v1::InspectIngressResponse& response);
 
  private:
-  absl::Duration RefreshCache();
+  absl::Status RefreshCache();
   absl::Duration RunIssuer(const Cancellation& stopping);
 
   store::Mirror& mirror_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/ingress/snippets/template.h"
@@ -26,8 +25,7 @@ Snippets WithChange(Snippets snippets, const Snippet& change) {
 }
 
 absl::Status AnnotateWithSnippet(const absl::Status& status, const Snippet& snippet) {
-  const std::string name = snippets::SnippetName(snippet);
-  return absl::StartsWith(status.message(), name) ? status : Annotate(status, name);
+  return Annotate(status, snippets::SnippetName(snippet));
 }
 
 absl::Status CheckUnclaimed(const Snippet& snippet, const Snippets& others) {
@@ -58,8 +56,11 @@ void SnippetSet::Choose(const Snippets& wanted) {
   }
   for (const Snippet& snippet : wanted) {
     if (std::ranges::count(accepted_, snippet) != 0) continue;
-    const absl::Status status = TryAccept(WithChange(accepted_, snippet));
-    if (!status.ok()) problems_[OwnerOf(snippet)] = AnnotateWithSnippet(status, snippet);
+    // The errors of a template name their snippet already, and Caddy's do not.
+    absl::Status status = snippets::RenderSnippet(snippet).status();
+    if (status.ok())
+      status = AnnotateWithSnippet(TryAccept(WithChange(accepted_, snippet)), snippet);
+    if (!status.ok()) problems_[OwnerOf(snippet)] = status;
   }
 }
 
@@ -79,6 +80,7 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
     auto& own = sites.emplace_back();
     // Other snippets may need what the global snippet defines, so its removal is validated too.
     if (change.text.empty() && !change.service.empty()) continue;
+    UC_RETURN_IF_ERROR(snippets::RenderSnippet(change).status());
     Snippets others = all;
     Snippets global;
     if (!all.empty() && all.front().service.empty()) {

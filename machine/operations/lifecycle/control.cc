@@ -295,7 +295,7 @@ class ControlOperation {
         addressed[i]->SetResult(Result::RESULT_FAILED, responses[i]->failure());
         addressed[i]->result.set_output(responses[i]->output());
       } else {
-        addressed[i]->completed = !responses[i]->detail().empty();
+        addressed[i]->completed = responses[i]->detail() == peers::kCompletedDetail;
       }
     }
   }

@@ -1,2 +1,3 @@
-uc_library(maintenance PUBLIC uc::rollout PRIVATE uc::membership uc::quorum uc::resolver uc::revisions
+uc_library(maintenance PUBLIC uc::rollout
+           PRIVATE uc::membership uc::quorum uc::resolver uc::revisions uc::storage
            TEST_DEPS uc::store_fakes uc::plan_fakes)

@@ -20,6 +20,7 @@
 #include "machine/operations/maintenance/drain_survey.h"
 #include "machine/operations/maintenance/serving_replicas.h"
 #include "machine/operations/maintenance/settings.h"
+#include "machine/operations/storage/move.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 
@@ -255,7 +256,7 @@ class Drain {
       return deps_.move_volume(request, on_event, gone);
     };
     absl::Status status = attempt();
-    while (IsBusy(status) && !gone()) status = attempt();
+    while (storage::IsBusy(status) && !gone()) status = attempt();
     status.Update(problem);
     const absl::MutexLock lock(&mutex_);
     if (!status.ok()) volume_failures_[volume] = status;
@@ -424,10 +425,6 @@ class Drain {
   std::string WhyNotYet() const {
     return absl::Now() >= deadline_ ? "the time ran out; a rollout that has begun goes on"
                                     : "a rollout of it is open or paused; see: uc rollout ls";
-  }
-
-  static bool IsBusy(const absl::Status& status) {
-    return absl::EndsWith(status.message(), "try again when that has ended");
   }
 
   static constexpr char kRemoved[] = "removed, as its service needs no other";

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -17,6 +18,8 @@
 
 namespace uc::storage {
 namespace {
+
+constexpr char kBusyPayload[] = "uc/busy";
 
 using Task = v1::VolumeTask;
 
@@ -61,6 +64,12 @@ std::string KeptName(const std::string& volume) {
   return absl::StrCat(volume.substr(0, 200), ".moved-",
                       absl::FormatTime("%Y%m%d-", absl::Now(), absl::UTCTimeZone()),
                       RandomId().substr(0, 6));
+}
+
+absl::Status BusyError(const std::string& holder) {
+  absl::Status status = absl::FailedPreconditionError(holder + "; try again when that has ended");
+  status.SetPayload(kBusyPayload, absl::Cord());
+  return status;
 }
 
 // Carries out one call of MoveVolume. It copies the volumes under the locks of their projects,
@@ -144,8 +153,7 @@ class Mover {
     };
     for (const absl::Time deadline = absl::Now() + kLockTimeout; !locks_.contains(name);) {
       const absl::Status waited = deps_.mirror.Await(unlocked, deadline - absl::Now());
-      if (absl::IsDeadlineExceeded(waited))
-        return absl::FailedPreconditionError(holder + "; try again when that has ended");
+      if (absl::IsDeadlineExceeded(waited)) return BusyError(holder);
       UC_RETURN_IF_ERROR(waited);
       auto lock = deps_.session.TryLock(name);
       if (!absl::IsAlreadyExists(lock.status())) UC_RETURN_IF_ERROR(lock.status());
@@ -327,5 +335,7 @@ class Mover {
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request) {
   return Mover(deps, request).Run();
 }
+
+bool IsBusy(const absl::Status& status) { return status.GetPayload(kBusyPayload).has_value(); }
 
 }  // namespace uc::storage

@@ -40,4 +40,8 @@ struct MoveDependencies {
 // call can always finish the move.
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request);
 
+// Returns whether MoveVolume failed only because another move or a rollout held a lock for too
+// long, so that it is worth calling again.
+bool IsBusy(const absl::Status& status);
+
 }  // namespace uc::storage

@@ -92,6 +92,7 @@ bool EtcdConnection::IsRetriable(const grpc::Status& status) {
     case grpc::UNKNOWN:
       return true;
     default:
+      // A learner refuses with no code of its own, so only its text tells.
       return absl::StrContains(status.error_message(), "not supported for learner");
   }
 }

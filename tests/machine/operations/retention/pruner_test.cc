@@ -8,6 +8,7 @@
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/images/lookup.h"
 #include "machine/deploy/pushes/pushes.h"
+#include "machine/host/docker/errors.h"
 #include "proto/convert.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/peers/fakes/fake_peers.h"
@@ -296,7 +297,7 @@ TEST(DiskSpace, GivesUpATransferThatFillsTheDisk) {
   };
   EXPECT_EQ(ending(absl::NotFoundError("manifest unknown")),
             absl::NotFoundError("manifest unknown"));
-  EXPECT_THAT(ending(absl::UnknownError("write x: no space left on device")),
+  EXPECT_THAT(ending(docker::EngineError("write x: no space left on device")),
               StatusIs(absl::StatusCode::kResourceExhausted, "uc prune -m m2"));
   const auto flood = [&](const Cancellation& transfer_cancellation) {
     free_bytes = 1'000'000;
