@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/strings/cord.h"
-#include "absl/time/clock.h"
 #include "base/queue.h"
 #include "base/status.h"
 #include "proto/convert.h"
@@ -19,8 +18,8 @@ constexpr absl::Duration kRelayLifetime = absl::Seconds(30);
 // The second attempt gets at least this long, even if the first has used up the call's timeout.
 constexpr absl::Duration kSecondTryTimeout = absl::Seconds(2);
 
-Peers::Call SecondTry(Peers::Call call, absl::Time started) {
-  call.timeout = std::max(started + call.timeout - absl::Now(), kSecondTryTimeout);
+Peers::Call SecondTry(Peers::Call call, absl::Duration elapsed) {
+  call.timeout = std::max(call.timeout - elapsed, kSecondTryTimeout);
   return call;
 }
 
@@ -63,18 +62,20 @@ void RelayRouter::SendThrough(const std::string& relay_id, const Peers::Call& ca
 template <typename Response>
 void RelayRouter::Route(const Peers::Call& call, const v1::RelayRequest& request,
                         SendDirectly<Response> direct, Peers::Done<Response> done) {
-  const absl::Time started = absl::Now();
+  const absl::Time started = now_();
   if (const std::string relay_id = CurrentRelay(call.machine_id); !relay_id.empty()) {
-    return SendThrough<Response>(relay_id, call, request, [=](absl::StatusOr<Response> relayed) {
-      if (!IsUnanswered(relayed.status())) return done(std::move(relayed));
-      direct(SecondTry(call, started), done);
-    });
+    return SendThrough<Response>(relay_id, call, request,
+                                 [=, this](absl::StatusOr<Response> relayed) {
+                                   if (!IsUnanswered(relayed.status()))
+                                     return done(std::move(relayed));
+                                   direct(SecondTry(call, now_() - started), done);
+                                 });
   }
   direct(call, [=, this](absl::StatusOr<Response> result) {
     const bool lost = IsUnanswered(result.status()) && !call.cancellation->cancelled();
     const std::string relay_id = lost ? ChooseRelay(call.machine_id) : "";
     if (relay_id.empty()) return done(std::move(result));
-    SendThrough<Response>(relay_id, SecondTry(call, started), request,
+    SendThrough<Response>(relay_id, SecondTry(call, now_() - started), request,
                           [done, failure = result.status()](absl::StatusOr<Response> relayed) {
                             if (IsUnanswered(relayed.status())) return done(failure);
                             done(std::move(relayed));
@@ -104,7 +105,7 @@ std::string RelayRouter::CurrentRelay(const std::string& machine_id) const {
   {
     const absl::MutexLock lock(&mutex_);
     const auto found = active_relays_.find(machine_id);
-    if (found == active_relays_.end() || found->second.until < absl::Now()) return "";
+    if (found == active_relays_.end() || found->second.until < now_()) return "";
     relay = found->second;
   }
   const bool usable = mirror_.Read([&](const store::ClusterView& view) {
@@ -129,7 +130,7 @@ std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
 
 void RelayRouter::RecordResult(const std::string& machine_id, const std::string& relay_id,
                                bool answered) {
-  const absl::Time now = absl::Now();
+  const absl::Time now = now_();
   const absl::MutexLock lock(&mutex_);
   std::erase_if(active_relays_, [&](const auto& entry) {
     return entry.second.until < now || (!answered && entry.first == machine_id);

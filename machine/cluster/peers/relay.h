@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
 
@@ -29,10 +30,12 @@ class RelayRouter {
                                          Peers::Done<v1::RelayResponse>)>;
 
   // `machine_id` is the id of this machine. The router must outlive its calls.
-  RelayRouter(const store::Mirror& mirror, std::string machine_id, SendToRelay send_to_relay)
+  RelayRouter(const store::Mirror& mirror, std::string machine_id, SendToRelay send_to_relay,
+              std::function<absl::Time()> now = absl::Now)
       : mirror_(mirror),
         machine_id_(std::move(machine_id)),
-        send_to_relay_(std::move(send_to_relay)) {}
+        send_to_relay_(std::move(send_to_relay)),
+        now_(std::move(now)) {}
 
   // These methods behave like those of Peers. A ping is never relayed, because it tests the link.
   void SendQuery(const Peers::Call& call, const v1::Query& query, SendDirectly<v1::Answer> direct,
@@ -63,6 +66,7 @@ class RelayRouter {
   const store::Mirror& mirror_;
   const std::string machine_id_;
   const SendToRelay send_to_relay_;
+  const std::function<absl::Time()> now_;
 
   mutable absl::Mutex mutex_;
   // The relays in use, by the id of the machine that cannot be reached directly.

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "base/threads.h"
 #include "machine/cluster/store/etcd/etcd_server.h"
 #include "machine/cluster/store/etcd/etcd_store.h"
@@ -25,6 +26,7 @@ class EtcdMember {
     v1::LocalMembership membership;
     // Removes a member from etcd: see VoterManager::RemoveMember.
     std::function<absl::Status(uint64_t member_id)> remove_member;
+    std::function<absl::Time()> now = absl::Now;
   };
 
   // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on

@@ -1,8 +1,8 @@
 #include "machine/containers/images/image_records.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "absl/time/clock.h"
 #include "base/log.h"
 
 namespace uc::images {
@@ -13,7 +13,8 @@ constexpr absl::Duration kMaxProtectionTime = absl::Hours(1);
 
 }  // namespace
 
-ImageRecords::ImageRecords(sqlite::Database& database) : database_(database) {
+ImageRecords::ImageRecords(sqlite::Database& database, std::function<absl::Time()> now)
+    : database_(database), now_(std::move(now)) {
   const absl::StatusOr<ById> loaded = database.LoadAll<v1::LocalImageRecord>(kImageRecordPrefix);
   LogIfError("reading the list of images", loaded.status());
   records_ = loaded.value_or(ById());
@@ -48,7 +49,7 @@ void ImageRecords::Forget(const std::string& id) {
 }
 
 void ImageRecords::Protect(const std::string& id) {
-  const absl::Time now = absl::Now();
+  const absl::Time now = now_();
   const absl::MutexLock lock(&mutex_);
   std::erase_if(protections_, [&](const auto& protection) { return protection.second <= now; });
   protections_.emplace(id, now + kMaxProtectionTime);
@@ -64,7 +65,7 @@ bool ImageRecords::IsProtected(const std::string& id) const {
   const absl::MutexLock lock(&mutex_);
   const auto [oldest, end] = protections_.equal_range(id);
   return std::any_of(oldest, end,
-                     [](const auto& protection) { return protection.second > absl::Now(); });
+                     [this](const auto& protection) { return protection.second > now_(); });
 }
 
 }  // namespace uc::images

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/local.pb.h"
 
@@ -20,7 +20,7 @@ class ImageRecords {
 
   // Loads the records, and starts with none if they cannot be read. `database` must outlive this
   // object.
-  explicit ImageRecords(sqlite::Database& database);
+  explicit ImageRecords(sqlite::Database& database, std::function<absl::Time()> now = absl::Now);
 
   ById All() const;
 
@@ -43,6 +43,7 @@ class ImageRecords {
 
  private:
   sqlite::Database& database_;
+  const std::function<absl::Time()> now_;
   absl::Mutex removal_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   mutable absl::Mutex mutex_;
   ById records_ ABSL_GUARDED_BY(mutex_);

@@ -174,7 +174,7 @@ class AcmeClient {
   }
 
   absl::StatusOr<HttpResponse> Send(const std::string& url, const std::string& body) {
-    if (absl::Now() > order_.deadline) {
+    if (absl::Now() > deadline_) {
       return absl::DeadlineExceededError("the authority did not finish in time");
     }
     if (!url.starts_with("https://")) {
@@ -195,6 +195,7 @@ class AcmeClient {
 
   const AcmeOrder& order_;
   const Cancellation& cancellation_;
+  const absl::Time deadline_ = absl::Now() + order_.timeout;
   Json public_key_;
   Json directory_;
   // The URL of the account.

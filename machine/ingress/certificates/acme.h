@@ -24,7 +24,8 @@ struct AcmeOrder {
   // Publishes the challenge, and returns once http://HOSTNAME/.well-known/acme-challenge/TOKEN
   // serves `answer`. The token has only letters, digits, `-` and `_`.
   std::function<absl::Status(const std::string& token, const std::string& answer)> serve;
-  absl::Time deadline;
+  // How long the whole order may take.
+  absl::Duration timeout;
 };
 
 // Obtains a certificate. If the account is new, this creates it and agrees to the authority's

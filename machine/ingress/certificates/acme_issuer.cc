@@ -95,7 +95,7 @@ absl::Time AcmeIssuer::DueAt(const store::ClusterView& view, const std::string& 
 }
 
 absl::Status AcmeIssuer::Attempt(const std::string& hostname, const Cancellation& stopping) {
-  AcmeOrder order = {.hostname = hostname, .deadline = absl::Now() + kAttemptTimeout};
+  AcmeOrder order = {.hostname = hostname, .timeout = kAttemptTimeout};
   UC_RETURN_IF_ERROR(mirror_.Update([&](const store::ClusterView& view,
                                         store::Transaction& transaction) {
     if (DueAt(view, hostname) > options_.now()) return absl::AbortedError("it is no longer due");

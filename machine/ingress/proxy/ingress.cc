@@ -73,6 +73,7 @@ class CaddyIngress final : public Ingress {
   explicit CaddyIngress(Options options)
       : folders_(std::move(options.folders)),
         dns_address_(options.dns_address),
+        now_(std::move(options.now)),
         admin_socket_(RunFolder(folders_) + "/admin.sock"),
         config_path_(RunFolder(folders_) + "/config.json"),
         startup_config_path_(RunFolder(folders_) + "/bare.json"),
@@ -231,10 +232,10 @@ class CaddyIngress final : public Ingress {
 
   // Chooses the snippets to serve, if they have changed or a retry is due. Returns whether it did.
   bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    if (absl::Now() < retry_snippets_at_) return false;
+    if (now_() < retry_snippets_at_) return false;
     snippets_.Choose(desired_.snippets);
     retry_snippets_at_ =
-        snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
+        snippets_.problems().empty() ? absl::InfiniteFuture() : now_() + kSnippetRetryDelay;
     return true;
   }
 
@@ -360,6 +361,7 @@ class CaddyIngress final : public Ingress {
 
   const process::Folders folders_;
   const Ipv4Address dns_address_;
+  const std::function<absl::Time()> now_;
   const std::string admin_socket_;
   // The file with the configuration in force, which is only for people to read, and the file that
   // Caddy starts with.

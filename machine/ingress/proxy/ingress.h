@@ -2,13 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "base/ipv4.h"
 #include "machine/host/process/folders.h"
 #include "machine/network/routes/routing_table.h"
@@ -36,6 +37,8 @@ class Ingress {
     // The address on which the DnsServer listens.
     Ipv4Address dns_address;
     std::shared_ptr<const routes::RoutingTable> routes;
+    // The clock by which rejected snippets are tried again.
+    std::function<absl::Time()> now = absl::Now;
   };
 
   struct Description {

@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/quorum/voters.h"
@@ -55,7 +54,7 @@ class Drain {
         mirror_(deps.mirror),
         request_(request),
         machine_(std::move(machine)),
-        deadline_(request.has_timeout() ? absl::Now() + FromProto(request.timeout())
+        deadline_(request.has_timeout() ? deps_.now() + FromProto(request.timeout())
                                         : absl::InfiniteFuture()) {}
 
   absl::Status Run() {
@@ -93,7 +92,7 @@ class Drain {
   // Returns why the drain must begin nothing more, or OK.
   absl::Status CheckStillWanted() const {
     if (deps_.gone()) return absl::UnavailableError("the drain was cut off");
-    if (absl::Now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
+    if (deps_.now() >= deadline_) return absl::DeadlineExceededError("the time ran out");
     return mirror_.Read([&](const store::ClusterView& view) {
       UC_RETURN_IF_ERROR(store::FindMachine(view, machine_.id()).status());
       return request_.dry_run() || !quorum::MayVote(view.machines.Get(machine_.id()))
@@ -173,9 +172,9 @@ class Drain {
       return absl::OkStatus();
     ReportProgress("Moving the vote of ", machine_.name());
     const absl::Time vote_deadline =
-        absl::Now() + std::min(kVoteTransferTimeout, (deadline_ - absl::Now()) / 3);
+        deps_.now() + std::min(kVoteTransferTimeout, (deadline_ - deps_.now()) / 3);
     return Await([&](const store::ClusterView& view) {
-      return is_over(view) || absl::Now() > vote_deadline;
+      return is_over(view) || deps_.now() > vote_deadline;
     });
   }
 
@@ -423,7 +422,7 @@ class Drain {
   }
 
   std::string WhyNotYet() const {
-    return absl::Now() >= deadline_ ? "the time ran out; a rollout that has begun goes on"
+    return deps_.now() >= deadline_ ? "the time ran out; a rollout that has begun goes on"
                                     : "a rollout of it is open or paused; see: uc rollout ls";
   }
 

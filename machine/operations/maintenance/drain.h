@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "absl/status/status.h"
+#include "absl/time/clock.h"
 #include "machine/deploy/rollout/deployer.h"
 #include "uc/v1/upkeep.pb.h"
 #include "uc/v1/volume.pb.h"
@@ -27,6 +28,7 @@ struct DrainDependencies {
   std::function<void(const v1::DrainEvent&)> send;
   // Returns whether the caller has left.
   std::function<bool()> gone;
+  std::function<absl::Time()> now = absl::Now;
 };
 
 // Implements DrainMachine in upkeep.proto.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "base/bytes.h"
 #include "base/fd.h"
 #include "base/files.h"
@@ -49,9 +48,9 @@ Pruner::Pruner(docker::Engine& engine, sqlite::Database& database, store::Mirror
     : engine_(engine),
       mirror_(mirror),
       options_(std::move(options)),
-      image_records_(database),
+      image_records_(database, options_.now),
       sweep_delay_(options_.delay),
-      sweep_at_(absl::Now() + sweep_delay_),
+      sweep_at_(options_.now() + sweep_delay_),
       worker_([this](const Cancellation& stopping) { return RunPass(stopping); }),
       changes_(mirror,
                {store::keys::kProjects, store::keys::kRollouts, store::keys::kReplicas,
@@ -142,11 +141,11 @@ absl::Duration Pruner::RunPass(const Cancellation& stopping) {
   if (!wanted) needed.insert("all");
   if (!std::ranges::includes(needed, needed_) || (connected && !connected_)) {
     sweep_delay_ = options_.delay;
-    sweep_at_ = std::min(sweep_at_, absl::Now() + sweep_delay_);
+    sweep_at_ = std::min(sweep_at_, options_.now() + sweep_delay_);
   }
   connected_ = connected;
   needed_ = std::move(needed);
-  if (absl::Now() < sweep_at_) return sweep_at_ - absl::Now();
+  if (options_.now() < sweep_at_) return sweep_at_ - options_.now();
 
   absl::StatusOr<bool> waiting = false;
   if (const absl::StatusOr<docker::EngineInfo> info = engine_.Info(); info.ok()) {
@@ -158,8 +157,8 @@ absl::Duration Pruner::RunPass(const Cancellation& stopping) {
   KeepBallast();
   sweep_delay_ =
       waiting.value_or(true) ? std::min(2 * sweep_delay_, kSweepInterval) : kSweepInterval;
-  sweep_at_ = absl::Now() + sweep_delay_;
-  return sweep_at_ - absl::Now();
+  sweep_at_ = options_.now() + sweep_delay_;
+  return sweep_at_ - options_.now();
 }
 
 absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
@@ -173,7 +172,8 @@ absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
     const bool in_use = image.in_use();
     image.set_in_use(false);
     if (stopping.cancelled() || record == records.end() ||
-        !ClassifyImage(image, &record->second, needs, PruneLevel::kAutomatic, absl::Now()).spare) {
+        !ClassifyImage(image, &record->second, needs, PruneLevel::kAutomatic, options_.now())
+             .spare) {
       continue;
     }
     if (in_use) {
@@ -235,7 +235,7 @@ PruneDecision Pruner::Classify(const EngineImage& image, const images::ImageReco
     return {.reason = "an image on its way here builds on it"};
   const auto record = records.find(image.id());
   return ClassifyImage(image, record == records.end() ? nullptr : &record->second, needs, level,
-                       absl::Now());
+                       options_.now());
 }
 
 absl::StatusOr<std::string> Pruner::Remove(const std::string& id, PruneLevel level) {

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/clock.h"
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/images/image_records.h"
@@ -24,6 +26,7 @@ class Pruner {
     std::string data_folder;
     // How long after a change in the store the pruner checks the images.
     absl::Duration delay = absl::Seconds(2);
+    std::function<absl::Time()> now = absl::Now;
   };
 
   Pruner(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,

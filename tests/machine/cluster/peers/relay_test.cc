@@ -34,6 +34,7 @@ class RelayTest : public ::testing::Test {
   absl::Status direct_ = peers::MarkUnanswered(absl::UnavailableError("the link is cut"));
   bool relay_works_ = true;
   std::vector<std::string> paths_;
+  absl::Time now_;
   peers::RelayRouter router_{
       *cluster_.mirror, "id-m1",
       [this](const peers::Peers::Call& call, const v1::RelayRequest& request,
@@ -41,7 +42,8 @@ class RelayTest : public ::testing::Test {
         paths_.push_back(call.machine_id);
         if (!relay_works_) return done(absl::UnavailableError("the relay is down"));
         done(peers::ForwardRequest(peers_of_relay_, request, Cancellation::Never()));
-      }};
+      },
+      [this] { return now_; }};
 };
 
 TEST_F(RelayTest, GoesAroundABrokenLinkUntilTheRelayFails) {
@@ -54,6 +56,14 @@ TEST_F(RelayTest, GoesAroundABrokenLinkUntilTheRelayFails) {
   EXPECT_OK(Start());
   EXPECT_OK(Start());
   EXPECT_THAT(paths_, ElementsAre("direct", "id-m3", "id-m3", "id-m3", "direct", "direct"));
+}
+
+TEST_F(RelayTest, TriesTheDirectLinkAgainAfterHalfAMinute) {
+  for (const int seconds : {0, 29, 2}) {
+    now_ += absl::Seconds(seconds);
+    EXPECT_OK(Start());
+  }
+  EXPECT_THAT(paths_, ElementsAre("direct", "id-m3", "id-m3", "direct", "id-m3"));
 }
 
 TEST_F(RelayTest, GivesTheFirstErrorIfTheRelayFailsToo) {

@@ -151,6 +151,17 @@ class Images : public ::testing::Test {
                              image_records_, "linux/amd64", folder_.path()};
 };
 
+TEST(ImageRecords, AProtectionThatIsNeverEndedLastsAnHour) {
+  const auto database = store::MemoryDatabase();
+  absl::Time now;
+  images::ImageRecords records(*database, [&] { return now; });
+  records.Protect("a");
+  now += absl::Minutes(59);
+  EXPECT_TRUE(records.IsProtected("a"));
+  now += absl::Minutes(1);
+  EXPECT_FALSE(records.IsProtected("a"));
+}
+
 TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
   ASSERT_OK_AND_ASSIGN(const ImageArchive next, ReadArchive(SavedImage({"base", "new"})));
   v1::LayerMatch held;
