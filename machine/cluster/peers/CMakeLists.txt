@@ -1,4 +1,7 @@
 uc_library(peers PUBLIC uc::store TEST_DEPS uc::store_fakes)
+if(BUILD_TESTING)
+  target_link_libraries(uc_peers_fakes PRIVATE uc::archive)
+endif()
 if(UC_BUILD_DAEMON)
   uc_add_subfolders(grpc)
 endif()

@@ -28,7 +28,6 @@ absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string
 
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const docker::Engine::ByteSink& sink) {
-  if (request.digest().empty()) return host.engine.SaveImage(request.image_id(), sink);
   UC_ASSIGN_OR_RETURN(const ImageArchive archive, SpoolImage(host, request.image_id()));
   TarStream stream =
       archive.TarWithoutLowestLayers(request.held_layers(), CopyName(request.digest()));
@@ -65,12 +64,9 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
   request.set_image_id(image.id());
   request.set_held_layers(held.count());
   request.set_digest(digest);
-  UC_RETURN_IF_ERROR(host.peers.ReadImage(
+  return host.peers.ReadImage(
       {machine_id, kCopyTimeout, &cancellation}, request,
-      [&](const peers::Peers::ByteSource& source) { return LoadImage(host, held, source); }));
-  if (host.engine.InspectImage(CopyName(digest)).ok()) return absl::OkStatus();
-  // An older daemon sends the image with no tag.
-  return host.engine.TagImage(image.id(), kCopiesRepository, CopyTag(digest));
+      [&](const peers::Peers::ByteSource& source) { return LoadImage(host, held, source); });
 }
 
 }  // namespace uc::images

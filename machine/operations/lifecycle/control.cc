@@ -355,11 +355,7 @@ class ControlOperation {
       if (arrived.empty() && lengthy && deps_.gone()) abandoned.Cancel();
       for (auto& [i, response] : arrived) {
         --left;
-        // Only a daemon that does not know these commands checks them against a fence.
-        responses[i] =
-            absl::IsAborted(response.status())
-                ? absl::UnimplementedError("its daemon is too old; run: uc machine upgrade")
-                : std::move(response);
+        responses[i] = std::move(response);
       }
     }
     return responses;

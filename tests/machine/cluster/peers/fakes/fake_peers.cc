@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/archive/image_archive.h"
+
 namespace uc::testing {
 
 void FakePeers::Kill(const std::string& machine_id) {
@@ -75,7 +77,7 @@ void FakePeers::Send(const Call& call, const v1::MachineCommand& command,
 
 absl::Status FakePeers::ReadImage(const Call& /*call*/, const v1::ExportImageRequest& request,
                                   const std::function<absl::Status(const ByteSource&)>& consume) {
-  std::string rest = request.image_id();
+  std::string rest = request.image_id() + " " + CopyName(request.digest());
   return consume([&] { return std::exchange(rest, ""); });
 }
 

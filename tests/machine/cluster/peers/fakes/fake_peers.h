@@ -19,7 +19,7 @@ class FakePeers : public peers::LocalPeers {
   // Makes the machine's queries and commands return Unavailable from now on.
   void Kill(const std::string& machine_id);
   // Makes InspectImage find `image` on the machine under any name. ReadImage returns an image's id
-  // as its content.
+  // and tag as its content, for FakeEngine::LoadImage.
   void GiveImage(const std::string& machine_id, const v1::InspectImageResponse& image);
   // Makes every start of the replica return `result`.
   void ScriptStart(const std::string& replica, absl::StatusOr<v1::CommandResult> result);

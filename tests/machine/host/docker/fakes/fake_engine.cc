@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -157,8 +158,10 @@ absl::Status FakeEngine::SaveImage(const std::string& id, const ByteSink& sink) 
 }
 
 absl::Status FakeEngine::LoadImage(const ByteSource& source) {
-  UC_ASSIGN_OR_RETURN(const std::string id, source());
-  AddImage(id, id);
+  UC_ASSIGN_OR_RETURN(const std::string content, source());
+  // The content is the image's id, and then any tags, with spaces between.
+  const std::vector<std::string> names = absl::StrSplit(content, ' ');
+  for (const std::string& name : names) AddImage(name, names.front());
   return absl::OkStatus();
 }
 
