@@ -23,6 +23,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/cancellable_run.h"
+#include "base/disk.h"
 #include "base/spawn_barrier.h"
 #include "base/status.h"
 
@@ -59,11 +60,6 @@ absl::StatusOr<Fd> MemoryFile(absl::string_view content) {
   UC_RETURN_IF_ERROR(WriteAll(file.get(), content));
   lseek(file.get(), 0, SEEK_SET);
   return file;
-}
-
-int64_t SizeOf(const Fd& file) {
-  struct stat file_stat = {};
-  return fstat(file.get(), &file_stat) == 0 ? file_stat.st_size : 0;
 }
 
 std::string ContentOf(const Fd& file) {
@@ -203,7 +199,7 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
   std::optional<int> exit_code;
   do {
     exit_code = child.Wait(std::min(deadline - absl::Now(), kOutputCheckInterval));
-    if (SizeOf(out) + SizeOf(err) > kMaxOutputBytes)
+    if (FileSize(out) + FileSize(err) > kMaxOutputBytes)
       return absl::ResourceExhaustedError(argv[0] + " printed more than the limit of 64 MiB");
   } while (!exit_code && absl::Now() < deadline);
   if (cancellation.cancelled()) return absl::CancelledError("interrupted");

@@ -162,7 +162,7 @@ void Invariants::AfterRollout(Cluster& cluster) {
 
 void Invariants::CheckRunning(Cluster& cluster) {
   const store::ClusterView& view = world_.view();
-  const auto specs = rollout::SpecsOf(view, kProject, view.projects.Get(kProject));
+  const auto specs = store::SpecsOf(view, kProject, view.projects.Get(kProject));
   const auto unsettled = view.UncommittedServices(kProject);
   std::map<std::string, uint32_t> running;
   for (Machine& machine : cluster.machines()) {

@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -81,13 +82,13 @@ class RetryBackoff {
     if (absl::Now() >= deadline) return false;
     if (std::exchange(last_, failure) != failure) LogWarning(failure.message(), "; trying again");
     const double share = std::uniform_real_distribution(0.5, 1.0)(random_);
-    absl::SleepFor(std::min(next_ * share, deadline - absl::Now()));
-    next_ = std::min(2 * next_, kLongestPause);
+    absl::SleepFor(std::min(pauses_.Next() * share, deadline - absl::Now()));
+
     return true;
   }
 
  private:
-  absl::Duration next_ = kFirstPause;
+  Backoff pauses_{kFirstPause, kLongestPause};
   absl::Status last_;
   std::random_device random_;
 };

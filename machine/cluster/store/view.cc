@@ -131,6 +131,13 @@ bool ClusterView::IsVoter(const std::string& machine_id) const {
   });
 }
 
+bool ClusterView::IsInCharge(const std::string& machine_id) const {
+  for (const auto& [id, row] : live.rows) {
+    if (machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE) return id == machine_id;
+  }
+  return false;
+}
+
 const v1::RolloutRecord* ClusterView::LastRollout(const std::string& project) const {
   const auto range = rollouts.Under(project + "/");
   return range.empty() ? nullptr : &std::prev(range.end())->second.value;
@@ -181,6 +188,16 @@ absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::stri
   if (const v1::Machine* machine = view.FindMachine(name_or_id)) return *machine;
   return absl::NotFoundError(
       absl::StrCat("there is no machine \"", name_or_id, "\"; see: uc machine ls"));
+}
+
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+                                                      const std::string& project,
+                                                      const v1::ProjectRecord& revision) {
+  std::map<std::string, const v1::ServiceSpec*> specs;
+  for (const auto& [service, number] : revision.services()) {
+    specs[service] = &view.specs.Get(keys::SpecId(project, number, service));
+  }
+  return specs;
 }
 
 v1::AcmeSettings EffectiveAcmeSettings(const v1::IngressSettings& settings) {

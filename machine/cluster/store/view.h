@@ -87,6 +87,9 @@ struct ClusterView {
   std::string MachineName(const std::string& id) const;
   bool IsLive(const std::string& machine_id) const { return live.rows.contains(machine_id); }
   bool IsVoter(const std::string& machine_id) const;
+  // Returns whether the machine is the one that does the cluster's routine duties: the live and
+  // active machine with the lowest id. Two machines may briefly both think so.
+  bool IsInCharge(const std::string& machine_id) const;
   // Returns null if the project has had no rollout.
   const v1::RolloutRecord* LastRollout(const std::string& project) const;
   // Returns the project's latest rollout if that has not finished, and otherwise null.
@@ -128,6 +131,11 @@ struct ClusterView {
 
 // Returns the machine with that name or id, or NotFound with a hint for the user.
 absl::StatusOr<v1::Machine> FindMachine(const ClusterView& view, const std::string& name_or_id);
+
+// Returns a revision's specs, by service. The pointers point into `view`.
+std::map<std::string, const v1::ServiceSpec*> SpecsOf(const ClusterView& view,
+                                                      const std::string& project,
+                                                      const v1::ProjectRecord& revision);
 
 // Returns the ACME settings in force: the global snippet's override the directly configured ones.
 // An empty directory means the cluster's own certificate authority.

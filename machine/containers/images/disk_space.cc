@@ -1,7 +1,6 @@
 #include "machine/containers/images/disk_space.h"
 
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include <algorithm>
 #include <optional>
@@ -9,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/bytes.h"
+#include "base/disk.h"
 #include "base/status.h"
 #include "base/threads.h"
 #include "machine/host/docker/errors.h"
@@ -41,18 +41,18 @@ std::vector<v1::Disk> InspectDisks(const std::vector<std::string>& folders) {
   std::set<dev_t> seen;
   for (const std::string& folder : folders) {
     struct stat file = {};
-    struct statvfs system = {};
-    if (stat(folder.c_str(), &file) != 0 || statvfs(folder.c_str(), &system) != 0 ||
-        system.f_blocks == 0 || !seen.insert(file.st_dev).second) {
+    const DiskUsage usage = MeasureDisk(folder).value_or(DiskUsage());
+    if (stat(folder.c_str(), &file) != 0 || usage.total_bytes == 0 ||
+        !seen.insert(file.st_dev).second) {
       continue;
     }
     v1::Disk& disk = disks.emplace_back();
     disk.set_path(folder);
-    disk.set_total_bytes(static_cast<int64_t>(system.f_blocks * system.f_frsize));
-    disk.set_free_bytes(static_cast<int64_t>(system.f_bavail * system.f_frsize));
+    disk.set_total_bytes(usage.total_bytes);
+    disk.set_free_bytes(usage.free_bytes);
     disk.set_reserve_bytes(ReserveBytesFor(disk.total_bytes()));
-    disk.set_total_inodes(static_cast<int64_t>(system.f_files));
-    disk.set_free_inodes(static_cast<int64_t>(system.f_favail));
+    disk.set_total_inodes(usage.total_inodes);
+    disk.set_free_inodes(usage.free_inodes);
   }
   return disks;
 }

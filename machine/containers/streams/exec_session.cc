@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "machine/host/process/process_stat.h"
 
 namespace uc::streams {
 namespace {
@@ -34,12 +35,10 @@ bool SignalMembers(const ExecSession& session, SignalScope scope, int signal) {
   for (const std::string& name : NamesIn("/proc")) {
     pid_t pid = 0;
     if (!absl::SimpleAtoi(name, &pid)) continue;
-    const std::string stat = ReadFile("/proc/" + name + "/stat").value_or("");
-    // The fields after the program's name are its state, parent, group and session.
-    const std::vector<std::string> fields =
-        absl::StrSplit(stat.substr(stat.rfind(')') + 1), absl::MaxSplits(' ', 5));
-    if (fields.size() < 5 || fields[1] == "Z") continue;
-    if (name != leader && fields[scope == SignalScope::kGroup ? 3 : 4] != leader) continue;
+    const std::optional<process::ProcessStat> stat = process::ProcessStat::Read(pid);
+    if (!stat || stat->state == "Z") continue;
+    if (name != leader && (scope == SignalScope::kGroup ? stat->group : stat->session) != leader)
+      continue;
     if (absl::StrContains(ReadFile("/proc/" + name + "/cgroup").value_or(""), session.container_id))
       members.push_back(pid);
   }

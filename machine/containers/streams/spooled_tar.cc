@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -11,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/archive/libarchive.h"
 #include "base/bytes.h"
+#include "base/disk.h"
 #include "base/status.h"
 
 namespace uc::streams {
@@ -20,9 +20,8 @@ constexpr size_t kSpoolPieceBytes = 256 << 10;
 
 // Returns the free space in the folder, or no limit if that cannot be measured.
 int64_t FreeBytesIn(const std::string& folder) {
-  struct statvfs disk = {};
-  if (statvfs(folder.c_str(), &disk) != 0) return INT64_MAX;
-  return static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
+  const std::optional<DiskUsage> disk = MeasureDisk(folder);
+  return disk ? disk->free_bytes : INT64_MAX;
 }
 
 absl::Status NoRoomForCopy(const std::string& folder, int64_t free_bytes) {

@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/status.h"
 #include "machine/containers/streams/exec_session.h"
 #include "machine/containers/streams/frame_splitter.h"
@@ -38,12 +39,11 @@ absl::StatusOr<docker::StreamTarget> RunningContainer(docker::EngineStreams& eng
 absl::StatusOr<docker::ExecState> AwaitExec(docker::EngineStreams& engine, const std::string& id,
                                             bool end) {
   const absl::Time deadline = absl::Now() + kExecStateTimeout;
-  for (absl::Duration delay = absl::Milliseconds(2); absl::Now() < deadline;
-       delay = std::min(delay * 1.5, absl::Milliseconds(200))) {
+  Backoff backoff(absl::Milliseconds(2), absl::Milliseconds(200), 1.5);
+  do {
     UC_ASSIGN_OR_RETURN(const docker::ExecState state, engine.InspectExec(id));
     if (state.exit_code || (!end && state.pid != 0)) return state;
-    absl::SleepFor(delay);
-  }
+  } while (backoff.Wait(deadline));
   return absl::DeadlineExceededError(end ? "Docker has closed the output of a command that runs on"
                                          : "Docker has not started the command in a minute");
 }

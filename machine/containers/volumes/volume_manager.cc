@@ -1,13 +1,12 @@
 #include "machine/containers/volumes/volume_manager.h"
 
-#include <sys/statvfs.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/crypto.h"
+#include "base/disk.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -56,13 +55,11 @@ bool IsEmptyOrMissing(const std::string& folder) {
 // Limits the rules to the folder's free space, because a full disk would stop the store and every
 // database on the machine.
 UnpackRules LimitToFreeSpace(UnpackRules rules, const std::string& folder) {
-  struct statvfs disk = {};
-  if (statvfs(folder.c_str(), &disk) != 0) return rules;
-  const auto free = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
-  rules.max_disk_bytes = free - std::min(free / 10, kSpareDiskBytes);
-  // Some file systems create inodes as they need them, and report none.
-  if (disk.f_files > 0)
-    rules.max_entries = std::min(rules.max_entries, static_cast<int64_t>(disk.f_favail / 10 * 9));
+  const std::optional<DiskUsage> disk = MeasureDisk(folder);
+  if (!disk) return rules;
+  rules.max_disk_bytes = disk->free_bytes - std::min(disk->free_bytes / 10, kSpareDiskBytes);
+  if (disk->total_inodes > 0)
+    rules.max_entries = std::min(rules.max_entries, disk->free_inodes / 10 * 9);
   return rules;
 }
 

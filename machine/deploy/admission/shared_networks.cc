@@ -8,7 +8,6 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/network_names.h"
 #include "resolver/notice.h"
 
@@ -16,16 +15,6 @@ namespace uc::admission {
 namespace {
 
 using Specs = std::map<std::string, const v1::ServiceSpec*>;
-
-Specs CommittedSpecs(const store::ClusterView& view, const std::string& project) {
-  const v1::ProjectRecord& head = view.projects.Get(project);
-  Specs specs;
-  for (const auto& [service, revision] : head.services()) {
-    if (const v1::ServiceSpec* spec = revisions::SpecIn(view, project, head, service))
-      specs[service] = spec;
-  }
-  return specs;
-}
 
 std::set<std::string> NetworksOf(const std::string& project, const Specs& specs) {
   std::set<std::string> networks;
@@ -38,14 +27,14 @@ std::set<std::string> NetworksOf(const std::string& project, const Specs& specs)
 void AddLostNetworkNotice(const store::ClusterView& view, const v1::Deployment& deployment,
                           v1::Plan& plan) {
   const std::string& project = deployment.project();
-  Specs specs = CommittedSpecs(view, project);
+  Specs specs = store::SpecsOf(view, project, view.projects.Get(project));
   const std::set<std::string> before = NetworksOf(project, specs);
   for (const v1::ServiceSpec& spec : deployment.services()) specs[spec.name()] = &spec;
   const std::set<std::string> after = NetworksOf(project, specs);
   if (plan.steps().empty() || absl::c_includes(after, before)) return;
   std::vector<std::string> disconnected;
   for (const auto& [other, row] : view.projects.rows) {
-    const std::set<std::string> theirs = NetworksOf(other, CommittedSpecs(view, other));
+    const std::set<std::string> theirs = NetworksOf(other, store::SpecsOf(view, other, row.value));
     if (other != project && absl::c_find_first_of(theirs, before) != theirs.end() &&
         absl::c_find_first_of(theirs, after) == theirs.end()) {
       disconnected.push_back(other);

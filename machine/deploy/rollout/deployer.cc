@@ -69,7 +69,7 @@ absl::Status ValidateRelocation(const v1::Deployment& deployment) {
 absl::StatusOr<v1::Deployment> WithRestored(const store::ClusterView& view,
                                             v1::Deployment deployment) {
   const std::string& project = deployment.project();
-  const auto specs = SpecsOf(view, project, view.projects.Get(project));
+  const auto specs = store::SpecsOf(view, project, view.projects.Get(project));
   for (const std::string& name : deployment.restore()) {
     const auto spec = specs.find(name);
     if (spec == specs.end()) {

@@ -47,7 +47,8 @@ class LocalPathResolver {
   LocalPathResolver(const store::ClusterView& view, v1::Deployment& deployment)
       : view_(view),
         deployment_(deployment),
-        committed_(SpecsOf(view, deployment.project(), view.projects.Get(deployment.project()))) {}
+        committed_(
+            store::SpecsOf(view, deployment.project(), view.projects.Get(deployment.project()))) {}
 
   void Resolve() {
     for (v1::ServiceSpec& spec : *deployment_.mutable_services()) {

@@ -268,7 +268,8 @@ plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
   state.rollout_open = view.OpenRollout(project) != nullptr;
   state.rollout_paused = view.IsPaused(project);
-  for (const auto& [service, spec] : SpecsOf(view, project, head)) state.committed[service] = *spec;
+  for (const auto& [service, spec] : store::SpecsOf(view, project, head))
+    state.committed[service] = *spec;
   state.spec_revisions.insert(head.services().begin(), head.services().end());
   for (const auto& [service, rollout] : view.UncommittedServices(project))
     state.unsettled_services.insert(service);
@@ -285,7 +286,7 @@ std::vector<plan::Claim> ListClaims(const store::ClusterView& view) {
     }
   };
   const auto add_revision = [&](const std::string& project, const v1::ProjectRecord& revision) {
-    for (const auto& [service, spec] : SpecsOf(view, project, revision)) {
+    for (const auto& [service, spec] : store::SpecsOf(view, project, revision)) {
       for (const v1::PortSpec& port : spec->ports()) {
         if (!plan::IsHostPort(port)) add({project, service, port});
       }
@@ -315,16 +316,6 @@ std::vector<plan::Claim> ListClaims(const store::ClusterView& view) {
     }
   }
   return claims;
-}
-
-std::map<std::string, const v1::ServiceSpec*> SpecsOf(const store::ClusterView& view,
-                                                      const std::string& project,
-                                                      const v1::ProjectRecord& revision) {
-  std::map<std::string, const v1::ServiceSpec*> specs;
-  for (const auto& [service, number] : revision.services()) {
-    specs[service] = &view.specs.Get(store::keys::SpecId(project, number, service));
-  }
-  return specs;
 }
 
 }  // namespace uc::rollout

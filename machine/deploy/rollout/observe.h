@@ -53,9 +53,4 @@ plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot
 // replica that may be running or that an undo may start again.
 std::vector<plan::Claim> ListClaims(const store::ClusterView& view);
 
-// Returns a revision's specs, by service. The pointers point into `view`.
-std::map<std::string, const v1::ServiceSpec*> SpecsOf(const store::ClusterView& view,
-                                                      const std::string& project,
-                                                      const v1::ProjectRecord& revision);
-
 }  // namespace uc::rollout

@@ -5,14 +5,13 @@
 
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "machine/host/process/process_stat.h"
 
 namespace uc::docker {
 namespace {
@@ -47,20 +46,13 @@ absl::StatusOr<pid_t> AnsweringProcess(const std::string& path) {
   return sender.pid;
 }
 
-// Returns when the process started, in ticks since boot, or an empty string if the process is not
-// visible from here.
-std::string StartTime(pid_t pid) {
-  const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
-  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 20 ? fields[20] : "";
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> EngineInstanceId(const std::string& socket) {
   UC_ASSIGN_OR_RETURN(const pid_t pid, AnsweringProcess(socket));
   UC_ASSIGN_OR_RETURN(const std::string boot, ReadFile("/proc/sys/kernel/random/boot_id"));
-  return absl::StrCat(absl::StripAsciiWhitespace(boot), "/", pid, "/", StartTime(pid));
+  return absl::StrCat(absl::StripAsciiWhitespace(boot), "/", pid, "/",
+                      process::ProcessStat::Read(pid).value_or(process::ProcessStat()).start_time);
 }
 
 }  // namespace uc::docker

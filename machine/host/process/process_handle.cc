@@ -19,6 +19,7 @@
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "machine/host/process/process_stat.h"
 
 namespace uc::process {
 namespace {
@@ -26,13 +27,9 @@ namespace {
 // Returns the content of a pid file: the pid, the start time and the boot id. No two processes
 // share all three.
 std::string PidFileRecord(pid_t pid) {
-  // Fields are counted from the end of the process's name, which may itself hold any character.
-  constexpr size_t kStartTimeField = 20;
-  const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
-  const std::vector<std::string> fields =
-      absl::StrSplit(stat.substr(std::min(stat.rfind(')'), stat.size())), ' ');
-  if (fields.size() <= kStartTimeField) return "";
-  return absl::StrCat(pid, "\n", fields[kStartTimeField], "\n",
+  const std::optional<ProcessStat> stat = ProcessStat::Read(pid);
+  if (!stat) return "";
+  return absl::StrCat(pid, "\n", stat->start_time, "\n",
                       ReadFile("/proc/sys/kernel/random/boot_id").value_or(""));
 }
 

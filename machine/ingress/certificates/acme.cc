@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/http/http.h"
 #include "base/status.h"
@@ -138,11 +139,10 @@ class AcmeClient {
   }
 
   absl::StatusOr<Json> AwaitChange(const std::string& url, const std::string& from) {
-    for (absl::Duration pause = absl::Milliseconds(250);;
-         pause = std::min(2 * pause, kLongestPause)) {
+    for (Backoff backoff(absl::Milliseconds(250), kLongestPause);;) {
       UC_ASSIGN_OR_RETURN(const HttpResponse response, Post(url, nullptr));
       if (Json object = BodyOf(response); Text(object, "status") != from) return object;
-      if (!cancellation_.Sleep(pause)) return absl::CancelledError("cancelled");
+      if (!cancellation_.Sleep(backoff.Next())) return absl::CancelledError("cancelled");
     }
   }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -52,19 +53,7 @@ absl::StatusOr<std::string> LoadSecret(const process::Folders& folders) {
 }
 
 // Paces the polling of Caddy, which sends no notifications. The pauses start short and grow.
-class PollBackoff {
- public:
-  // Sleeps until the next poll. Returns false without sleeping if the deadline has passed.
-  bool Wait(absl::Time deadline) {
-    const absl::Duration left = deadline - absl::Now();
-    absl::SleepFor(std::min(next_, left));
-    next_ = std::min(next_ * 1.5, absl::Milliseconds(100));
-    return left > absl::ZeroDuration();
-  }
-
- private:
-  absl::Duration next_ = absl::Milliseconds(4);
-};
+Backoff PollBackoff() { return {absl::Milliseconds(4), absl::Milliseconds(100), 1.5}; }
 
 // Implements Ingress. Caddy always starts with a minimal configuration, and gets the full one
 // through its admin API. A background thread loads the full one again after each restart.
@@ -172,7 +161,7 @@ class CaddyIngress final : public Ingress {
     if (fresh > std::max(deadline, absl::Now())) {
       return absl::DeadlineExceededError("Caddy may not have the new routes yet");
     }
-    PollBackoff backoff;
+    Backoff backoff = PollBackoff();
     absl::Status drained = CheckDrained(retired);
     while (!drained.ok() && backoff.Wait(deadline)) drained = CheckDrained(retired);
     return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
@@ -294,7 +283,7 @@ class CaddyIngress final : public Ingress {
 
   absl::StatusOr<std::string> AwaitConfig() const {
     const absl::Time deadline = absl::Now() + kStartTimeout;
-    PollBackoff backoff;
+    Backoff backoff = PollBackoff();
     do {
       if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
     } while (process_->quick_exits() < 2 && backoff.Wait(deadline));

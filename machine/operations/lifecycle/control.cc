@@ -146,7 +146,7 @@ class ControlOperation {
 
   absl::StatusOr<std::vector<std::string>> ServicesInOrder(const store::ClusterView& view) const {
     const std::string& project = request_.project();
-    const auto specs = rollout::SpecsOf(view, project, view.projects.Get(project));
+    const auto specs = store::SpecsOf(view, project, view.projects.Get(project));
     const v1::RolloutRecord* open = view.OpenRollout(project);
     plan::DesiredState desired;
     for (const std::string& name : request_.services()) {

@@ -36,7 +36,7 @@ VolumeUses ListVolumeUses(const store::ClusterView& view, const std::string& pro
     }
   }
   for (const auto& [owner, head] : view.projects.rows) {
-    for (const auto& [service, spec] : rollout::SpecsOf(view, owner, head.value)) {
+    for (const auto& [service, spec] : store::SpecsOf(view, owner, head.value)) {
       for (const std::string& volume : NamedVolumes(spec->container())) {
         if (owner == project) uses.current.insert(volume);
         if (owner != project) uses.foreign_user[volume] = absl::StrCat(service, ".", owner);

@@ -53,7 +53,7 @@ std::vector<const v1::ServiceSpec*> ServicesMovingWith(const store::ClusterView&
   std::vector<const v1::ServiceSpec*> specs;
   for (size_t before = SIZE_MAX; std::exchange(before, specs.size()) != specs.size();) {
     for (const auto& [project, head] : view.projects.rows) {
-      for (const auto& [service, spec] : rollout::SpecsOf(view, project, head.value)) {
+      for (const auto& [service, spec] : store::SpecsOf(view, project, head.value)) {
         const std::vector<std::string> named = NamedVolumes(spec->container());
         if (absl::c_linear_search(specs, spec) ||
             std::ranges::find_first_of(named, volumes) == named.end())

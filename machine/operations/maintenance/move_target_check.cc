@@ -58,8 +58,7 @@ v1::Deployment DeploymentAfterMove(const store::ClusterView& view, const Pending
                                    const std::string& project) {
   v1::Deployment deployment;
   deployment.set_project(project);
-  for (const auto& [name, committed] :
-       rollout::SpecsOf(view, project, view.projects.Get(project))) {
+  for (const auto& [name, committed] : store::SpecsOf(view, project, view.projects.Get(project))) {
     if (!pending_move.services.at(project).contains(name)) continue;
     v1::Placement& placement = *(*deployment.add_services() = *committed).mutable_placement();
     deployment.add_stay_stopped(name);

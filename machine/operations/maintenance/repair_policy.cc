@@ -24,13 +24,6 @@ bool IsUp(const store::ClusterView& view, const std::string& machine_id) {
          view.machines.Get(machine_id).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
 }
 
-bool IsInCharge(const store::ClusterView& view, const std::string& machine_id) {
-  for (const auto& [id, row] : view.live.rows) {
-    if (IsUp(view, id)) return id == machine_id;
-  }
-  return false;
-}
-
 bool LacksContainer(const store::ClusterView& view, const v1::Replica& replica) {
   const v1::ReplicaStatus* status = view.statuses.Find(store::keys::StatusId(replica));
   return status == nullptr || status->state() == v1::ReplicaStatus::STATE_MISSING;
@@ -69,7 +62,7 @@ RepairPolicy::Decision RepairPolicy::Evaluate(const store::ClusterView& view, ab
     return {.blocked_reason =
                 view.connected ? "most machines look lost, so nothing is replaced" : ""};
   }
-  if (!IsInCharge(view, machine_id_) || PolicyOf(view).drill()) {
+  if (!view.IsInCharge(machine_id_) || PolicyOf(view).drill()) {
     missing_since_.clear();
     return {};
   }
@@ -144,7 +137,7 @@ void RepairPolicy::ListReplacements(const store::ClusterView& view, absl::Time n
 void RepairPolicy::ListMissingGlobalReplicas(const store::ClusterView& view,
                                              std::vector<NeededRepair>& needs) const {
   for (const auto& [project, head] : view.projects.rows) {
-    for (const auto& [service, spec] : rollout::SpecsOf(view, project, head.value)) {
+    for (const auto& [service, spec] : store::SpecsOf(view, project, head.value)) {
       if (spec->mode() != v1::ServiceSpec::MODE_GLOBAL) continue;
       std::set<std::string> served;
       for (const auto& [name, row] : view.ReplicasOf(project)) {

@@ -33,7 +33,7 @@ LoginCollector::LoginCollector(store::Mirror& mirror, std::string machine_id)
       worker_([this](const Cancellation&) { return Collect(); }),
       changes_(mirror,
                {store::keys::kLogins, store::keys::kProjects, store::keys::kRollouts,
-                store::keys::kSettings, store::keys::kLive},
+                store::keys::kSettings, store::keys::kLive, store::keys::kMachines},
                [this] { worker_.Wake(); }) {}
 
 absl::Duration LoginCollector::Collect() {
@@ -42,7 +42,7 @@ absl::Duration LoginCollector::Collect() {
     // A spec that cannot be read may need a login.
     if (!view.connected || !view.unreadable.empty()) return false;
     decision = expiry_.Evaluate(view, absl::Now());
-    return !view.live.rows.empty() && view.live.rows.begin()->first == machine_id_;
+    return view.IsInCharge(machine_id_);
   });
   if (!acts || decision.expired.empty()) return decision.next_check - absl::Now();
   const absl::Status removed =

@@ -32,7 +32,7 @@ class LoginExpiry {
 };
 
 // Removes expired logins from the store, on its own thread. Every machine runs one, but only the
-// live machine with the lowest id acts.
+// machine in charge acts.
 class LoginCollector {
  public:
   LoginCollector(store::Mirror& mirror, std::string machine_id);

@@ -254,7 +254,7 @@ v1::ResolveContext MakeResolveContext(const store::ClusterView& view, const std:
   std::stable_partition(machines.begin(), machines.end(),
                         [&](const v1::Machine& one) { return view.IsLive(one.id()); });
   for (const v1::Machine& machine : machines) context.add_machines(machine.name());
-  for (const auto& [service, spec] : rollout::SpecsOf(view, project, view.projects.Get(project))) {
+  for (const auto& [service, spec] : store::SpecsOf(view, project, view.projects.Get(project))) {
     (*context.mutable_pins())[service] = spec->container().image();
     if (spec->local_image()) context.add_local_pins(service);
     *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();

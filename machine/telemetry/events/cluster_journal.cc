@@ -339,7 +339,7 @@ absl::Duration EventRecorder::Reconcile() {
   bool first = false;
   const store::Transaction writes = mirror_.Read([&](const store::ClusterView& view) {
     if (!view.connected || !view.IsLive(machine_id_)) return store::Transaction();
-    first = view.live.rows.begin()->first == machine_id_;
+    first = view.IsInCharge(machine_id_);
     return ClusterJournalWrites(view, mirror_.codec(), machine_id_, absl::Now());
   });
   if (writes.puts.empty()) {
