@@ -82,14 +82,11 @@ void DiscardNotifications(const Fd& changes) {
 
 absl::Status Firewall::Table::Set(const std::string& wanted) {
   if (wanted == script) return absl::OkStatus();
-  script.reset();
-  if (wanted.empty()) {
-    UC_RETURN_IF_ERROR(RemoveTable(family, name));
-  } else {
-    UC_RETURN_IF_ERROR(RunNft(wanted));
-    UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
-  }
+  // nft applies all of a script or none, so after a failure Repair still guards the earlier script.
+  UC_RETURN_IF_ERROR(wanted.empty() ? RemoveTable(family, name) : RunNft(wanted));
   script = wanted;
+  if (wanted.empty()) return absl::OkStatus();
+  UC_ASSIGN_OR_RETURN(listing, ListTable(family, name));
   return absl::OkStatus();
 }
 

@@ -326,6 +326,19 @@ TEST_F(MeshTest, FlushedRulesComeBackAndRemoveLeavesNone) {
   }
 }
 
+TEST_F(MeshTest, RulesThatNftRefusesLeaveTheEarlierRulesUnderRepair) {
+  ASSERT_OK(a_->Start({}));
+  const auto set = [&](const firewall::PacketRules& rules) {
+    return a_->host.Run([&] { return a_->mesh->SetPacketRules(rules); });
+  };
+  ASSERT_OK(set({.internal = {Address("10.210.1.2")}}));
+  // An empty group makes an empty set, which nft refuses.
+  ASSERT_FALSE(set({.isolated = {Address("10.210.1.2")}, .groups = {{}}}).ok());
+  ASSERT_OK(a_->host.Shell("nft delete table ip uc-routes"));
+  ASSERT_OK(a_->host.Run([&] { return a_->mesh->RepairFirewall(); }));
+  EXPECT_THAT(a_->host.Shell("nft list table ip uc-routes").value_or(""), HasSubstr("10.210.1.2"));
+}
+
 TEST_F(MeshTest, APortInUseIsReported) {
   const Fd other = a_->host.Run(
       [] { return process::Listen(process::SocketAddress({}, 51820), SOCK_DGRAM).value(); });
