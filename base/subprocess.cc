@@ -31,7 +31,7 @@ namespace uc {
 namespace {
 
 // Output goes to memory files, whose growth raises no event, so their size is polled.
-constexpr int64_t kMaxOutputBytes = 64 << 20;
+constexpr size_t kMaxOutputBytes = 64 << 20;
 constexpr absl::Duration kOutputCheckInterval = absl::Milliseconds(50);
 
 std::vector<char*> CStrings(const std::vector<std::string>& strings) {

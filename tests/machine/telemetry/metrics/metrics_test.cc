@@ -168,9 +168,32 @@ TEST(PageServer, AnswersGetsAndRefusesTheRestWhileAnotherClientIsSilent) {
       ::testing::AllOf(HasSubstr("Content-Length: 1048576\r\n"), ::testing::EndsWith("\r\n\r\n")));
   EXPECT_THAT(send_request("GET / HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 404"));
   EXPECT_THAT(send_request("POST /metrics HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
-  EXPECT_THAT(send_request("\r\n\r\n"), StartsWith("HTTP/1.1 400"));
-  EXPECT_THAT(send_request(std::string(metrics::PageServer::kMaxRequestBytes + 1, 'x')),
+  EXPECT_THAT(send_request("GET /metrics HTTP/1.1\r\nContent-Length: x\r\n\r\n"),
+              StartsWith("HTTP/1.1 400"));
+  EXPECT_THAT(send_request("GET /metrics HTTP/1.1\r\nX: " +
+                           std::string(metrics::PageServer::kMaxRequestBytes, 'x')),
               StartsWith("HTTP/1.1 431"));
+}
+
+TEST(PageServer, CutsOffAClientThatTricklesAndRefusesThoseOverTheLimit) {
+  const ScratchFolder folder;
+  const auto connect = [&](const std::string& name) {
+    absl::StatusOr<Fd> connection;
+    const auto address = process::SocketAddress::Unix(folder.path() + name).value();
+    Eventually([&] { return (connection = process::Connect(address, SOCK_STREAM)).ok(); });
+    return std::move(connection).value();
+  };
+  const metrics::PageServer impatient(process::SocketAddress::Unix(folder.path() + "/a").value(),
+                                      {}, absl::Milliseconds(100));
+  const Fd slow = connect("/a");
+  EXPECT_TRUE(Eventually([&] { return !SendAll(slow, "G").ok(); }));
+
+  const metrics::PageServer patient(process::SocketAddress::Unix(folder.path() + "/b").value(), {},
+                                    absl::Hours(1));
+  std::array<Fd, metrics::PageServer::kMaxConnections> silent;
+  for (Fd& one : silent) one = connect("/b");
+  char byte = 0;
+  EXPECT_EQ(read(connect("/b").get(), &byte, 1), 0);
 }
 
 }  // namespace
