@@ -19,6 +19,11 @@
 namespace uc::join {
 namespace {
 
+constexpr char kDescription[] =
+    "Joins this host to a cluster, with a token from `uc machine token`. The token may be the\n"
+    "only argument, but is best kept out of the arguments: give --token-file, set\n"
+    "UC_JOIN_TOKEN, or pipe it in.";
+
 using ValueParser = std::function<absl::Status(const std::string& value)>;
 
 absl::Status SetLabel(const std::string& key, const std::string& value,
@@ -61,13 +66,7 @@ ValueParser NumberFlag(const std::function<void(uint32_t)>& set) {
 
 void DefineFlags(CLI::App& app, JoinFlags& flags) {
   v1::MachineOptions& machine = flags.machine;
-  app.name("ucd join")
-      ->allow_extras()
-      ->description(
-          "Joins this host to a cluster, with a token from `uc machine token`. The token may be "
-          "the only\n"
-          "argument, but is best kept out of them: give --token-file, set UC_JOIN_TOKEN, or pipe "
-          "it in.");
+  app.name("ucd join")->allow_extras()->description(kDescription);
   AddFlag(app, "--token", "TOKEN", "", TextFlag(flags.token))->group("");
   AddFlag(app, "--token-file", "FILE",
           "read the token from this file, or with - from standard input",

@@ -16,8 +16,7 @@ absl::Status RelayLogs(daemon::Member& member, const std::string& machine_id,
 
 // Forwards `first` and all later input to the machine, and its output to the caller. The caller
 // gets an `end` whatever happens, unless the machine is not in the cluster, which is the only
-// error.
-// Returns once the caller has closed its side.
+// error. Returns once the caller has closed its side.
 absl::Status RelayStream(daemon::Member& member, const std::string& machine_id,
                          const v1::StreamInput& first, const streams::StreamLink& caller,
                          const Cancellation& cancellation);

@@ -80,9 +80,10 @@ absl::StatusOr<v1::VolumeReport> PerformRemotely(daemon::Member& member,
                                                  const std::string& machine_id,
                                                  const v1::VolumeTask& task,
                                                  const volumes::TaskStreams& streams) {
-  UC_ASSIGN_OR_RETURN(const auto channel,
-                      member.channels().To(machine_id, peers::Traffic::kVolumes));
-  v1::VolumePeer::Stub stub(channel);
+  const auto channel = member.channels().To(machine_id, peers::Traffic::kVolumes);
+  // The callers of a volume task take NotFound to mean that the volume is missing.
+  if (!channel.ok()) return absl::UnavailableError(channel.status().message());
+  v1::VolumePeer::Stub stub(*channel);
   peers::PeerCall call(
       member.channels(), member.closing(),
       task.kind() == v1::VolumeTask::KIND_LIST ? kListTimeout : absl::InfiniteDuration());

@@ -213,7 +213,7 @@ class EventDiffer {
 };
 
 // Compares entry by entry, because Protobuf's maps serialize in no fixed order.
-bool SameCheckpoints(const Head&& one, const Head& other) {
+bool SameCheckpoints(const Head& one, const Head& other) {
   const auto same = [](const auto& a, const auto& b) {
     return a.size() == b.size() && std::all_of(a.begin(), a.end(), [&](const auto& entry) {
              return b.contains(entry.first) &&
@@ -259,7 +259,7 @@ std::vector<Event> ClusterEvents(Head& head, const store::ClusterView& view,
 store::Transaction ClusterJournalWrites(const store::ClusterView& view, const store::Codec& codec,
                                         const std::string& writer_id, absl::Time now,
                                         uint64_t kept) {
-  const Head before = view.events_head.Get("");
+  const Head& before = view.events_head.Get("");
   Head head = before;
   const std::vector<Event> events = ClusterEvents(head, view, writer_id, now);
   if (events.empty() && SameCheckpoints(before, head)) return {};
