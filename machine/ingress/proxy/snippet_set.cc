@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/ingress/snippets/template.h"
+#include "resolver/global_options.h"
 
 namespace uc::proxy {
 namespace {
@@ -22,6 +23,12 @@ Snippets WithChange(Snippets snippets, const Snippet& change) {
   if (!change.text.empty()) snippets.push_back(change);
   std::ranges::sort(snippets, {}, OwnerOf);
   return snippets;
+}
+
+// Checks what uc itself reads of a snippet. These errors name the snippet, and Caddy's do not.
+absl::Status CheckText(const Snippet& snippet) {
+  if (snippet.service.empty()) UC_RETURN_IF_ERROR(ReadGlobalOptions(snippet.text).status());
+  return snippets::RenderSnippet(snippet).status();
 }
 
 absl::Status AnnotateWithSnippet(const absl::Status& status, const Snippet& snippet) {
@@ -56,8 +63,8 @@ void SnippetSet::Choose(const Snippets& wanted) {
   }
   for (const Snippet& snippet : wanted) {
     if (std::ranges::count(accepted_, snippet) != 0) continue;
-    // The errors of a template name their snippet already, and Caddy's do not.
-    absl::Status status = snippets::RenderSnippet(snippet).status();
+
+    absl::Status status = CheckText(snippet);
     if (status.ok())
       status = AnnotateWithSnippet(TryAccept(WithChange(accepted_, snippet)), snippet);
     if (!status.ok()) problems_[OwnerOf(snippet)] = status;
@@ -80,7 +87,7 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
     auto& own = sites.emplace_back();
     // Other snippets may need what the global snippet defines, so its removal is validated too.
     if (change.text.empty() && !change.service.empty()) continue;
-    UC_RETURN_IF_ERROR(snippets::RenderSnippet(change).status());
+    UC_RETURN_IF_ERROR(CheckText(change));
     Snippets others = all;
     Snippets global;
     if (!all.empty() && all.front().service.empty()) {
