@@ -9,7 +9,7 @@
 namespace uc::sim {
 namespace {
 
-std::string LockKey() { return store::keys::kLocks + kProject; }
+store::Key<v1::LeaseHolder> LockKey() { return store::keys::kLocks + kProject; }
 
 // Plants a bug: steps of the kind `waiting` no longer wait for steps of the kind `awaited`.
 void CutEdges(v1::Plan& plan, v1::Step::Kind waiting, v1::Step::Kind awaited) {

@@ -466,7 +466,7 @@ TEST_F(ReplicaHostTest, ReleasesAVolumeForAMoveWhileItsLockLasts) {
   SetSpec(
       R"(container { restart { condition: CONDITION_NEVER } mounts { type: TYPE_VOLUME source: "data" target: "/d" } })");
   Execute("start");
-  const std::string lock = store::keys::kLocks + volumes::kMoveLock;
+  const store::Key lock = store::keys::kLocks + volumes::kMoveLock;
   cluster_.Put(lock, v1::LeaseHolder());
   auto hold = FromText<v1::VolumeTask>("kind: KIND_HOLD volume { name: 'data' }");
   hold.set_lock_revision(cluster_.View().locks.ModRevision(volumes::kMoveLock));
