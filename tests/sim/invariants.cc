@@ -27,7 +27,7 @@ void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
                             const v1::Plan& plan) {
   auto serving = Serving(cluster);
   const store::ClusterView& view = world_.view();
-  const auto committed = rollout::SpecsOf(view, kProject, view.projects.Get(kProject));
+  const auto committed = store::SpecsOf(view, kProject, view.projects.Get(kProject));
   allowances_.clear();
   for (const v1::ServiceChange& change : plan.services()) {
     const std::string& name = change.service();
