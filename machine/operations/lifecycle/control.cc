@@ -1,6 +1,7 @@
 #include "machine/operations/lifecycle/control.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -26,6 +27,7 @@ namespace uc::lifecycle {
 namespace {
 
 using Control = v1::MachineCommand::Control;
+using Progress = v1::ControlProgress;
 using Request = v1::ControlRequest;
 using Result = v1::ControlResult;
 
@@ -282,7 +284,14 @@ class ControlOperation {
         *command.control.mutable_grace_period() = request_.grace_period();
       if (lengthy) command.timeout = target.grace + kLongCommandTimeout;
     }
-    const std::vector<Response> responses = Send(commands, lengthy);
+    const auto report = [&](const std::set<size_t>& unanswered) {
+      std::vector<const Target*> awaited;
+      for (const size_t i : unanswered) awaited.push_back(addressed[i]);
+      ReportProgress(
+          action == Control::ACTION_STOP ? Progress::AWAITED_STOPPED : Progress::AWAITED_READY,
+          awaited);
+    };
+    const std::vector<Response> responses = Send(commands, lengthy ? report : OnWaiting());
     for (size_t i = 0; i < responses.size(); ++i) {
       // The command is sent even if the engine was down, because the machine waits for an engine
       // that is starting.
@@ -305,12 +314,18 @@ class ControlOperation {
   void Confirm(std::span<const Target> targets, Control::Action action) {
     Control control;
     control.set_action(action);
+    std::vector<const Target*> awaited;
     for (const Target& target : targets) {
-      if (target.pending() && !target.completed &&
-          target.replica.phase() == v1::Replica::PHASE_ROUTED)
-        control.add_replicas(target.replica.name());
+      if (!target.pending() || target.completed ||
+          target.replica.phase() != v1::Replica::PHASE_ROUTED)
+        continue;
+      control.add_replicas(target.replica.name());
+      awaited.push_back(&target);
     }
-    if (control.replicas().empty()) return;
+    if (awaited.empty()) return;
+    ReportProgress(action == Control::ACTION_CONFIRM_ROUTED ? Progress::AWAITED_ROUTED
+                                                            : Progress::AWAITED_UNROUTED,
+                   awaited);
     std::vector<AddressedCommand> commands;
     for (const auto& [id, reply] : snapshot_.replies) {
       if (reply.has_payload()) commands.push_back({id, control});
@@ -330,16 +345,21 @@ class ControlOperation {
     absl::Duration timeout = kShortCommandTimeout;
   };
   using Response = absl::StatusOr<v1::CommandResult>;
+  // Receives the indexes of the commands that have no response yet.
+  using OnWaiting = std::function<void(const std::set<size_t>&)>;
 
-  // Sends all the commands at once, and returns their responses. A machine finishes a `lengthy`
-  // command by itself, so that is not awaited once the client has gone: the lock must not be held
-  // through an endless grace period.
+  // Sends all the commands at once, and returns their responses. Lengthy commands come with
+  // `on_waiting`, which is called at first and again when the wait narrows. A machine finishes a
+  // lengthy command by itself, so that is not awaited once the client has gone: the lock must not
+  // be held through an endless grace period.
   std::vector<Response> Send(const std::vector<AddressedCommand>& commands,
-                             bool lengthy = false) const {
+                             const OnWaiting& on_waiting = {}) const {
     Cancellation abandoned;
     const Cancellation::Hook hook(deps_.closing, [&] { abandoned.Cancel(); });
     const auto replies = std::make_shared<Queue<std::pair<size_t, Response>>>();
+    std::set<size_t> unanswered;
     for (size_t i = 0; i < commands.size(); ++i) {
+      unanswered.insert(i);
       v1::MachineCommand order;
       order.set_project(request_.project());
       *order.mutable_control() = commands[i].control;
@@ -349,12 +369,16 @@ class ControlOperation {
                        });
     }
     std::vector<Response> responses(commands.size());
-    for (size_t left = commands.size(); left > 0;) {
+    if (on_waiting && !unanswered.empty()) on_waiting(unanswered);
+    for (size_t reported = unanswered.size(); !unanswered.empty();) {
       std::vector<std::pair<size_t, Response>> arrived =
           replies->PopAll(absl::Now() + kRecheckInterval);
-      if (arrived.empty() && lengthy && deps_.gone()) abandoned.Cancel();
+      if (arrived.empty() && on_waiting) {
+        if (deps_.gone()) abandoned.Cancel();
+        if (std::exchange(reported, unanswered.size()) != unanswered.size()) on_waiting(unanswered);
+      }
       for (auto& [i, response] : arrived) {
-        --left;
+        unanswered.erase(i);
         responses[i] = std::move(response);
       }
     }
@@ -364,6 +388,19 @@ class ControlOperation {
   absl::Status CheckStillWanted() const {
     if (deps_.closing.cancelled()) return absl::UnavailableError("the daemon is restarting");
     return deps_.gone() ? absl::CancelledError("the client has gone") : absl::OkStatus();
+  }
+
+  void ReportProgress(Progress::Awaited awaited, const std::vector<const Target*>& targets) const {
+    v1::ControlEvent event;
+    Progress& progress = *event.mutable_progress();
+    progress.set_awaited(awaited);
+    absl::Duration grace;
+    for (const Target* target : targets) {
+      *progress.add_replicas() = target->result;
+      grace = std::max(grace, target->grace);
+    }
+    if (awaited == Progress::AWAITED_STOPPED) *progress.mutable_grace_period() = ToProto(grace);
+    deps_.send(event);
   }
 
   void ReportResults(std::span<Target> targets) const {

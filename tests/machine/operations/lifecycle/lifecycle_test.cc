@@ -64,6 +64,12 @@ class ShopTest : public ::testing::Test {
     const auto send = [&](const v1::ControlEvent& event) {
       if (event.waiting() == 2) waiting_.Notify();
       if (event.has_warning()) warnings_.push_back(event.warning());
+      if (event.has_progress()) {
+        std::string& line = progress_.emplace_back(
+            v1::ControlProgress::Awaited_Name(event.progress().awaited()).substr(8));
+        for (const v1::ControlResult& replica : event.progress().replicas())
+          absl::StrAppend(&line, " ", replica.service(), "/", replica.slot());
+      }
       if (!event.has_result()) return;
       const v1::ControlResult& result = event.result();
       results.push_back(absl::StrCat(result.service(), "/", result.slot(), " ",
@@ -104,6 +110,7 @@ class ShopTest : public ::testing::Test {
   store::Session session_{*cluster_.mirror, "id-m1"};
   absl::Notification waiting_;
   Lines warnings_;
+  Lines progress_;
 };
 
 TEST_F(ShopTest, StopUnroutesFirstAndTakesDependenciesLast) {
@@ -122,6 +129,13 @@ TEST_F(ShopTest, RestartTakesNoReplicaUntilTheLastIsRoutedAgain) {
                                       "STOP web.1", "START web.1", "CONFIRM_ROUTED web.1",
                                       "SUSPEND_TO_RESTART web.2", "CONFIRM_UNROUTED web.2",
                                       "STOP web.2", "START web.2", "CONFIRM_ROUTED web.2"));
+}
+
+TEST_F(ShopTest, ProgressSaysWhatIsAwaitedOfWhichReplicas) {
+  Control("STOP", {"web"});
+  Control("RESTART", {"db"});
+  EXPECT_THAT(progress_, ElementsAre("UNROUTED web/1 web/2", "STOPPED web/1 web/2", "UNROUTED db/1",
+                                     "STOPPED db/1", "READY db/1", "ROUTED db/1"));
 }
 
 TEST_F(ShopTest, RestartEndsAtAReplicaThatDoesNotComeBack) {
