@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/subprocess.h"
 #include "google/protobuf/text_format.h"
 #include "proto/convert.h"
 #include "resolver/port_syntax.h"
@@ -17,24 +20,46 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-struct Value {
-  bool operator==(const Value&) const = default;
+constexpr char kHidden[] = "(hidden)";
 
+enum class Visibility : uint8_t { kAlways, kOnRequest, kNever };
+
+struct Value {
   std::string text;
-  bool hidden = false;
+  Visibility visibility = Visibility::kAlways;
+  // The value's key, if the value is in a map.
+  std::string key;
+  // For a command, the words without the quoting that `text` has.
+  std::string unquoted;
 };
 
 // A spec's values by field name. They are read by reflection, so that a field added to the protos
 // cannot be left out of a comparison.
 using Fields = std::map<std::string, Value>;
 
-// Returns whether the field may hold a secret. Interpolation puts secrets into commands and options
-// too.
-bool IsHidden(const FieldDescriptor* field) {
-  static const auto& hidden = *new std::set<std::string>{
-      "environment", "command", "entrypoint",  "test",    "content",     "archive",
-      "digest",      "labels",  "annotations", "options", "driver_opts", "caddyfile"};
-  return hidden.contains(field->name());
+// Only a field that cannot hold a secret is always visible. Interpolation puts secrets into
+// commands and options too.
+Visibility VisibilityOf(const FieldDescriptor* field) {
+  static const auto& on_request =
+      *new std::set<std::string>{"environment", "command",     "entrypoint", "test",
+                                 "labels",      "annotations", "options",    "caddyfile"};
+  static const auto& never =
+      *new std::set<std::string>{"content", "archive", "digest", "driver_opts"};
+  if (never.contains(field->name())) return Visibility::kNever;
+  return on_request.contains(field->name()) ? Visibility::kOnRequest : Visibility::kAlways;
+}
+
+// Returns a command as one would type it in a shell.
+Value CommandValue(const google::protobuf::RepeatedPtrField<std::string>& words) {
+  const auto quote = [](std::string* text, const std::string& word) {
+    const bool plain = !word.empty() && std::ranges::all_of(word, [](char c) {
+      return absl::ascii_isalnum(c) || absl::StrContains("_-+=/.,:@%", c);
+    });
+    *text += plain ? word : ShellQuote(word);
+  };
+  return {.text = absl::StrJoin(words, " ", quote),
+          .visibility = Visibility::kOnRequest,
+          .unquoted = absl::StrJoin(words, " ")};
 }
 
 void Flatten(const Message& message, const std::string& prefix, Fields& fields);
@@ -52,16 +77,16 @@ std::string ScalarText(const Message& message, const FieldDescriptor* field, int
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the protos.
 void FlattenValue(const Message& message, const FieldDescriptor* field, const std::string& name,
-                  bool hidden, Fields& fields) {
+                  Fields& fields) {
   if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) {
-    fields[name] = {ScalarText(message, field, -1), hidden};
+    fields[name] = {ScalarText(message, field, -1), VisibilityOf(field)};
     return;
   }
   const Message& value = message.GetReflection()->GetMessage(message, field);
   if (const auto* duration = dynamic_cast<const google::protobuf::Duration*>(&value)) {
     fields[name] = {absl::FormatDuration(FromProto(*duration))};
-  } else if (dynamic_cast<const v1::Arguments*>(&value) != nullptr) {
-    fields[name] = {value.SerializeAsString(), true};
+  } else if (const auto* arguments = dynamic_cast<const v1::Arguments*>(&value)) {
+    fields[name] = CommandValue(arguments->values());
   } else if (const auto* limit = dynamic_cast<const v1::Resources::Ulimit*>(&value)) {
     // A limit of zero is a real value, although protobuf does not list such a field as set.
     fields[name] = {absl::StrCat(limit->soft(), ":", limit->hard())};
@@ -103,7 +128,12 @@ void FlattenItem(const Message& item, int index, const std::string& list, Fields
 }
 
 void FlattenList(const Message& message, const FieldDescriptor* field, const std::string& name,
-                 bool hidden, Fields& fields) {
+                 Fields& fields) {
+  if (const auto* check = dynamic_cast<const v1::Healthcheck*>(&message);
+      check != nullptr && field->name() == "test") {
+    fields[name] = CommandValue(check->test());
+    return;
+  }
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<std::string> items;
   for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
@@ -114,8 +144,10 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
     const Message& item = reflection.GetRepeatedMessage(message, field, i);
     if (field->is_map()) {
       const std::string key = ScalarText(item, item.GetDescriptor()->map_key(), -1);
-      FlattenValue(item, item.GetDescriptor()->map_value(), absl::StrCat(name, ".", key), hidden,
-                   fields);
+      const std::string entry = absl::StrCat(name, ".", key);
+      FlattenValue(item, item.GetDescriptor()->map_value(), entry, fields);
+      fields[entry].visibility = VisibilityOf(field);
+      fields[entry].key = key;
     } else if (const auto* port = dynamic_cast<const v1::PortSpec*>(&item)) {
       items.push_back(FormatPort(*port));
     } else {
@@ -126,41 +158,83 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
       name == "placement.platforms") {
     std::sort(items.begin(), items.end());
   }
-  if (!items.empty()) fields[name] = {absl::StrJoin(items, ", "), hidden};
+  if (!items.empty()) fields[name] = {absl::StrJoin(items, ", "), VisibilityOf(field)};
 }
 
 void Flatten(const Message& message, const std::string& prefix, Fields& fields) {
   std::vector<const FieldDescriptor*> present;
   message.GetReflection()->ListFields(message, &present);
   for (const FieldDescriptor* field : present) {
+    // This field describes the other values, and has no effect on what runs.
+    if (field->message_type() == v1::InlineSecrets::descriptor()) continue;
     (field->is_repeated() ? FlattenList : FlattenValue)(message, field, prefix + field->name(),
-                                                        IsHidden(field), fields);
+                                                        fields);
   }
 }
 // NOLINTEND(misc-no-recursion)
 
-}  // namespace
+// A field's value on each side. A side is empty if it lacks the field.
+struct Difference {
+  std::optional<Value> before;
+  std::optional<Value> after;
+};
 
-std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
+std::map<std::string, Difference> FindDifferences(const Message& before, const Message& after) {
   Fields was;
   Fields is;
   Flatten(before, "", was);
   Flatten(after, "", is);
-  std::map<std::string, v1::FieldChange> changes;
-  const auto add_changes = [&](const Fields& one, const Fields& other, auto mutable_side) {
-    for (const auto& [name, value] : one) {
-      if (const auto found = other.find(name); found != other.end() && found->second == value)
-        continue;
-      changes[name].set_field(name);
-      *(changes[name].*mutable_side)() = value.hidden ? "(hidden)" : value.text;
-    }
+  std::map<std::string, Difference> differences;
+  for (auto& [name, value] : was) differences[name].before = std::move(value);
+  for (auto& [name, value] : is) differences[name].after = std::move(value);
+  std::erase_if(differences, [](const auto& entry) {
+    const Difference& sides = entry.second;
+    return sides.before && sides.after && sides.before->text == sides.after->text;
+  });
+  return differences;
+}
+
+}  // namespace
+
+std::vector<v1::FieldChange> Diff(const Message& before, const Message& after) {
+  const auto text_of = [](const std::optional<Value>& value) -> std::string {
+    if (!value) return "";
+    return value->visibility == Visibility::kAlways ? value->text : kHidden;
   };
-  add_changes(was, is, &v1::FieldChange::mutable_before);
-  add_changes(is, was, &v1::FieldChange::mutable_after);
-  std::vector<v1::FieldChange> list;
-  list.reserve(changes.size());
-  for (auto& [name, change] : changes) list.push_back(std::move(change));
-  return list;
+  std::vector<v1::FieldChange> changes;
+  for (const auto& [name, sides] : FindDifferences(before, after)) {
+    v1::FieldChange& change = changes.emplace_back();
+    change.set_field(name);
+    change.set_before(text_of(sides.before));
+    change.set_after(text_of(sides.after));
+  }
+  return changes;
+}
+
+void ShowValues(const v1::ServiceSpec& before, const v1::ServiceSpec& after,
+                const KnownSecrets& secrets, v1::ServiceChange& change) {
+  const auto text_of = [&](const std::optional<Value>& value,
+                           const v1::ServiceSpec& spec) -> std::string {
+    if (!value) return "";
+    const std::string& key = value->key;
+    if (IsDeclaredSecret(before, key) || IsDeclaredSecret(after, key) ||
+        IsSuspectedSecret(spec, key) || secrets.AppearIn(value->text) ||
+        secrets.AppearIn(value->unquoted)) {
+      return kHidden;
+    }
+    // An empty text would mean that this side lacks the field.
+    return value->text.empty() ? R"("")" : value->text;
+  };
+  std::map<std::string, v1::FieldChange> fields;
+  for (const v1::FieldChange& field : change.fields()) fields[field.field()] = field;
+  for (const auto& [name, sides] : FindDifferences(before, after)) {
+    if ((sides.before ? sides.before : sides.after)->visibility != Visibility::kOnRequest) continue;
+    fields[name].set_field(name);
+    fields[name].set_before(text_of(sides.before, before));
+    fields[name].set_after(text_of(sides.after, after));
+  }
+  change.clear_fields();
+  for (auto& [name, field] : fields) *change.add_fields() = std::move(field);
 }
 
 }  // namespace uc::plan

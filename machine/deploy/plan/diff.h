@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "machine/deploy/plan/known_secrets.h"
 #include "uc/v1/plan.pb.h"
 #include "uc/v1/spec.pb.h"
 
@@ -14,5 +15,11 @@ namespace uc::plan {
 // may be secret are hidden.
 std::vector<v1::FieldChange> Diff(const google::protobuf::Message& before,
                                   const google::protobuf::Message& after);
+
+// Writes into the fields of `change` the commands, snippets, variables and labels that differ
+// between the two specs, in place of "(hidden)". A secret stays hidden. A field that `change` lacks
+// is added.
+void ShowValues(const v1::ServiceSpec& before, const v1::ServiceSpec& after,
+                const KnownSecrets& secrets, v1::ServiceChange& change);
 
 }  // namespace uc::plan

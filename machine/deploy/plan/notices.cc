@@ -6,10 +6,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/crypto.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/exposure_notices.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"
 #include "resolver/traits.h"
 
@@ -71,14 +73,9 @@ std::string WhyStopFirst(const ServicePlan& service) {
 }
 
 void AddUpdateOrderNotices(const ServicePlan& service, bool interrupted, NoticeWriter& notices) {
-  const Config& config = service.desired->spec->update();
   if (interrupted) {
     notices.Warn(WhyStopFirst(service),
                  ", so each replica is down from its stop until its replacement is ready");
-  }
-  if (config.failure_action() == Config::FAILURE_ACTION_CONTINUE && service.StartsContainers()) {
-    notices.Warn(
-        "its failure_action is continue: a replica that fails replaces the old one anyway");
   }
   for (const ReplicaOp& op : service.ops) {
     if (!op.Retires()) continue;
@@ -224,16 +221,16 @@ void AddHostPathNotices(const ServicePlan& service, const ClusterState& observed
   }
 }
 
-// Warns if an undo would replace replicas in a different order than the update does.
+// Warns if the undo of this update would have two containers write to the same data.
 void AddUndoNotices(const ServicePlan& service, NoticeWriter& notices) {
   const DesiredService& desired = *service.desired;
-  if (desired.previous == nullptr) return;
-  const Config::Order order = UndoConfig(*desired.previous, desired.spec).order();
+  if (desired.previous == nullptr ||
+      UndoConfig(*desired.previous, desired.spec).order() != Config::ORDER_START_FIRST) {
+    return;
+  }
   for (const ReplicaOp& op : service.ops) {
-    if (op.action != v1::ReplicaChange::ACTION_REPLACE) continue;
-    if (order == Config::ORDER_STOP_FIRST && !op.stop_first)
-      notices.Warn("an undo would go stop-first, with each replica out for a while");
-    if (order == Config::ORDER_START_FIRST && op.stop_first && !WritableDataOf(*op.old).empty())
+    if (op.action == v1::ReplicaChange::ACTION_REPLACE && op.stop_first &&
+        !WritableDataOf(*op.old).empty())
       notices.Warn("an undo would go start-first, with two containers writing to the same data");
   }
 }
@@ -298,12 +295,35 @@ void AddSuspensionNotices(const ServicePlan& service, const Scheduler& scheduler
   }
 }
 
-// A container has three name servers at most, and the cluster's is the first.
-void AddNameServerNotices(const v1::ContainerSpec& container, NoticeWriter& notices) {
-  if (UsesHostNetwork(container) && !container.dns().empty()) {
-    notices.Warn("on the host's network, its dns servers are asked only if the machine's fail");
-  } else if (container.dns_size() > 2) {
-    notices.Warn("only the first two of its dns servers are asked");
+// Returns the warnings that follow from a spec alone, whatever a deploy does. `previous` is the
+// spec that an undo would go back to.
+std::set<std::string> SettingWarnings(const v1::ServiceSpec& spec,
+                                      const v1::ServiceSpec& previous) {
+  std::set<std::string> warnings;
+  if (spec.mode() != v1::ServiceSpec::MODE_JOB) {
+    if (spec.update().failure_action() == Config::FAILURE_ACTION_CONTINUE) {
+      warnings.insert(
+          "its failure_action is continue: a replica that fails replaces the old one anyway");
+    }
+    if (UndoConfig(previous, &spec).order() == Config::ORDER_STOP_FIRST && !StopsFirst(spec))
+      warnings.insert("an undo would go stop-first, with each replica out for a while");
+  }
+  // A container has three name servers at most, and the cluster's is the first.
+  if (UsesHostNetwork(spec.container()) && !spec.container().dns().empty()) {
+    warnings.insert("on the host's network, its dns servers are asked only if the machine's fail");
+  } else if (spec.container().dns_size() > 2) {
+    warnings.insert("only the first two of its dns servers are asked");
+  }
+  return warnings;
+}
+
+// Warns of a setting only in the deploy that brings it.
+void AddSettingNotices(const DesiredService& service, NoticeWriter& notices) {
+  const v1::ServiceSpec& previous =
+      service.previous == nullptr ? v1::ServiceSpec::default_instance() : *service.previous;
+  const std::set<std::string> known = SettingWarnings(previous, previous);
+  for (const std::string& warning : SettingWarnings(*service.spec, previous)) {
+    if (!known.contains(warning)) notices.Warn(warning);
   }
 }
 
@@ -323,7 +343,7 @@ void AddChangeNotices(const ServicePlan& service, bool interrupted, const Schedu
     AddReplacedDataNotices(service, notices);
     AddOldImageNotices(service, scheduler.state(), notices);
     AddVolumeNotices(service, scheduler.state(), notices);
-    AddNameServerNotices(desired.spec->container(), notices);
+    AddSettingNotices(desired, notices);
   } else if (interrupted) {
     notices.Warn(
         "another service takes its port or its data, so it is down before that one serves");
@@ -334,11 +354,19 @@ void AddChangeNotices(const ServicePlan& service, bool interrupted, const Schedu
     *plan.add_notices() = std::move(notice);
 }
 
-void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan) {
+std::string WithheldFileDigest(const std::string& service, const v1::Mount& mount) {
+  return Sha256Hex(absl::StrCat(service, " withholds ", mount.local().path(), " from ",
+                                mount.source(), " at ", mount.files().digest()));
+}
+
+void AddWithheldFileNotices(const DesiredService& service, const ClusterState& observed,
+                            v1::Plan& plan) {
   if (service.spec == nullptr) return;
   NoticeWriter notices(plan, service.name);
   for (const v1::Mount& mount : service.spec->container().mounts()) {
-    if (!mount.local().withheld()) continue;
+    if (!mount.local().withheld() ||
+        observed.warning_digests.contains(WithheldFileDigest(service.name, mount)))
+      continue;
     notices.Warn(mount.local().path(),
                  " is not sent: it is too large, unreadable, or unlike what the volume ",
                  mount.source(), " was made from. To change a file there, use: uc cp");

@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
@@ -180,6 +181,14 @@ ServiceChange DescribeChange(const ServicePlan& service, const ClusterState& obs
   }
   for (v1::FieldChange& field : Diff(*desired.previous, *desired.spec))
     *change.add_fields() = std::move(field);
+  // A value that has only moved into a secret must be committed as one, or a later plan would show
+  // it.
+  if (const auto moved = NewlyDeclaredSecrets(*desired.previous, *desired.spec);
+      change.fields().empty() && !moved.empty()) {
+    v1::FieldChange& field = *change.add_fields();
+    field.set_field("inline_secrets");
+    field.set_after(absl::StrJoin(moved, ", "));
+  }
   const bool same = change.fields().empty() && change.replica_changes().empty() &&
                     !observed.unsettled_services.contains(desired.name);
   change.set_action(same ? ServiceChange::ACTION_UNCHANGED : ServiceChange::ACTION_UPDATE);
@@ -227,7 +236,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
         !why.empty() && !request.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, scheduler));
     UC_RETURN_IF_ERROR(CheckNoneVanished(desired.project, service, observed));
-    AddWithheldFileNotices(*service.desired, plan);
+    AddWithheldFileNotices(*service.desired, observed, plan);
     const ServiceChange& change = *plan.add_services() = DescribeChange(service, observed);
     if (change.action() != ServiceChange::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }
@@ -243,6 +252,20 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   }
   AddProjectNotices(desired, orphans, observed, plan);
   return plan;
+}
+
+void ShowValues(const v1::Deployment& deployment, const ClusterState& observed, v1::Plan& plan) {
+  KnownSecrets secrets;
+  for (const auto& [name, spec] : observed.committed) secrets.AddFrom(spec);
+  for (const v1::ServiceSpec& spec : deployment.services()) secrets.AddFrom(spec);
+  for (ServiceChange& change : *plan.mutable_services()) {
+    if (change.action() == ServiceChange::ACTION_UNCHANGED) continue;
+    const v1::ServiceSpec* before = CommittedSpec(observed, change.service());
+    for (const v1::ServiceSpec& spec : deployment.services()) {
+      if (spec.name() != change.service()) continue;
+      ShowValues(before == nullptr ? v1::ServiceSpec() : *before, spec, secrets, change);
+    }
+  }
 }
 
 }  // namespace uc::plan

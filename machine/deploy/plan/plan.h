@@ -26,4 +26,7 @@ namespace uc::plan {
 // machine.
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed);
 
+// Reveals in the plan of `deployment` the commands, snippets and variables that are no secrets.
+void ShowValues(const v1::Deployment& deployment, const ClusterState& observed, v1::Plan& plan);
+
 }  // namespace uc::plan

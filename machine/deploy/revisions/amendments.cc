@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "machine/cluster/secrets/fill.h"
 #include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/known_secrets.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 
@@ -68,6 +69,9 @@ absl::StatusOr<v1::ServiceSpec> Patched(const store::ClusterView& view, const st
     (*container.mutable_environment())[key] = value;
   for (const auto& [key, value] : fresh.logging().options())
     (*logging.mutable_options())[key] = value;
+  for (const auto* edits : {&patch.environment(), &patch.log_options()}) {
+    for (const auto& [key, value] : edits->set()) plan::DeclarePlain(key, spec);
+  }
   if (patch.has_log_driver()) logging.set_driver(patch.log_driver());
   if (logging.ByteSizeLong() == 0) container.clear_logging();
   if (patch.has_user()) container.set_user(patch.user());

@@ -163,6 +163,13 @@ absl::StatusOr<v1::RevisionDiff> DiffRevisions(const store::ClusterView& view,
   for (const v1::ProjectRecord* state : {from.state, to.state}) {
     for (const auto& [service, number] : state->services()) services.insert(service);
   }
+  plan::KnownSecrets secrets;
+  for (const v1::ProjectRecord* state : {from.state, to.state, kept.back().state}) {
+    for (const auto& [service, number] : state->services()) {
+      if (const v1::ServiceSpec* spec = SpecIn(view, project, *state, service))
+        secrets.AddFrom(*spec);
+    }
+  }
   for (const std::string& service : services) {
     const v1::ServiceSpec* before = SpecIn(view, project, *from.state, service);
     const v1::ServiceSpec* after = SpecIn(view, project, *to.state, service);
@@ -174,10 +181,10 @@ absl::StatusOr<v1::RevisionDiff> DiffRevisions(const store::ClusterView& view,
                                          : v1::ServiceChange::ACTION_UPDATE);
     v1::ServiceSpec none;
     none.set_name(service);
-    for (v1::FieldChange& field :
-         plan::Diff(before == nullptr ? none : *before, after == nullptr ? none : *after)) {
-      *change.add_fields() = std::move(field);
-    }
+    const v1::ServiceSpec& was = before == nullptr ? none : *before;
+    const v1::ServiceSpec& is = after == nullptr ? none : *after;
+    for (v1::FieldChange& field : plan::Diff(was, is)) *change.add_fields() = std::move(field);
+    if (request.show_values()) plan::ShowValues(was, is, secrets, change);
   }
   return diff;
 }

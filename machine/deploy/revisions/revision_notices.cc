@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "machine/cluster/secrets/fill.h"
 #include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/notices.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/notice.h"
 #include "resolver/traits.h"
@@ -200,6 +201,19 @@ class Explainer {
 void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& deployment,
                       v1::Plan& plan) {
   Explainer(view, deployment, plan).Run();
+}
+
+void RememberWarnings(const v1::Deployment& deployment, v1::ProjectRecord& target) {
+  std::set<std::string> digests(deployment.warning_digests().begin(),
+                                deployment.warning_digests().end());
+  for (const v1::ServiceSpec& spec : deployment.services()) {
+    for (const v1::Mount& mount : spec.container().mounts()) {
+      if (mount.local().withheld()) digests.insert(plan::WithheldFileDigest(spec.name(), mount));
+    }
+  }
+  if (!deployment.whole_project() || !deployment.spared().empty())
+    digests.insert(target.warning_digests().begin(), target.warning_digests().end());
+  target.mutable_warning_digests()->Assign(digests.begin(), digests.end());
 }
 
 }  // namespace uc::revisions

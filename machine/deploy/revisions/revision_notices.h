@@ -11,4 +11,8 @@ namespace uc::revisions {
 void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& deployment,
                       v1::Plan& plan);
 
+// Records in `target` the warnings about the deployment's files, so that the next deploy does not
+// repeat them. A deployment of only some services keeps the warnings about the others.
+void RememberWarnings(const v1::Deployment& deployment, v1::ProjectRecord& target);
+
 }  // namespace uc::revisions

@@ -150,9 +150,10 @@ Deployer::Deployer(store::Mirror& mirror, store::Session& session, peers::Peers&
       subscription_(mirror, {store::keys::kLocks, store::keys::kLive},
                     [this] { takeover_worker_.Wake(); }) {}
 
-absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment) const {
+absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment,
+                                            bool show_values) const {
   UC_ASSIGN_OR_RETURN(const v1::Deployment complete, CompleteDeployment(deployment));
-  return PlanCompleted(complete);
+  return PlanCompleted(complete, show_values);
 }
 
 absl::StatusOr<v1::Deployment> Deployer::CompleteDeployment(
@@ -170,7 +171,8 @@ absl::StatusOr<v1::Deployment> Deployer::CompleteDeployment(
   return complete;
 }
 
-absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deployment) const {
+absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deployment,
+                                                 bool show_values) const {
   UC_RETURN_IF_ERROR(mirror_.Read([&](const store::ClusterView& view) {
     return store::CheckDeploymentReadable(view, deployment);
   }));
@@ -189,14 +191,17 @@ absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deploymen
     });
   }
   plan.set_open_rollout(open);
-  if (open != 0) return plan;
-  if (!deployment.has_relocation())
-    UC_RETURN_IF_ERROR(PreviewLocalEdits(mirror_, peers_, deployment, plan));
-  std::string bytes;
-  AppendDeterministic(deployment, bytes);
-  for (const v1::ServiceChange& service : plan.services()) AppendDeterministic(service, bytes);
-  for (const v1::Step& step : plan.steps()) AppendDeterministic(step, bytes);
-  plan.set_hash(mirror_.codec().Fingerprint(bytes));
+  if (open == 0) {
+    if (!deployment.has_relocation())
+      UC_RETURN_IF_ERROR(PreviewLocalEdits(mirror_, peers_, deployment, plan));
+    std::string bytes;
+    AppendDeterministic(deployment, bytes);
+    for (const v1::ServiceChange& service : plan.services()) AppendDeterministic(service, bytes);
+    for (const v1::Step& step : plan.steps()) AppendDeterministic(step, bytes);
+    plan.set_hash(mirror_.codec().Fingerprint(bytes));
+  }
+  // The values go in last, so that the hash does not depend on them.
+  if (show_values) uc::plan::ShowValues(deployment, observed, plan);
   return plan;
 }
 

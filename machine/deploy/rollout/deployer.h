@@ -24,7 +24,8 @@ class Deployer {
 
   // MakePlan, Deploy and AttachRollout implement the calls of the same names in cluster.proto. The
   // mirror should be in sync.
-  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment) const;
+  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment,
+                                    bool show_values = false) const;
   absl::Status Deploy(const v1::DeployRequest& request, const Listener& listener);
   absl::Status AttachRollout(const v1::RolloutName& name, const Listener& listener) const;
   // Implements CancelRollout and ResumeRollout.
@@ -36,7 +37,8 @@ class Deployer {
   absl::StatusOr<v1::Deployment> CompleteDeployment(const v1::Deployment& deployment) const;
   // Plans a deployment that CompleteDeployment has returned, and sets the plan's hash unless a
   // rollout is open.
-  absl::StatusOr<v1::Plan> PlanCompleted(const v1::Deployment& deployment) const;
+  absl::StatusOr<v1::Plan> PlanCompleted(const v1::Deployment& deployment,
+                                         bool show_values = false) const;
   // Waits for the project's lock, and starts the request's rollout. Returns its revision, also if
   // an earlier try of the same request started it. Returns nullopt if there is nothing to do.
   absl::StatusOr<std::optional<uint64_t>> StartOrFindRollout(const v1::DeployRequest& request,

@@ -12,6 +12,7 @@
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/revisions/amendments.h"
 #include "machine/deploy/revisions/kept_revisions.h"
+#include "machine/deploy/revisions/revision_notices.h"
 #include "machine/deploy/rollout/outcome.h"
 #include "proto/convert.h"
 
@@ -327,6 +328,7 @@ v1::RolloutRecord MakeRecord(const store::ClusterView& view, const v1::Deploymen
   target.set_revision(plan.revision());
   if (!deployment.origin().empty()) target.set_origin(deployment.origin());
   admission::RememberCheckout(deployment, target);
+  revisions::RememberWarnings(deployment, target);
   revisions::MarkAmended(deployment, plan, target);
   for (const v1::ServiceChange& service : plan.services()) {
     if (!IsChanged(service)) continue;

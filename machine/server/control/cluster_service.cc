@@ -132,7 +132,7 @@ class ClusterService final : public v1::Cluster::Service {
   grpc::Status MakePlan(grpc::ServerContext*, const v1::MakePlanRequest* request,
                         v1::Plan* response) override {
     return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return member.deployer().MakePlan(request->deployment());
+      return member.deployer().MakePlan(request->deployment(), request->show_values());
     });
   }
 

@@ -262,7 +262,9 @@ TEST(Diff, NoticesEveryFieldOfASpec) {
   v1::ServiceSpec spec;
   Lines visited;
   SetEachField(spec, [&](const std::string& field) {
-    EXPECT_THAT(plan::Diff(v1::ServiceSpec(), spec), Not(IsEmpty())) << field;
+    // This one field only describes the others.
+    EXPECT_EQ(plan::Diff(v1::ServiceSpec(), spec).empty(), field == "uc.v1.InlineSecrets.names")
+        << field;
     EXPECT_THAT(plan::Diff(spec, spec), IsEmpty()) << field;
     visited.push_back(field);
   });

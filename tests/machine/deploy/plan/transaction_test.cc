@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "google/protobuf/text_format.h"
 #include "machine/deploy/plan/later_stages.h"
+#include "machine/deploy/plan/notices.h"
 #include "machine/deploy/plan/plan.h"
 #include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
@@ -293,6 +294,10 @@ TEST_F(TransactionTest, OnlyAnEditThatCanBeDeliveredReplacesContainers) {
   Plan({seeded("two", "local { path: './d' volume: 'v' withheld: true }")});
   EXPECT_THAT(plan_.steps(), IsEmpty());
   EXPECT_THAT(Notices(), HasSubstr("./d is not sent"));
+  const v1::ServiceSpec withheld = deployment_.services(0);
+  model_.base.warning_digests = {plan::WithheldFileDigest("db", withheld.container().mounts(0))};
+  Plan({withheld});
+  EXPECT_EQ(Notices(), "");
   EXPECT_EQ(Starts({seeded("two", "local { path: './d' volume: 'v' edited_digest: 'two' }")}),
             "m1");
 }
@@ -547,6 +552,30 @@ TEST_F(TransactionTest, SlotGoesBackToItsAnonymousVolumeAndThePlanSaysWhereThatS
 TEST_F(TransactionTest, PlanSaysWhichNameServersAreNotAsked) {
   Plan({Spec({"web"}, "container { dns: ['192.0.2.1', '192.0.2.2', '192.0.2.3'] }")});
   EXPECT_THAT(Notices(), HasSubstr("web: only the first two of its dns servers are asked"));
+}
+
+TEST_F(TransactionTest, ASettingIsWarnedOfOnlyInTheDeployThatBringsIt) {
+  std::string settings;
+  int version = 0;
+  for (const auto& [setting, warning] :
+       {std::pair("container { dns: ['192.0.2.1', '192.0.2.2', '192.0.2.3'] } ", "dns servers"),
+        std::pair("update { failure_action: FAILURE_ACTION_CONTINUE } ", "failure_action"),
+        std::pair("rollback { order: ORDER_STOP_FIRST } ", "an undo would go stop-first")}) {
+    settings += setting;
+    Apply({Spec({"web", 1, ++version}, settings)});
+    EXPECT_THAT(Notices(), HasSubstr(warning));
+    EXPECT_EQ(plan_.notices_size(), 1);
+    Apply({Spec({"web", 1, ++version}, settings)});
+    EXPECT_EQ(Notices(), "");
+  }
+}
+
+TEST_F(TransactionTest, DowntimeIsWarnedOfInEveryDeployThatCausesIt) {
+  Apply({Spec({"web"}, kStopFirst)});
+  for (const int version : {2, 3}) {
+    Apply({Spec({"web", 1, version}, kStopFirst)});
+    EXPECT_THAT(Notices(), HasSubstr("each replica is down"));
+  }
 }
 
 TEST_F(TransactionTest, DeployAfterAPauseWarnsOfItsEffectOnThePausedRollout) {

@@ -459,5 +459,62 @@ TEST_F(Revisions, ADiffNamesWhatDiffersAndHidesValues) {
               StatusIs(Code::kNotFound, "no revision 3"));
 }
 
+TEST_F(Revisions, PlansAndDiffsShowValuesOnRequestButNoSecret) {
+  const auto shop = [](const std::string& release) {
+    return Shop({{"web"}}, absl::StrReplaceAll(R"(inline_secrets { names: 'INLINE' } container {
+        environment { key: 'PLAIN' value: 'plain-#' } environment { key: 'INLINE' value: 'hunter-#' }
+        secret_environment { key: 'KEPT' value: 'kept' } })",
+                                               {{"#", release}}));
+  };
+  SetSecret("kept", "hunter-a");
+  Commit(shop("1"));
+  SetSecret("kept", "hunter-b");
+  ASSERT_OK_AND_ASSIGN(const v1::Plan hidden, deployer_.MakePlan(shop("2")));
+  ASSERT_OK_AND_ASSIGN(const v1::Plan shown, deployer_.MakePlan(shop("2"), /*show_values=*/true));
+  EXPECT_EQ(shown.hash(), hidden.hash());
+  Commit(shop("2"));
+  const auto diff = [&](const std::string& more) {
+    return revisions::DiffRevisions(cluster_.View(), Merged<v1::DiffRequest>("from: 1 " + more))
+        .value()
+        .DebugString();
+  };
+  for (const std::string& text : {hidden.DebugString(), diff("")})
+    EXPECT_THAT(text, ::testing::AllOf(Not(HasSubstr("plain-")), Not(HasSubstr("hunter"))));
+  for (const std::string& text : {shown.DebugString(), diff("show_values: true"),
+                                  deployer_.MakePlan(Revert(), true).value().DebugString()}) {
+    EXPECT_THAT(text, ::testing::AllOf(HasSubstr("plain-1"), HasSubstr("plain-2"),
+                                       Not(HasSubstr("hunter"))));
+  }
+}
+
+TEST_F(Revisions, APatchRevealsOnlyItsOwnValuesInASpecThatListsNoSecrets) {
+  Commit(Shop({{"web"}}, "container { environment { key: 'OLD' value: 'hunter' } }"));
+  const v1::Deployment patch = Patch("environment { set { key: 'NEW' value: 'plain' } }");
+  EXPECT_THAT(deployer_.MakePlan(patch, true).value().DebugString(), HasSubstr("plain"));
+  Commit(patch);
+  EXPECT_THAT(
+      deployer_.MakePlan(Patch("environment { remove: 'OLD' }"), true).value().DebugString(),
+      Not(HasSubstr("hunter")));
+}
+
+TEST_F(Revisions, AValueThatMovesIntoASecretIsCommittedAsOneAndReplacesNothing) {
+  const std::string variable = "container { environment { key: 'A' value: 'hunter' } } ";
+  Commit(Shop({{"web"}}, variable + "inline_secrets {}"));
+  Commit(Shop({{"web"}}, variable + "inline_secrets { names: 'A' }"));
+  EXPECT_THAT(Spec().inline_secrets().names(), ElementsAre("A"));
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+}
+
+TEST_F(Revisions, ACommitRemembersItsWarningsAndThoseOfServicesThatItSpares) {
+  int version = 0;
+  const auto commit = [&](const std::string& more) {
+    Commit(Merged("whole_project: true " + more, Shop({{"web", 1, ++version}})));
+    return cluster_.View().projects.Get("shop").warning_digests();
+  };
+  EXPECT_THAT(commit("warning_digests: 'a'"), ElementsAre("a"));
+  EXPECT_THAT(commit("warning_digests: 'b' spared: 'db'"), ElementsAre("a", "b"));
+  EXPECT_THAT(commit("warning_digests: 'c'"), ElementsAre("c"));
+}
+
 }  // namespace
 }  // namespace uc::testing
