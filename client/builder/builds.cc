@@ -61,6 +61,12 @@ class Builder {
   }
 
  private:
+  // A build that has run, without its image's names, and the service that it ran for.
+  struct Recipe {
+    BuildSpec build;
+    std::string service;
+  };
+
   // With no Docker here, the machines or a registry may have it all the same.
   absl::Status Find(ServiceImage& image) const {
     if (!docker_.Platform().ok()) return absl::OkStatus();
@@ -112,10 +118,42 @@ class Builder {
     // An engine without BuildKit does best when it is told nothing.
     build.platforms.assign(platform == own_platform_ ? 0 : 1, platform);
 
-    if (options_.on_build) options_.on_build(service, image.name.text);
-    UC_RETURN_IF_ERROR(docker_.Build(build, image.name.text, options_.mode == Mode::kCheck));
+    // Only the names may differ between two services that share a build.
+    BuildSpec recipe = build;
+    recipe.image.clear();
+    recipe.tags.clear();
+    const auto earlier = std::ranges::find(recipes_, recipe, &Recipe::build);
+    if (earlier == recipes_.end()) {
+      UC_RETURN_IF_ERROR(RunBuild(service, build));
+      recipes_.push_back({std::move(recipe), service});
+    } else {
+      UC_RETURN_IF_ERROR(ShareBuild(earlier->service, service, build));
+    }
     if (options_.mode == Mode::kCheck) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(image.image, docker_.Find(image.name.text, ""));
+    return absl::OkStatus();
+  }
+
+  absl::Status RunBuild(const std::string& service, const BuildSpec& build) const {
+    const std::string& name = images_.at(service).name.text;
+    if (options_.on_build) options_.on_build(service, name);
+    BuildReport report = {.service = service};
+    const absl::Time began = absl::Now();
+    report.status = docker_.Build(build, name, options_.mode == Mode::kCheck,
+                                  options_.capture_output ? &report.output : nullptr);
+    report.took = absl::Now() - began;
+    if (options_.on_built) options_.on_built(report);
+    return report.status;
+  }
+
+  // Gives the image that was built for `first` the names that `service` wants for it.
+  absl::Status ShareBuild(const std::string& first, const std::string& service,
+                          const BuildSpec& build) const {
+    if (const std::optional<OwnImage>& image = images_.at(first).image) {
+      UC_RETURN_IF_ERROR(docker_.Tag(*image, images_.at(service).name.text));
+      for (const std::string& tag : build.tags) UC_RETURN_IF_ERROR(docker_.Tag(*image, tag));
+    }
+    if (options_.on_built) options_.on_built({.service = service, .same_as = first});
     return absl::OkStatus();
   }
 
@@ -146,6 +184,7 @@ class Builder {
   ServiceImages images_;
   std::set<std::string> begun_;
   std::set<std::string> built_;
+  std::vector<Recipe> recipes_;
 };
 
 // The service's own, or the one that it names as its builder does, or as Docker Compose would.

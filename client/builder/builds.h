@@ -8,11 +8,23 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "client/builder/image_name.h"
 #include "client/builder/local_docker.h"
 #include "client/compose/compose.h"
 
 namespace uc {
+
+// How the build of one service has ended.
+struct BuildReport {
+  std::string service;
+  absl::Status status;
+  absl::Duration took;
+  // What Docker has printed, if BuildOptions::capture_output is set.
+  std::string output;
+  // If not empty, nothing was built: the service has the same build as this one, and its image.
+  std::string same_as;
+};
 
 struct BuildOptions {
   enum class Mode : uint8_t {
@@ -33,7 +45,12 @@ struct BuildOptions {
   // The machines' platforms, by machine name and by id. A service that names no platform is built
   // for these machines.
   std::map<std::string, std::string> machine_platforms;
+  // Puts what a build prints into its report, and not on LocalDocker::Options::output_fd.
+  bool capture_output = false;
+  // Called before each run of `docker build`.
   std::function<void(const std::string& service, const std::string& name)> on_build;
+  // Called after each such run, and for each service that shares an earlier one.
+  std::function<void(const BuildReport&)> on_built;
   std::function<void(const std::string&)> on_warning;
 };
 
@@ -46,8 +63,8 @@ struct ServiceImage {
 // The images by service name.
 using ServiceImages = std::map<std::string, ServiceImage>;
 
-// Builds the images one at a time, each after the images that it is based on. All names are checked
-// before the first build.
+// Builds the images one at a time, each after the images that it is based on. Services with the
+// same build share one image, under the name of each. All names are checked before the first build.
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
                                           const BuildOptions& options);
 

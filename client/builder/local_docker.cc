@@ -130,7 +130,7 @@ absl::Status LocalDocker::Run(Command command) const {
                     .environment = command.environment,
                     .stdin_fd = command.input_fd,
                     .stdout_fd = command.output_fd < 0 ? options_.output_fd : command.output_fd,
-                    .stderr_fd = options_.output_fd}));
+                    .stderr_fd = command.error_fd < 0 ? options_.output_fd : command.error_fd}));
   const Cancellation::Hook hook(cancellation_, [&] { child.Signal(SIGTERM); });
   const int code = child.Wait().value_or(-1);
   if (cancellation_.cancelled()) return absl::CancelledError("interrupted");
@@ -143,7 +143,8 @@ absl::StatusOr<std::string> LocalDocker::Platform() const {
                   "building needs Docker on this computer");
 }
 
-absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, bool check) const {
+absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, bool check,
+                                std::string* output) const {
   Command command = BuildCommand(spec, name);
   if (check) command.arguments.emplace_back("--check");
   command.arguments.insert(command.arguments.end(), {"--", spec.context});
@@ -154,7 +155,17 @@ absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, 
     lseek(recipe.get(), 0, SEEK_SET);
     command.input_fd = recipe.get();
   }
-  return Run(std::move(command));
+  if (output == nullptr) return Run(std::move(command));
+  UC_ASSIGN_OR_RETURN(const Fd log, OpenUnnamedFile(options_.spool_folder));
+  command.output_fd = command.error_fd = log.get();
+  absl::Status status = Run(std::move(command));
+  const uint64_t size = lseek(log.get(), 0, SEEK_END);
+  UC_ASSIGN_OR_RETURN(*output, ReadExtent(log, {.size = size}));
+  return status;
+}
+
+absl::Status LocalDocker::Tag(const OwnImage& image, const std::string& name) const {
+  return Ask({"tag", "--", image.id, name}).status();
 }
 
 absl::StatusOr<OwnImage> LocalDocker::Find(const std::string& name,

@@ -44,8 +44,12 @@ class LocalDocker {
   absl::StatusOr<std::string> Platform() const;
 
   // Builds `spec`, which names at most one platform, as `name`. With `check`, it only checks the
-  // Dockerfile.
-  absl::Status Build(const BuildSpec& spec, const std::string& name, bool check) const;
+  // Dockerfile. If `output` is given, it receives what the build prints, in place of `output_fd`.
+  absl::Status Build(const BuildSpec& spec, const std::string& name, bool check,
+                     std::string* output = nullptr) const;
+
+  // Gives the image one more name.
+  absl::Status Tag(const OwnImage& image, const std::string& name) const;
 
   // Returns NotFound if no image has this name, or if `platform` is given and the image is for
   // another.
@@ -60,7 +64,9 @@ class LocalDocker {
     std::vector<std::string> arguments;
     std::map<std::string, std::string> environment;
     int input_fd = -1;
+    // These two are Options::output_fd unless they are set.
     int output_fd = -1;
+    int error_fd = -1;
   };
 
   static Command BuildCommand(const BuildSpec& spec, const std::string& name);

@@ -18,11 +18,15 @@ struct BuildSpec {
     // command line.
     std::string file;
     std::string value;
+
+    bool operator==(const Secret&) const = default;
   };
 
   struct Ulimit {
     int64_t soft = 0;
     int64_t hard = 0;
+
+    bool operator==(const Ulimit&) const = default;
   };
 
   // The service's `image`, interpolated. The name may be empty, or a template.
@@ -58,6 +62,8 @@ struct BuildSpec {
   bool no_cache = false;
   bool pull = false;
   bool privileged = false;
+
+  bool operator==(const BuildSpec&) const = default;
 };
 
 }  // namespace uc

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <random>
@@ -95,7 +96,9 @@ case $1 in
   save) cat saved ;;
   image) [ "$4" != gone:1 ] && echo '[{"Os": "linux", "Architecture": "amd64", "Id": ")",
                                             digest_, R"("}]' ;;
-  build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat) " >>given ;;
+  tag) echo "tag $4" >>log ;;
+  build) echo "$*" >>log; echo "$TOKEN $(env | grep ^UC_BUILD_SECRET | cut -d= -f2) $(cat) " >>given
+    echo out; echo err >&2; test ! -e broken ;;
 esac
 )"))
               .c_str(),
@@ -114,8 +117,9 @@ esac
     return project_.builds[name] = {.image = image, .context = "/src"};
   }
 
-  absl::StatusOr<ServiceImages> Build() {
-    return BuildImages(LocalDocker({.program = folder_.path() + "/docker"}, Cancellation::Never()),
+  absl::StatusOr<ServiceImages> Build(int output_fd = -1) {
+    return BuildImages(LocalDocker({.program = folder_.path() + "/docker", .output_fd = output_fd},
+                                   Cancellation::Never()),
                        project_, options_);
   }
 
@@ -155,6 +159,41 @@ TEST_F(Builds, GoAfterThoseTheyAreBasedOn) {
             "build --tag=a:1 --build-context=base=docker-image://b:1 -- /src\n");
   base.additional_contexts["loop"] = "service:a";
   EXPECT_THAT(Build(), StatusIs(absl::StatusCode::kInvalidArgument, "based on itself"));
+}
+
+TEST_F(Builds, RunOnceForServicesThatDifferOnlyInTheirImagesNames) {
+  AddBuilt("a", "a:1");
+  AddBuilt("b", "b:1").tags = {"b:latest"};
+  AddBuilt("c", "c:1").target = "other";
+  AddBuilt("d", "d:1");
+  project_.deployment.mutable_services(3)->mutable_container()->set_platform("linux/amd64");
+  std::vector<std::string> reports;
+  options_.on_built = [&](const BuildReport& report) {
+    reports.push_back(report.service + report.same_as);
+  };
+  ASSERT_OK_AND_ASSIGN(const ServiceImages images, Build());
+  EXPECT_EQ(Read("log"),
+            "build --tag=a:1 -- /src\ntag b:1\ntag b:latest\n"
+            "build --tag=c:1 --target=other -- /src\n"
+            "build --tag=d:1 --platform=linux/amd64 -- /src\n");
+  EXPECT_THAT(reports, ElementsAre("a", "ba", "c", "d"));
+  EXPECT_EQ(images.at("b").image->name, "b:1");
+}
+
+TEST_F(Builds, PrintToTheDescriptorUnlessTheirOutputIsCaptured) {
+  AddBuilt("web", "web:1");
+  const Fd shown(open(folder_.Write("shown", "").c_str(), O_WRONLY | O_CLOEXEC));
+  ASSERT_OK(Build(shown.get()));
+  EXPECT_EQ(Read("shown"), "out\nerr\n");
+
+  BuildReport last;
+  options_.capture_output = true;
+  options_.on_built = [&](const BuildReport& report) { last = report; };
+  folder_.Write("broken", "");
+  EXPECT_THAT(Build(shown.get()), StatusIs(absl::StatusCode::kUnknown, "exited with code 1"));
+  EXPECT_FALSE(last.status.ok());
+  EXPECT_EQ(last.output, "out\nerr\n");
+  EXPECT_EQ(Read("shown"), "out\nerr\n");
 }
 
 TEST_F(Builds, WithContainerdThePinIsTheConfigsDigestAndNotTheId) {
