@@ -78,7 +78,17 @@ def test_a_project_deploys_from_source_and_an_unchanged_source_changes_nothing(l
     (folder / "Dockerfile").write_text("FROM scratch\nCOPY absent /\n")
     failed = lab.uc("deploy", "-y", cwd=folder, check=False)
     assert (failed.returncode, "service web: docker build exited" in failed.stderr) == (1, True)
+    assert "COPY absent" in failed.stderr
     assert containers(lab) == before
+
+
+def test_one_build_serves_two_services_and_takes_a_line(lab):
+    folder = source(lab, "twins", "one")
+    write(lab, "twins", a={"build": "."}, b={"build": ".", "image": "other:1"})
+    folded = lab.uc("build", cwd=folder).stderr
+    assert re.fullmatch(r"Building a \.\.\. [\d.]+s\nb has the same build as a\n", folded), folded
+    assert lab.uc("build", "--show-builds", cwd=folder).stderr.count("COPY version") >= 1
+    assert lab.docker("client", "image", "ls", "-q", "other:1")
 
 
 def test_a_push_replaces_the_pin_of_its_tag(lab):

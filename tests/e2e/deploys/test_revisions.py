@@ -44,6 +44,8 @@ def test_a_rollback_brings_everything_back_with_the_registry_stopped(lab):
     assert first["user"].startswith("root@")
     diff = lab.uc("diff", "1", cwd=folder).stdout
     assert "environment.KEY" in diff and "echo:v2@sha256:" in diff and "key-v" not in diff
+    diff = lab.uc("diff", "1", "--show-values", cwd=folder).stdout
+    assert "environment.PLAIN: v1 → v2" in diff and "key-v" not in diff and "site-v" not in diff
 
     # The old image outlasts a routine prune, though no container uses it.
     image = first["services"][0]["image"]
@@ -123,3 +125,23 @@ def test_an_update_that_fails_is_rolled_back_and_one_that_drains_returns_early(l
     assert lab.uc_json("scale", "front", "1", "-y")["result"] == "unchanged"
     assert lab.uc_json("scale", "front", "2", "-y", "--skip-health")["revision"] == 4
     assert [one["phase"] for one in replicas(lab, "site")] == ["routed"] * 2
+
+
+def test_a_plan_warns_of_what_is_new_and_shows_values_but_no_secret(lab):
+    def release(number, *flags, **more):
+        variables = {"LEVEL": f"level-{number}", "A": "secret://a", "B": "secret://b"}
+        compose = {
+            "services": {"app": web(replicas=1, ports=[], environment=variables, **more)},
+            "secrets": {"a": {"file": "a"}, "b": {"x-command": f"echo hunter-b{number}"}},
+        }
+        folder = lab.project("news", json.dumps(compose), {"a": f"hunter-a{number}"})
+        deployed = lab.uc("deploy", "-y", *flags, cwd=folder)
+        return deployed.stdout + deployed.stderr
+
+    assert "cpu_count is ignored" in release(1, cpu_count=2)
+    assert "Warning" not in release(1, cpu_count=2)
+    shown = release(2, "--show-values", cpu_count=2, cpu_percent=5)
+    assert "cpu_percent is ignored" in shown and "cpu_count" not in shown
+    assert "level-1 → level-2" in shown and "hunter" not in shown
+    assert "cpu_count is ignored" in lab.uc("config", cwd=lab.folder / "news").stderr
+    lab.uc("down", "-y", cwd=lab.folder / "news")

@@ -63,6 +63,12 @@ def test_tables_fit_and_no_color_is_obeyed(lab, deployed):
     assert "@sha256:" in piped.stdout and ESCAPE not in piped.stdout and piped.stderr == ""
 
 
+def test_ls_and_ps_show_the_version_at_100_columns(lab, deployed):
+    with in_terminal(lab, "sh", "-c", "uc ls; uc ps", cwd=deployed) as terminal:
+        rows = [line for line in terminal.expect("exit 0").splitlines() if "storefront" in line]
+    assert len(rows) == 3 and all("v1@" in row and len(row) <= 100 for row in rows), rows
+
+
 @pytest.mark.parametrize("command", ["ps", "logs storefront", "events -f", "--help"])
 def test_a_closed_pipe_is_quiet(lab, deployed, command):
     # The pipe has no reader before uc starts, and its parent ignores the signal.

@@ -1,6 +1,7 @@
 """Daily work on a deployed project: inspect, restart, stop, start, job run and down."""
 
 import json
+import re
 
 import pytest
 from cluster import await_ready, containers, deploy, replicas, web
@@ -58,7 +59,9 @@ def test_inspect_shows_no_value_that_may_be_secret(lab):
 def test_a_restart_fails_no_request(lab):
     before = running(lab)
     with http_load(lab, "web.lab.test", lab.machines, rate=100) as load:
-        lab.uc("restart", "web")
+        restart = lab.uc("restart", "web")
+    assert re.search(r"^Waiting for web/2 on m\d to become ready$", restart.stderr, re.MULTILINE)
+    assert "Waiting" not in restart.stdout
     assert (load.failures, load.sent > 0) == ([], True)
     after = running(lab)
     assert after.keys() == before.keys()
