@@ -53,6 +53,8 @@ struct PlanOptions {
   bool wait = true;
   // Is told the revision of each rollout that the call waits for.
   std::function<void(uint64_t)> on_waiting;
+  // Has the plan reveal the commands, snippets and variables that are no secrets.
+  bool show_values = false;
 };
 
 // A resolved deployment, together with the plan that would carry it out.
@@ -201,7 +203,7 @@ class Client {
 
   absl::StatusOr<v1::ResolveContext> GetResolveContext(const std::string& project,
                                                        const Cancellation& cancellation);
-  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment,
+  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, bool show_values,
                                     const Cancellation& cancellation);
   // Makes one streaming call, and repeats it on each connection while it is Unavailable. Before
   // each attempt it calls `on_sending`, and reads `request` again.

@@ -27,8 +27,8 @@ struct DeployOptions {
   // Gives the secrets' `x-command`s this process's terminal and stderr, so that they can prompt.
   bool use_terminal = false;
 
-  // Receives the warnings about the files, the builds and the deploy. If `on_plan` is unset, it
-  // also receives the plan's warnings.
+  // Receives the warnings about the files, the builds and the deploy, but for those that held for
+  // the committed revision too. If `on_plan` is unset, it also receives the plan's warnings.
   std::function<void(const std::string&)> on_warning;
   // Sees each plan before anything is pushed or changed. If it returns an error, the deploy ends
   // with that error.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "client/deploy/local_user.h"
+#include "client/deploy/new_warnings.h"
 #include "client/deploy/retry.h"
 #include "resolver/quote.h"
 
@@ -51,7 +52,10 @@ absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
   UC_ASSIGN_OR_RETURN(const v1::ListServicesResponse deployed,
                       client.ListServices(project.deployment.project(), cancellation));
   BuildOptions build = options.build;
-  build.on_warning = [&](const std::string& message) { WarnOf(options, message); };
+  build.on_warning = [&](const std::string& message) {
+    ReportNewWarnings(client, {message}, project.deployment, options.on_warning, cancellation)
+        .IgnoreError();
+  };
   UC_ASSIGN_OR_RETURN(build.machine_platforms, projects.MachinePlatforms({}, cancellation));
   std::map<std::string, std::string> pins;
   for (const auto& entry : deployed.services()) {
@@ -118,7 +122,8 @@ bool Succeeded(const v1::Outcome& outcome) {
 
 absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const DeployOptions& options,
                                              const Cancellation& cancellation) {
-  for (const std::string& warning : project.warnings) WarnOf(options, warning);
+  UC_RETURN_IF_ERROR(ReportNewWarnings(client_, project.warnings, project.deployment,
+                                       options.on_warning, cancellation));
   FillInAuthor(project);
   UC_ASSIGN_OR_RETURN(const ServiceImages images,
                       BuildAndPin(*this, client_, options, cancellation, project));

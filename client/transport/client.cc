@@ -145,9 +145,10 @@ absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& 
               ForProject<v1::GetResolveContextRequest>(project), cancellation);
 }
 
-absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment,
+absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment, bool show_values,
                                           const Cancellation& cancellation) {
   v1::MakePlanRequest request;
+  request.set_show_values(show_values);
   *request.mutable_deployment() = deployment;
   return Call(*transport_, &ClusterStub::MakePlan, request, cancellation);
 }
