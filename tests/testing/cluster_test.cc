@@ -4,6 +4,7 @@
 #include <future>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/synchronization/notification.h"
 #include "base/files.h"
 #include "client/notes.h"
@@ -63,6 +64,46 @@ class ClusterTest : public ::testing::Test {
   std::unique_ptr<Cluster> cluster_ = Cluster::Start().value();
   Client client_{{.connections = {cluster_->connection()}}};
 };
+
+TEST_F(ClusterTest, ADeployWarnsOnlyOfWhatIsNewInItsFiles) {
+  const auto warnings = [&](const std::string& services) {
+    std::vector<std::string> lines;
+    EXPECT_OK(Deploy(services, {.on_warning = [&](const auto& line) { lines.push_back(line); }}));
+    return lines;
+  };
+  const std::string web = "  web: {image: 'app:1', cpu_count: 2}\n";
+  EXPECT_THAT(warnings(web), ElementsAre(HasSubstr("cpu_count is ignored")));
+  EXPECT_THAT(warnings(web), IsEmpty());
+  EXPECT_THAT(warnings("\n  web: {image: 'app:2', cpu_percent: 5, cpu_count: 2}"),
+              ElementsAre(HasSubstr("cpu_percent is ignored")));
+  EXPECT_THAT(warnings(web), IsEmpty());
+  EXPECT_THAT(warnings(web + "  db: {image: 'app:1', cpu_count: 2}"),
+              ::testing::Contains(HasSubstr("compose.yaml:4:")));
+}
+
+TEST_F(ClusterTest, APlanShowsValuesOnRequestButNoSecretFromAnySource) {
+  std::string shown;
+  const auto keep = [&](const v1::Plan& plan) {
+    shown = plan.DebugString();
+    return absl::OkStatus();
+  };
+  for (const std::string release : {"1", "2"}) {
+    folder_.Write("file", "hunter-f" + release);
+    ASSERT_OK(Deploy(absl::StrReplaceAll(R"(
+  web:
+    image: app:1
+    environment: {LEVEL: level-#, A: 'secret://file', B: 'secret://run'}
+    logging: {options: {tag: 'secret://file'}}
+    x-pre_deploy: {command: [migrate-#], environment: {C: 'secret://run'}}
+  other: {image: 'app:1', command: [serve, hunter-f#], environment: {MODE: mode-#}}
+secrets: {file: {file: file}, run: {x-command: echo hunter-r#}})",
+                                         {{"#", release}}),
+                     {.plan = {.show_values = true}, .on_plan = keep}));
+    EXPECT_THAT(shown, ::testing::Not(HasSubstr("hunter")));
+  }
+  for (const char* value : {"level-1", "level-2", "mode-2", "migrate-2"})
+    EXPECT_THAT(shown, HasSubstr(value));
+}
 
 TEST_F(ClusterTest, DeploysListsAndThenHasNothingToDo) {
   const std::string web = "  web: {image: 'app:1', scale: 3, x-ports: [80/http]}";

@@ -71,7 +71,7 @@ void ReadHook(const Field& field, ServiceDraft& service, v1::Hook& hook) {
   for (const char* key : {"command", "user", "privileged", "working_dir", "timeout"}) {
     if (field->Has(key)) Assign(field.At(key), key, hook);
   }
-  ReadValues(field.At("environment"), service.shared, *hook.mutable_environment(),
+  ReadValues(field.At("environment"), service, *hook.mutable_environment(),
              *hook.mutable_secret_environment());
 }
 

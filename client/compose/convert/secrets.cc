@@ -109,16 +109,17 @@ void ReadSecrets(const Field& field, ServiceDraft& service) {
 }
 
 void ReadEnvironment(const Field& field, ServiceDraft& service) {
-  ReadValues(field, service.shared, *service.container().mutable_environment(),
+  ReadValues(field, service, *service.container().mutable_environment(),
              *service.container().mutable_secret_environment());
 }
 
 void ReadLoggingOptions(const Field& field, ServiceDraft& service) {
   v1::Logging& logging = *service.container().mutable_logging();
-  ReadValues(field, service.shared, *logging.mutable_options(), *logging.mutable_secret_options());
+  ReadValues(field, service, *logging.mutable_options(), *logging.mutable_secret_options());
 }
 
-void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& secrets) {
+void ReadValues(const Field& map, ServiceDraft& service, TextMap& values, TextMap& secrets) {
+  Conversion& shared = service.shared;
   for (const auto& [name, node] : map->entries) {
     if (name.empty() || absl::StrContains(name, '=')) {
       map.At(name).Error("a name cannot be empty or hold `=`");
@@ -130,6 +131,7 @@ void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& 
       values[name] = *text;
       continue;
     }
+    service.spec.mutable_inline_secrets()->add_names(name);
     const std::string key = text->substr(kSecretScheme.size());
     const Field declared = shared.project.Resource("secrets", key);
     if (declared.Is(Kind::kNull)) {

@@ -11,8 +11,8 @@ void ReadEnvironment(const Field& field, ServiceDraft& service);
 void ReadLoggingOptions(const Field& field, ServiceDraft& service);
 
 // Copies each entry of `map` to `values`. An entry that names a secret whose value comes later goes
-// to `secrets` instead.
-void ReadValues(const Field& map, Conversion& shared, TextMap& values, TextMap& secrets);
+// to `secrets` instead. The service's spec records the name of every entry that is a secret.
+void ReadValues(const Field& map, ServiceDraft& service, TextMap& values, TextMap& secrets);
 
 // Until its command has run, a secret is named in the deployment by this prefix and its own name.
 inline constexpr char kCommandPrefix[] = "x-command.";

@@ -163,7 +163,8 @@ secrets:
       files { name: "motd" target: "/motd" content: "hi $1\n" }
       files { name: "key" target: "/run/secrets/key" content: "\xEF\xBB\xBF\0\xFF\r\n" secret: true }
       files { name: "token" target: "/run/secrets/t" content: "t" secret: true uid: 7 gid: 8 mode: 0440 }
-      files { name: "shop.kept" target: "/run/secrets/kept" secret: true external: true } })");
+      files { name: "shop.kept" target: "/run/secrets/kept" secret: true external: true } }
+      inline_secrets { names: ["A", "B"] })");
   EXPECT_THAT(Load("secrets: {a: {environment: NO}}\n" + Web("secrets: [a]")),
               StatusIs(kInvalid, R"(1:28: secrets.a.environment: the variable "NO" is not set)"));
 }
