@@ -1,4 +1,4 @@
-// Decides which values of a spec are secrets. docs/security.md gives the rules to users.
+// Decides which values of a spec are secrets. docs/reference/rollouts.md gives the rules.
 #pragma once
 
 #include <set>
