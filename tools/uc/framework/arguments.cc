@@ -386,7 +386,13 @@ void Syntax::RolloutFlags() {
   CommonFlags& flags = parser_->flags_;
   Flag("-d,--detach", flags.detach, "Return once the rollout has started");
   Duration("--timeout", flags.timeout, "Undo it if it has not committed by then, such as 10m");
+  ShowValues();
   PlanFlags();
+}
+
+void Syntax::ShowValues() {
+  Flag("--show-values", parser_->flags_.show_values,
+       "Show the commands and variables that are no secrets");
 }
 
 void Syntax::SkipHealth() {

@@ -25,6 +25,7 @@ struct CommonFlags {
   bool yes = false;
   bool dry_run = false;
   bool json = false;
+  bool show_values = false;
   // The rest are for commands that start a rollout.
   bool detach = false;
   bool skip_health = false;

@@ -133,6 +133,7 @@ class Syntax {
   // Declares --detach, --timeout and the PlanFlags, for a command that starts a rollout.
   void RolloutFlags();
   void SkipHealth();
+  void ShowValues();
 
   // Declares -m/--machine, which limits a command to some machines.
   void MachineFilter(Words& machines);

@@ -5,8 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::cli {
@@ -28,7 +30,31 @@ std::string Parenthetical(absl::string_view text, const Style& style) {
   return text.empty() ? "" : "  " + style.Paint(Color::kDim, "(" + style.Show(text) + ")");
 }
 
+// Formats a value of several lines, such as a snippet, below the field's name. The lines that both
+// sides begin or end with have no sign.
+std::string FormatLongField(const v1::FieldChange& change, const Style& style) {
+  const Words before = absl::StrSplit(change.before(), '\n', absl::SkipWhitespace());
+  const Words after = absl::StrSplit(change.after(), '\n', absl::SkipWhitespace());
+  const auto [old_begin, new_begin] = std::ranges::mismatch(before, after);
+  const auto [old_end, new_end] = std::mismatch(before.rbegin(), std::reverse_iterator(old_begin),
+                                                after.rbegin(), std::reverse_iterator(new_begin));
+  std::string text = Detail(before.empty()  ? '+'
+                            : after.empty() ? '-'
+                                            : '~',
+                            Printable(change.field()) + ":", style);
+  const auto add = [&](char sign, auto line, auto end) {
+    for (; line != end; ++line) text += "  " + Detail(sign, Printable(*line), style);
+  };
+  add(' ', before.begin(), old_begin);
+  add('-', old_begin, old_end.base());
+  add('+', new_begin, new_end.base());
+  add(' ', old_end.base(), before.end());
+  return text;
+}
+
 std::string FormatField(const v1::FieldChange& change, const Style& style) {
+  if (absl::StrContains(change.before() + change.after(), '\n'))
+    return FormatLongField(change, style);
   const std::string field = Printable(change.field()) + ": ";
   if (change.before().empty()) return Detail('+', field + style.Show(change.after()), style);
   if (change.after().empty()) return Detail('-', field + style.Show(change.before()), style);

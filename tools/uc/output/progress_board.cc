@@ -8,14 +8,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/convert.h"
+#include "tools/uc/output/status_line.h"
 
 namespace uc::cli {
 namespace {
 
 using v1::Step;
 using v1::StepProgress;
-
-constexpr std::array<const char*, 10> kSpinner = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
 
 struct Verb {
   const char* running;
@@ -198,7 +197,7 @@ std::string ProgressBoard::DrawRow(const Row& row, size_t columns, size_t frame)
     case RowState::kFailed:
       return style_.Paint(Color::kRed, "✗ " + text);
     case RowState::kRunning:
-      return style_.Paint(Color::kYellow, kSpinner[frame % kSpinner.size()]) + " " + text;
+      return style_.Paint(Color::kYellow, SpinnerAt(frame)) + " " + text;
     case RowState::kDone:
       return style_.Paint(Color::kGreen, "✓") + " " + text;
     case RowState::kWaiting:

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/cancellation.h"
+#include "tools/uc/output/status_line.h"
 
 namespace uc::cli {
 
@@ -17,7 +18,7 @@ ProgressView::ProgressView(const Console& console, Style style, bool live)
     const absl::MutexLock lock(&mutex_);
     ++frame_;
     Redraw();
-    return absl::Milliseconds(80);
+    return kSpinnerInterval;
   });
 }
 

@@ -15,7 +15,9 @@ std::string Readiness(const v1::ListServicesResponse::Entry& entry);
 // Returns text such as "7", or "7 (rollout paused)".
 std::string RevisionText(const v1::ListServicesResponse::Entry& entry);
 
-// Returns the table of `uc ps`.
+// These two return the tables of `uc ls` and `uc ps`. However narrow the terminal, each row shows
+// the version of its image before it shows the lesser columns.
+std::string FormatServices(const v1::ListServicesResponse& list, const Style& style);
 std::string FormatReplicas(const v1::ListReplicasResponse& list, const Style& style);
 
 Json ServiceJson(const v1::ListServicesResponse::Entry& entry);

@@ -15,6 +15,9 @@ constexpr size_t kLeastUsefulCell = 32;
 
 struct TableColumn {
   const std::string& header() const { return cells.front(); }
+  bool IsCut() const {
+    return std::ranges::any_of(cells, [&](const std::string& cell) { return Width(cell) > width; });
+  }
   bool IsBlank() const {
     return cells.size() > 1 && std::all_of(cells.begin() + 1, cells.end(),
                                            [](const std::string& cell) { return cell == "-"; });
@@ -89,6 +92,17 @@ std::string FormatTable(const Table& rows, const Style& style,
     absl::StrAppend(&table, style.Paint(Color::kDim, Truncate(line, style.columns)), "\n");
   }
   return table;
+}
+
+std::string FormatBestLayout(const std::vector<TableLayout>& layouts, const Style& style) {
+  const auto loss = [&](const TableLayout& layout) {
+    TableColumns columns = ColumnsOf(layout.rows, style);
+    const size_t left_out = FitColumns(columns, style.columns, layout.expendable).size();
+    return std::pair(left_out, std::ranges::count_if(columns, &TableColumn::IsCut));
+  };
+  const TableLayout& best =
+      style.columns == 0 ? layouts.front() : *std::ranges::min_element(layouts, {}, loss);
+  return FormatTable(best.rows, style, best.expendable);
 }
 
 }  // namespace uc::cli

@@ -16,4 +16,14 @@ using Table = std::vector<Words>;
 std::string FormatTable(const Table& rows, const Style& style,
                         const std::vector<std::string>& expendable = {});
 
+// One way to present a list, as the arguments of FormatTable.
+struct TableLayout {
+  Table rows;
+  Words expendable;
+};
+
+// Formats the layout that leaves out the fewest columns, and then cuts the fewest. Of several such
+// layouts the first wins, as it always does in a pipe.
+std::string FormatBestLayout(const std::vector<TableLayout>& layouts, const Style& style);
+
 }  // namespace uc::cli

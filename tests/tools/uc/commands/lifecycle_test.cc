@@ -52,6 +52,23 @@ TEST_F(Lifecycle, InspectShowsTextFromTheSpecHarmlessly) {
   EXPECT_EQ(json.at("replicas").at(0).at("suspended"), true);
 }
 
+TEST_F(Lifecycle, ProgressGoesToStderrAsLinesOrAsOneLineThatIsRedrawn) {
+  const std::string one = "replicas { service: 'web' slot: 1 machine: 'm1' } ";
+  daemon_.Always(
+      "ControlServices",
+      Reply::Of({"progress { awaited: AWAITED_STOPPED grace_period { seconds: 10 } " + one + "}",
+                 "progress { awaited: AWAITED_READY " + one + one + one + one + "}",
+                 "result { service: 'web' slot: 1 machine: 'm1' result: RESULT_DONE }"}));
+  EXPECT_EQ(Json("restart web -o json").size(), 1);
+  EXPECT_EQ(err_,
+            "Waiting up to 10s for web/1 on m1 to stop\n"
+            "Waiting for web/1 on m1, web/1 on m1, web/1 on m1 and 1 more to become ready\n");
+  ASSERT_EQ(Answering("", "restart web"), 0);
+  EXPECT_EQ(out_, "web/1 on m1 restarted\n");
+  EXPECT_THAT(err_, AllOf(HasSubstr(" Waiting up to 10s for web/1 on m1 to stop ... "),
+                          Not(HasSubstr("\n")), ::testing::EndsWith("\r\x1b[K")));
+}
+
 TEST_F(Lifecycle, StopReadsItsTimeoutAsDockerDoes) {
   for (const auto& [text, seconds] : std::vector<std::pair<std::string, int>>{
            {"30", 30}, {"0", 0}, {"2m", 120}, {"-1", 365 * 24 * 3600}}) {

@@ -33,6 +33,41 @@ TEST_F(Cli, ServicesThatAreNotNamedOrInAnInactiveProfileAreNoOrphans) {
   EXPECT_FALSE(Deployed().remove_orphans());
 }
 
+TEST_F(Cli, ADeployDoesNotRepeatAWarningThatConfigStillGives) {
+  folder_.Write("compose.yaml", "name: shop\nservices: {web: {image: 'app:1', cpu_count: 2}}");
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  EXPECT_THAT(err_, HasSubstr("cpu_count is ignored"));
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  EXPECT_EQ(err_, "");
+  ASSERT_EQ(Uc("config"), 0) << err_;
+  EXPECT_THAT(err_, HasSubstr("cpu_count is ignored"));
+  daemon_.Stop();
+  EXPECT_EQ(Uc("deploy -y"), 1);
+  EXPECT_THAT(err_, HasSubstr("cpu_count is ignored"));
+}
+
+TEST_F(Cli, ShowValuesRevealsVariablesInPlansAndDiffs) {
+  ASSERT_EQ(Uc("run -y --show-values -n web -e LEVEL=info app:1"), 0) << err_;
+  EXPECT_THAT(out_, HasSubstr("+ environment.LEVEL: info\n"));
+  ASSERT_EQ(Uc("service update web -e LEVEL=debug -y --show-values"), 0) << err_;
+  EXPECT_THAT(out_, HasSubstr("environment.LEVEL: info → debug\n"));
+  for (const std::string command : {"diff 1 2", "rollback --dry-run"}) {
+    ASSERT_EQ(Uc(command + " --show-values"), 0) << err_;
+    EXPECT_THAT(out_, HasSubstr("debug"));
+    ASSERT_EQ(Uc(command), 0) << err_;
+    EXPECT_THAT(out_, HasSubstr("environment.LEVEL: (hidden) → (hidden)\n"));
+  }
+}
+
+TEST_F(Cli, ADaemonOfTheReleaseGetsADeploymentWithoutTheNewerFields) {
+  folder_.Write("compose.yaml",
+                "name: shop\nservices: {web: {image: 'app:1', cpu_count: 2, environment: [A=1]}}");
+  daemon_.Once("MakePlan", Reply::Error(absl::UnimplementedError("too old")));
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  EXPECT_THAT(Deployed().warning_digests(), IsEmpty());
+  EXPECT_FALSE(Deployed().services(0).has_inline_secrets());
+}
+
 TEST_F(Cli, RunTakesVolumesAndASnippet) {
   folder_.Write("Caddyfile", "a.example.com {\r\n}\r\n");
   // The cluster in memory cannot check a snippet.

@@ -37,7 +37,10 @@ Words MachinesFor(const BuildFlags& flags, const ComposeProject& project,
 
 absl::StatusOr<BuildOptions> OptionsFor(Session& session, const BuildFlags& flags,
                                         const ComposeProject& project) {
-  UC_ASSIGN_OR_RETURN(BuildOptions options, OptionsOf(session, flags.build));
+  DockerBuildFlags docker = flags.build;
+  // What a check prints is its result.
+  docker.show_output = docker.show_output || flags.check;
+  UC_ASSIGN_OR_RETURN(BuildOptions options, OptionsOf(session, docker));
   if (flags.check) options.mode = BuildOptions::Mode::kCheck;
   const Words& named = flags.compose.services;
   for (const auto& [service, build] : project.builds) {

@@ -1,8 +1,10 @@
 #include "tools/uc/commands/image/builds.h"
 
+#include <functional>
 #include <memory>
 
 #include "base/bytes.h"
+#include "tools/uc/output/status_line.h"
 
 namespace uc::cli {
 namespace {
@@ -37,6 +39,47 @@ class ProgressBar {
   absl::Time drawn_at_ = absl::InfinitePast();
 };
 
+// Shows builds on stderr. A folded build takes one line, with its service and then its time, and
+// its output follows only if it fails. Otherwise Docker itself prints below a heading.
+class BuildView {
+ public:
+  BuildView(Session& session, bool folded) : session_(session), folded_(folded) {}
+
+  void Begin(const std::string& service, const std::string& name) {
+    if (!folded_) {
+      session_.Progress(absl::StrCat("Building ", service, " as ", name));
+    } else if (session_.CanRedraw()) {
+      status_.emplace(session_.console(), "Building " + service);
+    } else {
+      session_.err() << Heading(service) << std::flush;
+    }
+  }
+
+  void End(const BuildReport& report) {
+    if (!report.same_as.empty())
+      return session_.Progress(
+          absl::StrCat(report.service, " has the same build as ", report.same_as));
+    if (!folded_) return;
+    status_.reset();
+    const bool failed = !report.status.ok() && !absl::IsCancelled(report.status);
+    session_.err() << (session_.CanRedraw() ? Heading(report.service) : "")
+                   << (report.status.ok() ? ""
+                       : failed           ? "failed after "
+                                          : "interrupted after ")
+                   << FormatElapsed(report.took) << "\n"
+                   << (failed ? PrintableLines(report.output, "  | ") : "") << std::flush;
+  }
+
+ private:
+  static std::string Heading(const std::string& service) {
+    return absl::StrCat("Building ", Printable(service), " ... ");
+  }
+
+  Session& session_;
+  const bool folded_;
+  std::optional<StatusLine> status_;
+};
+
 LocalDocker::Options DockerOptionsOf(const Console& console) {
   LocalDocker::Options options = {.output_fd = console.err_fd};
   if (console.environment.contains("TMPDIR") && !console.environment.at("TMPDIR").empty()) {
@@ -51,6 +94,7 @@ void DeclareBuildFlags(Syntax command, DockerBuildFlags& flags) {
   command.List("--build-arg", "NAME[=VALUE]", flags.args,
                "For every build; NAME alone takes its value from here");
   command.Flag("--no-cache", flags.no_cache, "Build without Docker's cache");
+  command.Flag("--show-builds", flags.show_output, "Show all that Docker prints while it builds");
 }
 
 LocalDocker DockerOf(const Session& session) {
@@ -72,13 +116,13 @@ void UseDocker(Session& session, DeployOptions& options) {
 }
 
 absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags& flags) {
+  const auto view = std::make_shared<BuildView>(session, !flags.show_output);
   BuildOptions options = {
       .no_cache = flags.no_cache,
       .pull = flags.pull,
-      .on_build =
-          [&session](const std::string& service, const std::string& name) {
-            session.Progress(absl::StrCat("Building ", service, " as ", name));
-          },
+      .capture_output = !flags.show_output,
+      .on_build = std::bind_front(&BuildView::Begin, view),
+      .on_built = std::bind_front(&BuildView::End, view),
       .on_warning = [&session](const std::string& message) { session.Warn(message); }};
   const Environment& environment = session.console().environment;
   for (const std::string& argument : flags.args) {

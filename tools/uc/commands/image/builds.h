@@ -16,9 +16,10 @@ struct DockerBuildFlags {
   bool no_cache = false;
   bool pull = false;
   bool no_build = false;
+  bool show_output = false;
 };
 
-// Declares --build-arg and --no-cache, which both commands spell alike.
+// Declares --build-arg, --no-cache and --show-builds, which both commands spell alike.
 void DeclareBuildFlags(Syntax command, DockerBuildFlags& flags);
 
 // Returns the Docker engine of this computer.

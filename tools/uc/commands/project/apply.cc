@@ -72,10 +72,12 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
           .seed = std::random_device()(),
           .docker_config = DockerConfigPath(session.console().environment),
           .wait = !session.flags().dry_run,
-          .on_waiting = [&session](uint64_t revision) {
-            session.err() << "Waiting for the rollout of revision " << revision << " to end\n"
-                          << std::flush;
-          }};
+          .on_waiting =
+              [&session](uint64_t revision) {
+                session.err() << "Waiting for the rollout of revision " << revision << " to end\n"
+                              << std::flush;
+              },
+          .show_values = session.flags().show_values};
 }
 
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
@@ -88,9 +90,12 @@ absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
 
 absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, bool pull,
                                       const DockerBuildFlags& build) {
-  // The files' warnings are printed first, because they matter even if no cluster can be chosen.
-  for (const std::string& warning : std::exchange(project.warnings, {})) session.Warn(warning);
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
+  const absl::StatusOr<Client*> connected = session.Connect(project.context);
+  // Only a cluster can tell which warnings are new, and they matter even if none can be chosen.
+  if (!connected.ok()) {
+    for (const std::string& warning : project.warnings) session.Warn(warning);
+  }
+  UC_ASSIGN_OR_RETURN(Client* const client, connected);
   DeployOptions options = {.plan = PlanOptionsOf(session, pull)};
   if (!project.builds.empty()) {
     UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, build));

@@ -40,6 +40,7 @@ absl::StatusOr<ExitCode> RunDiff(Session& session, const DiffFlags& flags) {
   request.set_project(place.second.project());
   request.set_from(flags.from);
   request.set_to(flags.to);
+  request.set_show_values(session.flags().show_values);
   UC_ASSIGN_OR_RETURN(const v1::RevisionDiff diff,
                       Revisions(*place.first).Diff(request, session.cancellation()));
   session.Print(DiffJson(diff), FormatDiff(diff, session.OutStyle()));
@@ -54,6 +55,7 @@ void DeclareDiff(Syntax parent) {
   command.Revision("FROM", flags.from, "A revision").Required();
   command.Revision("TO", flags.to, "Another (default: the current)");
   DeclareProject(command, flags.target);
+  command.ShowValues();
   command.Format();
 }
 

@@ -3,6 +3,7 @@
 #include "client/services.h"
 #include "resolver/validate.h"
 #include "tools/uc/framework/project_files.h"
+#include "tools/uc/output/status_line.h"
 
 namespace uc::cli {
 namespace {
@@ -17,8 +18,39 @@ struct ControlFlags {
   ControlRequest request;
 };
 
-// Prints the result for each replica as it arrives. The view also remembers whether any replica was
-// touched, which decides the exit code.
+// The grace period that stands for no limit.
+constexpr absl::Duration kLongestGrace = absl::Hours(24 * 365);
+
+std::string ControlledReplica(const ControlResult& replica) {
+  return absl::StrCat(replica.service(), "/", replica.slot(), " on ", replica.machine());
+}
+
+std::string DescribeWait(const v1::ControlProgress& progress) {
+  constexpr int kMostNamed = 3;
+  Words names;
+  for (int i = 0; i < std::min(progress.replicas_size(), kMostNamed); ++i)
+    names.push_back(ControlledReplica(progress.replicas(i)));
+  const int others = progress.replicas_size() - kMostNamed;
+  const std::string replicas =
+      absl::StrJoin(names, ", ") + (others > 0 ? absl::StrCat(" and ", others, " more") : "");
+  const absl::Duration grace = FromProto(progress.grace_period());
+  switch (progress.awaited()) {
+    case v1::ControlProgress::AWAITED_UNROUTED:
+      return absl::StrCat("Waiting for the requests to ", replicas, " to end");
+    case v1::ControlProgress::AWAITED_STOPPED:
+      return absl::StrCat("Waiting ",
+                          grace < kLongestGrace ? "up to " + absl::FormatDuration(grace) + " " : "",
+                          "for ", replicas, " to stop");
+    case v1::ControlProgress::AWAITED_READY:
+      return absl::StrCat("Waiting for ", replicas, " to become ready");
+    case v1::ControlProgress::AWAITED_ROUTED:
+      return absl::StrCat("Waiting for ", replicas, " to get traffic");
+    default:
+      return "Waiting for " + replicas;
+  }
+}
+
+// Prints the result of each replica as it arrives, and in between says on stderr what is awaited.
 class ControlView {
  public:
   ControlView(Session& session, ControlRequest::Action action)
@@ -29,6 +61,12 @@ class ControlView {
         already_(action == ControlRequest::ACTION_START ? "running" : "stopped") {}
 
   void Show(const v1::ControlEvent& event) {
+    EndWait();
+    if (event.has_progress() && session_.CanRedraw()) {
+      status_.emplace(session_.console(), DescribeWait(event.progress()));
+    } else if (event.has_progress()) {
+      session_.Progress(DescribeWait(event.progress()));
+    }
     if (event.has_warning()) session_.Warn(event.warning());
     if (event.has_waiting()) {
       session_.Progress(event.waiting() == 0 ? "Waiting for another change of the project to end"
@@ -38,13 +76,15 @@ class ControlView {
     if (event.has_result()) Show(event.result());
   }
 
+  // Takes the line of progress off the terminal.
+  void EndWait() { status_.reset(); }
+
   // Returns whether any replica may have changed.
   bool changed() const { return changed_; }
 
  private:
   void Show(const ControlResult& result) {
-    const std::string replica =
-        absl::StrCat(result.service(), "/", result.slot(), " on ", result.machine());
+    const std::string replica = ControlledReplica(result);
     const Console& console = session_.console();
     const ControlResult::Result how = result.result();
     changed_ = changed_ || how == ControlResult::RESULT_DONE || how == ControlResult::RESULT_FAILED;
@@ -68,6 +108,7 @@ class ControlView {
   const std::string done_;
   const std::string already_;
   bool changed_ = false;
+  std::optional<StatusLine> status_;
 };
 
 Json ResultsJson(const std::vector<ControlResult>& results) {
@@ -102,6 +143,7 @@ absl::StatusOr<ExitCode> RunControl(Session& session, const ControlFlags& flags)
                              .Control(
                                  request, [&](const v1::ControlEvent& event) { view.Show(event); },
                                  session.cancellation());
+    view.EndWait();
     failure = results.status();
     if (!failure.ok()) break;
     all.insert(all.end(), results->begin(), results->end());
@@ -121,11 +163,10 @@ absl::StatusOr<ExitCode> RunControl(Session& session, const ControlFlags& flags)
 
 // Takes seconds as Docker does, where -1 means no limit, or a time with its unit.
 absl::Status ParseGracePeriod(const std::string& text, ControlRequest& request) {
-  constexpr absl::Duration kLongest = absl::Hours(24 * 365);
-  absl::Duration grace = kLongest;
+  absl::Duration grace = kLongestGrace;
   if ((text != "-1" && !absl::ParseDuration(text, &grace) &&
        !absl::ParseDuration(text + "s", &grace)) ||
-      grace < absl::ZeroDuration() || grace > kLongest) {
+      grace < absl::ZeroDuration() || grace > kLongestGrace) {
     return absl::InvalidArgumentError(absl::StrCat(
         QuoteInput(text), " is not a number of seconds, a time such as 2m within a year, or -1"));
   }
