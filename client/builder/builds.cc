@@ -23,7 +23,7 @@ const v1::ServiceSpec& SpecOf(const ComposeProject& project, const std::string& 
   return v1::ServiceSpec::default_instance();
 }
 
-// Those of the machines that the service may run on.
+// Returns the platforms of the machines that the service may run on.
 std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptions& options) {
   const auto& named = spec.placement().machines();
   std::set<std::string> platforms;
@@ -67,7 +67,7 @@ class Builder {
     std::string service;
   };
 
-  // With no Docker here, the machines or a registry may have it all the same.
+  // A missing Docker is no error, because the machines or a registry may have the image.
   absl::Status Find(ServiceImage& image) const {
     if (!docker_.Platform().ok()) return absl::OkStatus();
     absl::StatusOr<OwnImage> found = docker_.Find(image.name.text, "");
@@ -109,13 +109,13 @@ class Builder {
     ServiceImage& image = images_.at(service);
     for (const auto& [name, value] : options_.args) build.args[name] = value;
     build.no_cache = build.no_cache || options_.no_cache;
-    // Docker would ask a registry for the base that has just been built here too.
+    // With --pull, Docker would also ask a registry for a base image that was just built here.
     build.pull = (build.pull || options_.pull) && !IsBasedOnService(project_.builds.at(service));
     if (own_platform_.empty()) {
       UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
     }
     const std::string platform = ChoosePlatform(service, build);
-    // An engine without BuildKit does best when it is told nothing.
+    // The engine's own platform is left unnamed, which suits an engine without BuildKit best.
     build.platforms.assign(platform == own_platform_ ? 0 : 1, platform);
 
     // Only the names may differ between two services that share a build.
@@ -157,7 +157,7 @@ class Builder {
     return absl::OkStatus();
   }
 
-  // Of the platforms that are open to it, one that machines have; at best this computer's.
+  // Chooses among the build's platforms. It prefers the machines', and then this computer's.
   std::string ChoosePlatform(const std::string& service, const BuildSpec& build) const {
     const v1::ServiceSpec& spec = SpecOf(project_, service);
     if (!spec.container().platform().empty()) return spec.container().platform();
@@ -187,7 +187,8 @@ class Builder {
   std::vector<Recipe> recipes_;
 };
 
-// The service's own, or the one that it names as its builder does, or as Docker Compose would.
+// Returns the service's own image, or else another service's image that it names, either as that
+// service does or as Docker Compose would.
 const ServiceImage* ImageFor(const v1::ServiceSpec& spec, const ServiceImages& images,
                              const ComposeProject& project) {
   if (images.contains(spec.name())) return &images.at(spec.name());

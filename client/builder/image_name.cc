@@ -24,7 +24,8 @@ constexpr char kDefaultTag[] =
     R"({{if .Git.IsRepo}}{{gitdate "2006-01-02-150405"}}.{{gitsha 7}})"
     R"({{if .Git.IsDirty}}.dirty{{end}}{{else}}{{date "2006-01-02-150405"}}{{end}})";
 
-// Go writes a layout as one example time. Of two parts with the same start, the longer is first.
+// Go writes a layout as one example time. If two parts in the table begin alike, the longer one
+// comes first.
 std::string FormatLikeGo(absl::string_view layout, absl::Time time, absl::TimeZone zone) {
   constexpr std::array<std::pair<absl::string_view, const char*>, 22> kParts = {
       {{"January", "%B"}, {"Jan", "%b"},  {"Monday", "%A"}, {"Mon", "%a"}, {"MST", "%Z"},
@@ -101,7 +102,7 @@ absl::StatusOr<TemplateValue> RenderName(absl::string_view text, const NameFacts
   return RenderTemplate(text, {.evaluate = evaluate});
 }
 
-// Compose allows names for projects and services that Docker does not for images.
+// Compose allows names of projects and services that are not valid in an image's name.
 std::string ToPathPart(const std::string& name) {
   const std::string lower = absl::AsciiStrToLower(name);
   if (ImageReference::Parse("a/" + lower).ok()) return lower;

@@ -1,4 +1,4 @@
-// The name of a built image, from the Go template in the service's `image`.
+// Makes the name of a built image from the Go template in the service's `image`.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,8 @@ struct GitFacts {
   bool dirty = false;
 };
 
-// Nothing if the folder is in no repository, that has no commit, or there is no git.
+// Returns nothing if the folder is not in a repository, the repository has no commit, or Git is not
+// installed.
 std::optional<GitFacts> ReadGitFacts(const std::string& folder);
 
 struct NameFacts {
@@ -26,14 +27,15 @@ struct NameFacts {
 };
 
 struct ImageName {
-  // NAME:TAG.
+  // The name, as NAME:TAG.
   std::string text;
-  // Whether it may differ between two deploys of one file, and whether even of one commit.
+  // `generated` means that the name may differ between two deploys of the same file, and
+  // `from_clock` that it may differ even between two deploys of the same commit.
   bool generated = false;
   bool from_clock = false;
 };
 
-// docs/reference/images.md has the syntax, and the defaults for a missing name or tag.
+// docs/reference/images.md gives the syntax, and the defaults for a missing name or tag.
 absl::StatusOr<ImageName> RenderImageName(const std::string& image, const NameFacts& facts);
 
 }  // namespace uc

@@ -79,7 +79,7 @@ TEST(ImageName, IsAnErrorOrATaggedReference) {
   }
 }
 
-// A Docker on an arm64 laptop, whose every image is the same.
+// Fakes the Docker of an arm64 laptop, which gives the same image for every name.
 class Builds : public ::testing::Test {
  protected:
   Builds() {

@@ -23,7 +23,7 @@ class Logins : public ::testing::Test {
     chmod(folder_.Write("docker-credential-" + name, "#!/bin/sh\n" + script).c_str(), 0700);
   }
 
-  // USER:PASSWORD:TOKEN, "none", or the error.
+  // Returns USER:PASSWORD:TOKEN, "none", or the error.
   std::string Find(const std::string& config, const std::string& image) {
     const auto found =
         FindLogin(folder_.Write("config.json", config), *ImageReference::Parse(image));

@@ -51,7 +51,7 @@ class CopyTar : public ::testing::Test {
     // 'd', 'f', 'l' for a symbolic link, 'h' for a hard one, or 'c' for a device.
     char kind;
     std::string name;
-    // Or where it leads.
+    // The file's content, or the link's target.
     std::string content;
   };
 

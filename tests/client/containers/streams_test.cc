@@ -28,10 +28,10 @@ class ScriptedStreams : public ::testing::Test, public v1::Streams::Service {
                   .BuildAndStart();
   }
 
-  // Before any destructor, for a call may still be under way.
+  // The server stops before any destructor runs, because a call may still be under way.
   void TearDown() override { server_->Shutdown(); }
 
-  // Each call gives one line, and then breaks off, but for a follower's fourth.
+  // Each call sends one line and then breaks off, except a follower's fourth call.
   grpc::Status ReadLogs(grpc::ServerContext* /*context*/, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
     v1::LogCursor cursor = request->cursor();
@@ -44,7 +44,8 @@ class ScriptedStreams : public ::testing::Test, public v1::Streams::Service {
     return had == 3 ? grpc::Status::OK : grpc::Status(grpc::UNAVAILABLE, "gone");
   }
 
-  // Takes no input, and tells when a window of it has come. A signal ends it.
+  // Acknowledges no input, and reports when a whole window of input has arrived. A signal ends the
+  // call.
   grpc::Status OpenStream(grpc::ServerContext* /*context*/, Duplex* stream) override {
     for (v1::StreamInput input; stream->Read(&input);) {
       v1::StreamOutput output;
