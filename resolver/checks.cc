@@ -34,7 +34,7 @@ const RE2& CompiledPattern(const char* pattern) {
 
 bool IsMadeOf(absl::string_view text, bool (*is_letter)(unsigned char),
               absl::string_view punctuation) {
-  return std::all_of(text.begin(), text.end(), [&](char c) {
+  return std::ranges::all_of(text, [&](char c) {
     return is_letter(c) || absl::ascii_isdigit(c) || absl::StrContains(punctuation, c);
   });
 }

@@ -6,12 +6,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/status.h"
+#include "resolver/checks.h"
 
 namespace uc {
 namespace {
 
+using checks::Invalid;
 using Words = std::vector<std::string>;
 
 Words SplitCaddyfileLine(absl::string_view line) {
@@ -28,7 +29,7 @@ Words SplitCaddyfileLine(absl::string_view line) {
 absl::Status ApplyGlobalOption(const Words& words, GlobalOptions& options) {
   const std::string& name = words.front();
   const auto is_one_of = [&](std::initializer_list<const char*> names) {
-    return std::find(names.begin(), names.end(), name) != names.end();
+    return std::ranges::find(names, name) != names.end();
   };
   const std::string value = words.size() > 1 ? words[1] : "";
   if (name == "local_certs") options.acme_ca = "internal";
@@ -36,12 +37,11 @@ absl::Status ApplyGlobalOption(const Words& words, GlobalOptions& options) {
   if (name == "acme_ca_root") options.acme_ca_root = value;
   if (name == "email") options.email = value;
   if (is_one_of({"acme_dns", "acme_eab", "cert_issuer", "on_demand_tls"})) {
-    return absl::InvalidArgumentError(
-        name + " is not supported: certificates come from acme_ca, by the HTTP challenge");
+    return Invalid(name,
+                   " is not supported: certificates come from acme_ca, by the HTTP challenge");
   }
   if (is_one_of({"http_port", "https_port", "default_bind"})) {
-    return absl::InvalidArgumentError(
-        name + " is not supported: the ingress listens on 80 and 443, on every address");
+    return Invalid(name, " is not supported: the ingress listens on 80 and 443, on every address");
   }
   if (is_one_of({"admin", "storage", "auto_https", "key_type", "preferred_chains", "pki"})) {
     options.warnings.push_back(name + " has no effect: the daemons look after that");

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "resolver/checks.h"
 #include "resolver/names.h"
 #include "resolver/notice.h"
 #include "resolver/port_syntax.h"
@@ -113,9 +114,9 @@ absl::Status PublishUnder(const std::string& hostname, const std::string& domain
     if (first) {
       *ports.Add() = published;
     } else if (port.hostname().empty() && FormatPort(winner->second) != FormatPort(published)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the port ", FormatPort(port), " needs a hostname of its own: ", hostname,
-                       " already leads to container port ", winner->second.container_port()));
+      return checks::Invalid("the port ", FormatPort(port),
+                             " needs a hostname of its own: ", hostname,
+                             " already leads to container port ", winner->second.container_port());
     }
   }
   *spec.mutable_ports() = std::move(ports);
@@ -128,8 +129,9 @@ absl::Status ExpandServiceHostnames(v1::ServiceSpec& spec, const std::string& pr
   // A service with a Caddyfile snippet names its own sites.
   if (!spec.caddyfile().empty()) return absl::OkStatus();
   if (domain.empty()) return RequireHostnames(spec);
-  if (std::none_of(spec.ports().begin(), spec.ports().end(),
-                   [&](const v1::PortSpec& port) { return WantsClusterHostname(port, domain); })) {
+  if (std::ranges::none_of(spec.ports(), [&](const v1::PortSpec& port) {
+        return WantsClusterHostname(port, domain);
+      })) {
     return absl::OkStatus();
   }
   UC_ASSIGN_OR_RETURN(
@@ -146,7 +148,7 @@ bool IsPrivateHostname(absl::string_view hostname) {
                         "internal",    "intranet",  "invalid", "lan",     "local",
                         "localdomain", "localhost", "private", "test"};
   return dot == absl::string_view::npos ||
-         std::find(endings.begin(), endings.end(), hostname.substr(dot + 1)) != endings.end();
+         std::ranges::find(endings, hostname.substr(dot + 1)) != endings.end();
 }
 
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,

@@ -91,7 +91,7 @@ absl::StatusOr<ImageLookupResult> FindOnMachines(ImageSource& source, const Imag
     }
     return true;
   }));
-  std::sort(lookup.images.begin(), lookup.images.end(), IsBetter);
+  std::ranges::sort(lookup.images, IsBetter);
   return lookup;
 }
 
@@ -118,9 +118,8 @@ absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageRefer
     UC_ASSIGN_OR_RETURN(PinnedImage found, QueryRegistry(source, image, round, timeout, failures));
     if (!found.digest.empty()) return found;
   }
-  const bool unknown = std::any_of(failures.begin(), failures.end(), [](const auto& failure) {
-    return absl::IsNotFound(failure.second);
-  });
+  const bool unknown = std::ranges::any_of(
+      failures, [](const auto& failure) { return absl::IsNotFound(failure.second); });
   return absl::Status(
       unknown ? absl::StatusCode::kNotFound : absl::StatusCode::kFailedPrecondition,
       absl::StrCat("cannot get the image ", image.ToString(), " from its registry: ",

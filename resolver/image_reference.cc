@@ -8,10 +8,13 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "re2/re2.h"
+#include "resolver/checks.h"
 #include "resolver/quote.h"
 
 namespace uc {
 namespace {
+
+using checks::Invalid;
 
 constexpr char kHub[] = "docker.io";
 constexpr char kOfficialPrefix[] = "library/";
@@ -28,9 +31,7 @@ bool Matches(absl::string_view text, const LazyRE2& pattern) {
   return RE2::FullMatch({text.data(), text.size()}, *pattern);
 }
 
-bool HasUpperCase(absl::string_view text) {
-  return std::any_of(text.begin(), text.end(), absl::ascii_isupper);
-}
+bool HasUpperCase(absl::string_view text) { return std::ranges::any_of(text, absl::ascii_isupper); }
 
 bool LooksLikeDomain(absl::string_view part) {
   return part.find_first_of(".:") != absl::string_view::npos || part == "localhost" ||
@@ -43,7 +44,7 @@ absl::Status TakeDigest(absl::string_view& text, ImageReference& reference) {
   reference.digest = std::string(text.substr(at + 1));
   text = text.substr(0, at);
   if (Matches(reference.digest, kDigest)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
+  return Invalid(
       "a digest is sha256: and 64 lower-case hex digits (or sha384: and 96, or sha512: and 128)");
 }
 
@@ -56,8 +57,7 @@ absl::Status TakeDomain(absl::string_view& text, ImageReference& reference) {
   const absl::string_view domain = text.substr(0, slash);
   text.remove_prefix(slash + 1);
   if (!Matches(domain, kDomain)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the registry ", QuoteInput(domain), " is not HOST or HOST:PORT"));
+    return Invalid("the registry ", QuoteInput(domain), " is not HOST or HOST:PORT");
   }
   if (domain != "index.docker.io") reference.domain = std::string(domain);
   return absl::OkStatus();
@@ -68,33 +68,32 @@ absl::Status TakeTag(absl::string_view& text, ImageReference& reference) {
   if (colon == absl::string_view::npos) return absl::OkStatus();
   reference.tag = std::string(text.substr(colon + 1));
   text = text.substr(0, colon);
-  if (reference.tag.empty()) return absl::InvalidArgumentError("the tag after the colon is empty");
+  if (reference.tag.empty()) return Invalid("the tag after the colon is empty");
   if (Matches(reference.tag, kTag)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
+  return Invalid(
       "a tag is up to 128 letters, digits, underscores, dots and dashes, and starts with no dot or "
       "dash");
 }
 
 absl::Status SetPath(absl::string_view path, ImageReference& reference) {
-  if (path.empty()) return absl::InvalidArgumentError("the name is empty");
-  if (HasUpperCase(path)) return absl::InvalidArgumentError("the name must be in lower case");
+  if (path.empty()) return Invalid("the name is empty");
+  if (HasUpperCase(path)) return Invalid("the name must be in lower case");
   if (!Matches(path, kPath)) {
-    return absl::InvalidArgumentError(
+    return Invalid(
         "a name is lower-case letters and digits, joined by slashes, dots, underscores or dashes");
   }
   const bool official = reference.domain == kHub && !absl::StrContains(path, '/');
   reference.path = absl::StrCat(official ? kOfficialPrefix : "", path);
   if (reference.path.size() <= kMaxRepositoryBytes) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the name is longer than ", kMaxRepositoryBytes, " characters"));
+  return Invalid("the name is longer than ", kMaxRepositoryBytes, " characters");
 }
 
 absl::StatusOr<ImageReference> ParseParts(absl::string_view text) {
   if (Matches(text, kImageId)) {
-    return absl::InvalidArgumentError("it is an image id; give the image a name with `docker tag`");
+    return Invalid("it is an image id; give the image a name with `docker tag`");
   }
   if (absl::StrContains(text, "://")) {
-    return absl::InvalidArgumentError("a registry is written without http:// or https://");
+    return Invalid("a registry is written without http:// or https://");
   }
   ImageReference reference;
   UC_RETURN_IF_ERROR(TakeDigest(text, reference));

@@ -11,7 +11,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "re2/re2.h"
@@ -22,6 +21,7 @@
 namespace uc {
 namespace {
 
+using checks::Invalid;
 using v1::PortSpec;
 
 constexpr uint32_t kMaxPort = 65535;
@@ -33,7 +33,7 @@ std::string ProtocolName(PortSpec::Protocol protocol) {
 }
 
 bool IsNumber(absl::string_view text) {
-  return !text.empty() && std::all_of(text.begin(), text.end(), absl::ascii_isdigit);
+  return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
 }
 
 absl::StatusOr<uint32_t> ParseNumber(absl::string_view text) {
@@ -41,8 +41,7 @@ absl::StatusOr<uint32_t> ParseNumber(absl::string_view text) {
   if (IsNumber(text) && absl::SimpleAtoi(text, &number) && number >= 1 && number <= kMaxPort) {
     return number;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat(QuoteInput(text), " is not a port number from 1 to ", kMaxPort));
+  return Invalid(QuoteInput(text), " is not a port number from 1 to ", kMaxPort);
 }
 
 // Returns whether `text` is an IP address or a CIDR, of either family, without brackets.
@@ -80,8 +79,7 @@ absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
   PortSpec::Protocol protocol = PortSpec::PROTOCOL_UNSPECIFIED;
   if (!PortSpec::Protocol_Parse("PROTOCOL_" + absl::AsciiStrToUpper(name), &protocol) ||
       protocol == PortSpec::PROTOCOL_UNSPECIFIED) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the protocol ", QuoteInput(name), " is not http, https, tcp or udp"));
+    return Invalid("the protocol ", QuoteInput(name), " is not http, https, tcp or udp");
   }
   port.set_protocol(protocol);
   return absl::OkStatus();
@@ -89,21 +87,21 @@ absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
 
 // Parses an address and removes the brackets of `[::1]`, `[fd00::]/64` and `[fd00::/64]`.
 absl::StatusOr<std::string> ParseHostAddress(absl::string_view text) {
-  if (text.empty()) return absl::InvalidArgumentError("the address before the colon is empty");
+  if (text.empty()) return Invalid("the address before the colon is empty");
   const size_t close = text.find(']');
   if (text.front() == '[' && close != kNone && absl::StrContains(text.substr(0, close), ':') &&
       (close + 1 == text.size() || text[close + 1] == '/')) {
     return absl::StrCat(text.substr(1, close - 1), text.substr(close + 1));
   }
   if (absl::StrContains(text, ':')) {
-    return absl::InvalidArgumentError("too many colons; an IPv6 address goes in brackets");
+    return Invalid("too many colons; an IPv6 address goes in brackets");
   }
   return std::string(text);
 }
 
 // Reads [IP|CIDR:]HOST_PORT.
 absl::Status ReadHostSide(std::optional<absl::string_view> rest, PortSpec& port) {
-  if (!rest) return absl::InvalidArgumentError("write HOST_PORT:CONTAINER_PORT before @host");
+  if (!rest) return Invalid("write HOST_PORT:CONTAINER_PORT before @host");
   UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));
   port.set_published_port(number);
   if (rest) {
@@ -119,10 +117,9 @@ absl::Status ReadIngressSide(std::optional<absl::string_view> rest, PortSpec& po
     port.set_published_port(number);
   }
   if (!rest) return absl::OkStatus();
-  if (rest->empty()) return absl::InvalidArgumentError("the hostname before the colon is empty");
+  if (rest->empty()) return Invalid("the hostname before the colon is empty");
   if (IsHostAddress(*rest) || rest->front() == '[') {
-    return absl::InvalidArgumentError(
-        "an IP address needs host mode: IP:HOST_PORT:CONTAINER_PORT@host");
+    return Invalid("an IP address needs host mode: IP:HOST_PORT:CONTAINER_PORT@host");
   }
   port.set_hostname(absl::AsciiStrToLower(*rest));
   return absl::OkStatus();
@@ -132,7 +129,7 @@ absl::StatusOr<PortSpec> ParseFields(absl::string_view text) {
   PortSpec port;
   if (const size_t at = text.find('@'); at != kNone) {
     if (!absl::EqualsIgnoreCase(text.substr(at), "@host")) {
-      return absl::InvalidArgumentError("only `host` may follow the @");
+      return Invalid("only `host` may follow the @");
     }
     port.set_mode(PortSpec::MODE_HOST);
     text = text.substr(0, at);
@@ -164,17 +161,16 @@ absl::StatusOr<std::vector<PortSpec>> ParseRange(absl::string_view text) {
   }
   UC_ASSIGN_OR_RETURN(PortSpec port, ParseFields(absl::StrCat(
                                          address, outer, outer.empty() ? "" : ":", inner, rest)));
-  if (IsHttp(port)) return absl::InvalidArgumentError("only tcp and udp ports can be a range");
+  if (IsHttp(port)) return Invalid("only tcp and udp ports can be a range");
   const uint32_t first = port.container_port();
   UC_ASSIGN_OR_RETURN(const uint32_t last, ParseNumber(inner_end.empty() ? inner : inner_end));
-  if (last < first) return absl::InvalidArgumentError("the range ends before it starts");
+  if (last < first) return Invalid("the range ends before it starts");
   if (!outer.empty()) {
     UC_ASSIGN_OR_RETURN(const uint32_t end, ParseNumber(outer_end.empty() ? outer : outer_end));
     if (end != port.published_port() + (last - first))
-      return absl::InvalidArgumentError("the two ranges differ in length");
+      return Invalid("the two ranges differ in length");
   }
-  if (last - first >= kMaxRange)
-    return absl::InvalidArgumentError(absl::StrCat("a range has at most ", kMaxRange, " ports"));
+  if (last - first >= kMaxRange) return Invalid("a range has at most ", kMaxRange, " ports");
   if (last > first) port.set_range_start(first);
   std::vector<PortSpec> ports(last - first + 1, port);
   for (uint32_t i = 0; i < ports.size(); ++i) {
@@ -203,34 +199,31 @@ absl::StatusOr<std::vector<PortSpec>> ParsePorts(absl::string_view text) {
 absl::Status ValidatePort(const PortSpec& port) {
   const bool host = port.mode() == PortSpec::MODE_HOST;
   const bool snippet = port.mode() == PortSpec::MODE_SNIPPET;
-  const auto invalid = [](const auto&... pieces) {
-    return absl::InvalidArgumentError(absl::StrCat(pieces...));
-  };
   if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED ||
       !PortSpec::Protocol_IsValid(port.protocol())) {
-    return invalid("the protocol must be http, https, tcp or udp");
+    return Invalid("the protocol must be http, https, tcp or udp");
   }
-  if (!PortSpec::Mode_IsValid(port.mode())) return invalid("the mode must be ingress or host");
+  if (!PortSpec::Mode_IsValid(port.mode())) return Invalid("the mode must be ingress or host");
   if ((port.container_port() == 0 && !snippet) || port.container_port() > kMaxPort ||
       port.published_port() > kMaxPort) {
-    return invalid("port numbers go from 1 to ", kMaxPort);
+    return Invalid("port numbers go from 1 to ", kMaxPort);
   }
   if (port.range_start() != 0 && (IsHttp(port) || port.range_start() > port.container_port()))
-    return invalid("it cannot be part of a range that starts at ", port.range_start());
+    return Invalid("it cannot be part of a range that starts at ", port.range_start());
   if (const PortSpec::Range& range = port.free_range();
       port.has_free_range() && (IsHttp(port) || range.first() == 0 ||
                                 range.first() > range.last() || range.last() > kMaxPort)) {
-    return invalid("free_range is for tcp and udp, and lies within 1 to ", kMaxPort);
+    return Invalid("free_range is for tcp and udp, and lies within 1 to ", kMaxPort);
   }
-  if (host && IsHttp(port)) return invalid("a host port is tcp or udp");
+  if (host && IsHttp(port)) return Invalid("a host port is tcp or udp");
   if (!port.host_address().empty()) {
-    if (!host) return invalid("only a host port can have an address");
+    if (!host) return Invalid("only a host port can have an address");
     if (!IsHostAddress(port.host_address())) {
-      return invalid(QuoteInput(port.host_address()), " is not an IP address or a CIDR");
+      return Invalid(QuoteInput(port.host_address()), " is not an IP address or a CIDR");
     }
   }
   if (port.hostname().empty()) return absl::OkStatus();
-  if (!IsHttp(port)) return invalid("only an http or https port can have a hostname");
+  if (!IsHttp(port)) return Invalid("only an http or https port can have a hostname");
   if (snippet) {
     // Caddy also serves wildcards, addresses and names such as localhost.
     return checks::CheckPattern("hostname", port.hostname(), R"([a-z0-9_.:*-]{1,253})",
@@ -238,7 +231,7 @@ absl::Status ValidatePort(const PortSpec& port) {
   }
   UC_RETURN_IF_ERROR(ValidateHostname(port.hostname()));
   if (!absl::StrContains(port.hostname(), '.')) {
-    return invalid(QuoteInput(port.hostname()),
+    return Invalid(QuoteInput(port.hostname()),
                    " is neither a port number nor a full hostname such as app.example.com");
   }
   return absl::OkStatus();

@@ -50,7 +50,7 @@ std::string SiteOf(const v1::PortSpec& port) {
 }
 
 absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
-  if (spec.ports_size() > kMaxPorts) return Invalid("ports: more than the limit of ", kMaxPorts);
+  UC_RETURN_IF_ERROR(CheckCount("ports", spec.ports_size(), kMaxPorts));
   std::set<std::string> sites;
   for (const v1::PortSpec& port : spec.ports()) {
     UC_RETURN_IF_ERROR(
@@ -68,8 +68,8 @@ absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
       return Invalid("ports: ", site, " is published twice");
     }
   }
-  const bool ranged = std::any_of(spec.ports().begin(), spec.ports().end(),
-                                  [](const v1::PortSpec& port) { return port.range_start() != 0; });
+  const bool ranged = std::ranges::any_of(
+      spec.ports(), [](const v1::PortSpec& port) { return port.range_start() != 0; });
   if (const size_t count = ranged ? PortBindings(spec.ports()).size() : 0;
       count > kMaxPortBindings) {
     return Invalid("ports: they need ", count, " bindings, and a service with a range may have ",
@@ -371,7 +371,7 @@ absl::Status ValidateHostname(absl::string_view hostname) {
     }
     last = label;
   }
-  if (std::all_of(last.begin(), last.end(), absl::ascii_isdigit)) {
+  if (std::ranges::all_of(last, absl::ascii_isdigit)) {
     return invalid("its last part is a number, as in an IP address");
   }
   return absl::OkStatus();
