@@ -95,8 +95,7 @@ std::vector<std::string> ImageDependencies(const Field& service, const Node& dec
 std::map<std::string, BuildSpec> ReadBuilds(Project& project) {
   std::map<std::string, BuildSpec> builds;
   std::set<std::string> seen;
-  std::vector<std::string> pending;
-  for (const auto& [name, service] : project.root.At("services").entries) pending.push_back(name);
+  std::vector<std::string> pending = project.root.At("services").Keys();
   while (!pending.empty()) {
     const std::string name = pending.back();
     pending.pop_back();

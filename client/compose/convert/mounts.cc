@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "client/compose/convert/assign.h"
 #include "client/compose/convert/local_paths.h"
+#include "client/compose/text/scalars.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -118,11 +119,11 @@ void ReadVolumesFrom(const Field& field, ServiceDraft& service) {
 
 void ReadTmpfs(const Field& field, ServiceDraft& service) {
   for (const std::string& text : field->Texts()) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits(':', 1));
+    const auto [target, options] = SplitAtColon(text);
     Mount& mount = *service.container().add_mounts();
     mount.set_type(Mount::TYPE_TMPFS);
-    mount.set_target(parts.first);
-    if (!parts.second.empty()) mount.mutable_tmpfs()->set_options(parts.second);
+    mount.set_target(target);
+    if (!options.empty()) mount.mutable_tmpfs()->set_options(options);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "client/compose/load/project.h"
+#include "client/compose/text/scalars.h"
 
 namespace uc::compose {
 namespace {
@@ -12,9 +12,7 @@ namespace {
 // Records an item of `links`, which is SERVICE[:ALIAS].
 void RecordLink(const Node& item, Relations& relations) {
   if (item.kind != Node::Kind::kScalar) return;
-  const std::pair<std::string, std::string> parts =
-      absl::StrSplit(item.text, absl::MaxSplits(':', 1));
-  const auto& [target, alias] = parts;
+  const auto [target, alias] = SplitAtColon(item.text);
   if (alias.empty() || alias == target) return;
   relations.links.emplace(target, Relations::Link{.alias = alias, .item = &item});
   relations.link_targets[alias].insert(target);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "base/files.h"
+#include "base/spelling.h"
 #include "client/compose/convert/local_paths.h"
 #include "client/compose/load/merge.h"
 #include "client/compose/text/scalars.h"
@@ -136,7 +137,7 @@ void ReadValues(const Field& map, ServiceDraft& service, TextMap& values, TextMa
     const Field declared = shared.project.Resource("secrets", key);
     if (declared.Is(Kind::kNull)) {
       map.At(name).Error(QuoteInput(key), " is not declared under the top-level `secrets`",
-                         DidYouMean(key, shared.project.root.At("secrets")));
+                         DidYouMean(key, shared.project.root.At("secrets").Keys()));
     } else if (const v1::File file = ReadContent(declared, key, shared); file.external()) {
       secrets[name] = file.name();
     } else {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "base/spelling.h"
 #include "client/compose/load/merge.h"
 #include "client/compose/text/dotenv.h"
 #include "client/compose/text/yaml_reader.h"
@@ -139,7 +140,7 @@ std::optional<Node> Assembler::FindBase(const Field& extends, const Node*& sibli
   const Node* found = siblings->Find(name);
   if (found == nullptr) {
     extends.Error(file.IsEmpty() ? "this file" : files_.NameOf(file.text), " has no service ",
-                  QuoteInput(name), DidYouMean(name, *siblings));
+                  QuoteInput(name), DidYouMean(name, siblings->Keys()));
   }
   if (found == nullptr || !canonicalizer_.Charge(*found)) return std::nullopt;
   Node base = *found;

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/spelling.h"
 #include "base/utf8.h"
 #include "client/compose/load/merge.h"
 #include "client/compose/load/short_syntax.h"

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "base/spelling.h"
+#include "client/compose/text/scalars.h"
 #include "resolver/dependencies.h"
 #include "resolver/quote.h"
 
@@ -47,7 +49,7 @@ void CheckDeclared(const Node& root, const std::string& section, const std::stri
   if (declared.kind == Kind::kInvalid || declared.Find(name) != nullptr) return;
   diagnostics.Error(position, section, ": ", QuoteInput(name),
                     " is not declared under the top-level `", section, "`",
-                    DidYouMean(name, declared));
+                    DidYouMean(name, declared.Keys()));
 }
 
 void CheckReferences(const Node& root, const Field& service) {
@@ -74,7 +76,7 @@ void CheckDependencies(const Project& project, const Field& service) {
     const Node* other = project.declared.Find(name);
     if (other == nullptr) {
       service.diagnostics().Error(dependency.key_position, "depends_on: there is no service ",
-                                  QuoteInput(name), DidYouMean(name, project.declared));
+                                  QuoteInput(name), DidYouMean(name, project.declared.Keys()));
     } else if (project.root.At("services").Find(name) == nullptr &&
                dependency.At("required").IsTrue()) {
       service.diagnostics().Error(dependency.key_position, "depends_on: ", name,
@@ -116,7 +118,7 @@ void CheckTargets(Node& service, Diagnostics& diagnostics) {
   std::set<std::string> targets;
   for (const Node& mount : service.At("volumes").items) targets.insert(mount.At("target").text);
   for (Node& item : tmpfs->items) {
-    const std::string target = item.text.substr(0, item.text.find(':'));
+    const std::string target = SplitAtColon(item.text).first;
     if (targets.insert(target).second) continue;
     Field(item, "tmpfs", diagnostics).Error("two things are mounted at ", QuoteInput(target));
     item.kind = Kind::kInvalid;
@@ -141,7 +143,7 @@ void CheckConsistency(Project& project) {
     CheckDependencies(project, service);
     CheckAgreement(service);
     CheckTargets(node, diagnostics);
-    for (const auto& [other, value] : node.At("depends_on").entries) graph[name].push_back(other);
+    graph[name] = node.At("depends_on").Keys();
     if (const Field container = service.At("container_name"); container.Is(Kind::kScalar)) {
       const std::string& holder = containers.emplace(container->text, name).first->second;
       if (holder != name) container.Error("both ", holder, " and ", name, " have this one");

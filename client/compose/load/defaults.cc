@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "client/compose/load/merge.h"
 #include "client/compose/load/short_syntax.h"
+#include "client/compose/text/scalars.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 
@@ -27,19 +28,19 @@ void ImplyDependency(Node& service, const Node& cause, const std::string& name, 
 }
 
 void ImplyDependencies(Node& service) {
-  const auto name_in = [](const Node& item) { return item.text.substr(0, item.text.find(':')); };
   for (const Node& link : service.At("links").items) {
-    if (link.kind == Kind::kScalar) ImplyDependency(service, link, name_in(link), true);
+    if (link.kind == Kind::kScalar)
+      ImplyDependency(service, link, SplitAtColon(link.text).first, true);
   }
   for (const char* key : {"network_mode", "ipc", "pid", "uts"}) {
     const Node& mode = service.At(key);
     if (mode.text.starts_with("service:")) {
-      ImplyDependency(service, mode, mode.text.substr(mode.text.find(':') + 1), true);
+      ImplyDependency(service, mode, SplitAtColon(mode.text).second, true);
     }
   }
   for (const Node& other : service.At("volumes_from").items) {
     if (other.kind != Kind::kScalar || other.text.starts_with("container:")) continue;
-    ImplyDependency(service, other, name_in(other), false);
+    ImplyDependency(service, other, SplitAtColon(other.text).first, false);
   }
 }
 

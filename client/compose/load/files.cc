@@ -36,14 +36,16 @@ class ProjectFinder {
   ProjectFiles Find() {
     project_.variables = options_.environment;
     const std::string& here = reader_.working_folder();
-    const bool has_env_files = ReadNamedEnvFiles();
+    const std::vector<std::string> env_files =
+        options_.env_files.empty() ? SplitList(Setting("COMPOSE_ENV_FILES")) : options_.env_files;
+    ReadEnvFiles(env_files);
     // The working folder's .env is read first, because it may set COMPOSE_FILE.
-    if (!has_env_files && options_.files.empty()) ReadDefaultEnvFile(here);
+    if (env_files.empty() && options_.files.empty()) ReadDefaultEnvFile(here);
     const std::vector<std::string> paths = Paths();
     if (paths.empty()) return project_;
 
     project_.folder = paths[0] == "-" ? here : FolderOf(ResolvePath(here, paths[0]));
-    if (!has_env_files && (!options_.files.empty() || project_.folder != here)) {
+    if (env_files.empty() && (!options_.files.empty() || project_.folder != here)) {
       ReadDefaultEnvFile(project_.folder);
     }
     for (const std::string& path : paths) {
@@ -66,14 +68,6 @@ class ProjectFinder {
       }
     }
     project_.variables.merge(variables);
-  }
-
-  // Reads the files named by --env-file or COMPOSE_ENV_FILES, and returns whether there were any.
-  bool ReadNamedEnvFiles() {
-    const std::vector<std::string> paths =
-        options_.env_files.empty() ? SplitList(Setting("COMPOSE_ENV_FILES")) : options_.env_files;
-    ReadEnvFiles(paths);
-    return !paths.empty();
   }
 
   void ReadDefaultEnvFile(const std::string& folder) {
@@ -194,8 +188,7 @@ std::vector<std::string> SplitList(absl::string_view text, absl::string_view sep
 }
 
 std::string ValueOf(const Variables& variables, const std::string& name) {
-  const auto found = variables.find(name);
-  return found == variables.end() ? "" : found->second;
+  return variables.contains(name) ? variables.at(name) : "";
 }
 
 bool IsOn(const Variables& variables, const std::string& name) {

@@ -97,11 +97,9 @@ absl::Status SelectServices(const std::vector<std::string>& named, Project& proj
   for (const std::string& name : named) {
     if (services.Find(name) != nullptr) continue;
     UC_RETURN_IF_ERROR(project.diagnostics.Errors());
-    std::vector<std::string> known;
-    for (const auto& [other, service] : project.declared.entries) known.push_back(other);
     return absl::NotFoundError(absl::StrCat("the project ", project.name, " has no service ",
                                             QuoteInput(name), ", only ",
-                                            absl::StrJoin(known, ", ")));
+                                            absl::StrJoin(project.declared.Keys(), ", ")));
   }
   const std::set<std::string> selected =
       WithDependencies(named, services, [](const Node& /*dependency*/) { return true; });

@@ -57,19 +57,21 @@ void ListToMap(Node& node, const Field& field, bool has_values) {
   }
 }
 
+// Removes the brackets around an IPv6 address.
+std::string WithoutBrackets(absl::string_view address) {
+  return std::string(absl::StripSuffix(absl::StripPrefix(address, "["), "]"));
+}
+
 void AddHost(Node& list, const Node& origin, const std::string& host,
              const std::string& addresses) {
   for (const absl::string_view address : absl::StrSplit(addresses, ',')) {
-    list.items.push_back(origin.Derive(
-        Kind::kScalar,
-        absl::StrCat(host, "=", absl::StripSuffix(absl::StripPrefix(address, "["), "]"))));
+    list.items.push_back(origin.Derive(Kind::kScalar, host + "=" + WithoutBrackets(address)));
   }
 }
 
 bool IsRemote(const std::string& text) {
-  static const LazyRE2 kRemote = {R"([\w+.-]+://|git@|github\.com/|service:|target:)"};
-  re2::StringPiece rest = text;
-  return RE2::Consume(&rest, *kRemote);
+  static const LazyRE2 kRemote = {R"(^([\w+.-]+://|git@|github\.com/|service:|target:))"};
+  return RE2::PartialMatch(text, *kRemote);
 }
 
 void ApplyMountOption(const std::string& option, Node& mount, const Field& field) {
@@ -259,9 +261,7 @@ void ExpandPort(Node& node, const Field& field) {
                published->count > targets->count ? outside : absl::StrCat(published->first + i));
     }
     if (!protocol.empty()) port.Set("protocol", protocol);
-    if (!rest.empty()) {
-      port.Set("host_ip", std::string(absl::StripSuffix(absl::StripPrefix(rest, "["), "]")));
-    }
+    if (!rest.empty()) port.Set("host_ip", WithoutBrackets(rest));
   }
   // Docker Compose sorts the ports as text.
   std::ranges::sort(node.items, {}, [](const Node& port) { return port.At("target").text; });

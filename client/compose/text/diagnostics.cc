@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/utf8.h"
 
 namespace uc::compose {
@@ -110,11 +109,6 @@ bool Diagnostics::Diagnostic::operator<(const Diagnostic& other) const {
   };
   if (rank(position) != rank(other.position)) return rank(position) < rank(other.position);
   return message < other.message;
-}
-
-void Diagnostics::Add(std::set<Diagnostic>& diagnostics, const Position& position,
-                      std::string message) {
-  diagnostics.insert({position, std::move(message)});
 }
 
 std::string Diagnostics::Excerpt(const Position& position) const {

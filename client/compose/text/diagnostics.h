@@ -29,18 +29,18 @@ class Diagnostics {
   template <typename... Pieces>
   void Error(const Position& position, const Pieces&... pieces) {
     ++error_count_;
-    Add(errors_, position, absl::StrCat(pieces...));
+    errors_.insert({position, absl::StrCat(pieces...)});
   }
 
   template <typename... Pieces>
   void Warn(const Position& position, const Pieces&... pieces) {
-    Add(warnings_, position, absl::StrCat(pieces...));
+    warnings_.insert({position, absl::StrCat(pieces...)});
   }
 
   // Reports a mistake that Docker Compose refuses although its meaning is plain. The mistake is an
   // error after SetStrict, and otherwise a warning.
   void ErrorIfStrict(const Position& position, const std::string& message) {
-    Add(strict_ ? errors_ : warnings_, position, message);
+    (strict_ ? errors_ : warnings_).insert({position, message});
   }
   void SetStrict() { strict_ = true; }
 
@@ -72,7 +72,6 @@ class Diagnostics {
     bool operator<(const Diagnostic& other) const;
   };
 
-  static void Add(std::set<Diagnostic>& diagnostics, const Position& position, std::string message);
   std::string Excerpt(const Position& position) const;
 
   const std::set<std::string> sensitive_keys_;

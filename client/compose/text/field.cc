@@ -1,7 +1,5 @@
 #include "client/compose/text/field.h"
 
-#include "resolver/quote.h"
-
 namespace uc::compose {
 namespace {
 
@@ -45,12 +43,6 @@ void Field::ExpectedMap() const {
   // The value may have been meant for a sensitive key.
   diagnostics_->Redact(*node_);
   Expected("a mapping of `key: value` lines");
-}
-
-std::string DidYouMean(absl::string_view word, const Node& map) {
-  std::vector<std::string> names;
-  for (const auto& [name, value] : map.entries) names.push_back(name);
-  return DidYouMean(word, names);
 }
 
 }  // namespace uc::compose

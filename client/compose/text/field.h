@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "base/spelling.h"
 #include "client/compose/text/diagnostics.h"
 #include "client/compose/text/node.h"
 
@@ -57,9 +56,5 @@ class Field {
   std::string name_;
   Diagnostics* diagnostics_;
 };
-
-using uc::DidYouMean;
-// Suggests the closest of a mapping's keys.
-std::string DidYouMean(absl::string_view word, const Node& map);
 
 }  // namespace uc::compose

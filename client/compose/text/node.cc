@@ -24,6 +24,12 @@ const Node& Node::At(const std::string& key) const {
 
 int64_t Node::Integer() const { return ParseInteger(text).value_or(0); }
 
+std::vector<std::string> Node::Keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : entries) keys.push_back(key);
+  return keys;
+}
+
 std::vector<std::string> Node::Texts() const {
   std::vector<std::string> texts;
   for (const Node& item : items) {

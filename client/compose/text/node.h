@@ -51,6 +51,8 @@ struct Node {
   bool IsTrue() const { return text == "true"; }
   // Returns zero for anything but a whole number.
   int64_t Integer() const;
+  // Returns the keys of a map, sorted.
+  std::vector<std::string> Keys() const;
   // Texts returns the scalars of a list, and Pairs those of a map.
   std::vector<std::string> Texts() const;
   std::map<std::string, std::string> Pairs() const;

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 namespace uc::compose {
@@ -196,6 +197,10 @@ std::optional<int64_t> ParseFileMode(absl::string_view text, bool plain) {
   const std::optional<uint64_t> mode =
       plain ? ParseDigits(ParsePlainScalar(text).text, 10) : ParseDigits(text, 8);
   return mode && *mode <= 07777 ? std::optional<int64_t>(*mode) : std::nullopt;
+}
+
+std::pair<std::string, std::string> SplitAtColon(absl::string_view text) {
+  return absl::StrSplit(text, absl::MaxSplits(':', 1));
 }
 
 std::optional<PortRange> ParsePortRange(absl::string_view text) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -31,6 +32,9 @@ std::optional<float> ParseNumber(absl::string_view text);
 std::optional<int64_t> ParseFileMode(absl::string_view text, bool plain);
 inline constexpr char kDecimalMode[] =
     "with no leading 0, YAML reads this as a decimal number; a mode is written as 0440";
+
+// Splits text such as SERVICE:ALIAS at its first colon. Without a colon, the second part is empty.
+std::pair<std::string, std::string> SplitAtColon(absl::string_view text);
 
 struct PortRange {
   int first = 0;
