@@ -33,13 +33,7 @@ CLI::Validator Digits(size_t count, absl::string_view digits, const std::string&
 
 void AddSet(App& app, const std::string& name, std::set<std::string>& target,
             const std::string& value_name, const std::string& help, const CLI::Validator& check) {
-  app.add_option_function<std::vector<std::string>>(
-         name,
-         [&target](const std::vector<std::string>& all) { target.insert(all.begin(), all.end()); },
-         help)
-      ->allow_extra_args(false)
-      ->type_name(value_name)
-      ->check(check);
+  app.add_option(name, target, help)->allow_extra_args(false)->type_name(value_name)->check(check);
 }
 
 void AddGroups(App& app, ResourceOptions& options, const std::string& help) {
@@ -51,7 +45,7 @@ void AddGroups(App& app, ResourceOptions& options, const std::string& help) {
 void AddDuration(App& app, const std::string& name, absl::Duration& target, absl::Duration least,
                  absl::Duration most, const std::string& help) {
   const auto set = [=, &target](const std::string& text) {
-    const bool bare = std::all_of(text.begin(), text.end(), absl::ascii_isdigit);
+    const bool bare = std::ranges::all_of(text, absl::ascii_isdigit);
     if (absl::ParseDuration(bare ? text + "s" : text, &target) && target >= least && target <= most)
       return;
     throw CLI::ValidationError(
@@ -174,7 +168,7 @@ std::variant<Arguments, ExitCode> ParseArguments(std::vector<std::string> words,
       if (absl::StartsWith(word, "--") && word.find('=') == word.size() - 1)
         throw CLI::ValidationError(word, "the value is empty");
     }
-    std::reverse(words.begin(), words.end());
+    std::ranges::reverse(words);
     root.parse(words);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return static_cast<ExitCode>(root.exit(error, out, err));

@@ -99,7 +99,7 @@ absl::StatusOr<ExitCode> Reconcile(Aws& aws, const Arguments& arguments, const C
     return change.action == Change::Action::kDelete &&
            (change.resource == Change::Resource::kHook || arguments.command == "destroy");
   };
-  if (std::any_of(changes.steps.begin(), changes.steps.end(), needs_confirmation))
+  if (std::ranges::any_of(changes.steps, needs_confirmation))
     UC_RETURN_IF_ERROR(Confirm(arguments, console));
   size_t made = 0;
   const absl::Status status = MakeChanges(aws, options, observed, changes, [&](auto&) { ++made; });

@@ -23,7 +23,7 @@ constexpr char kRecordPrefix[] = "version 1\nmachines ";
 
 bool IsLabName(absl::string_view name) {
   return name.size() <= 64 && absl::ascii_isalnum(name.front()) &&
-         std::all_of(name.begin(), name.end(), [](char c) {
+         std::ranges::all_of(name, [](char c) {
            return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
          });
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "base/status.h"
 #include "base/subprocess.h"
@@ -41,17 +41,11 @@ absl::Status MakeBridge(const Host& registry) {
 absl::Status AddVethPair(const Host& registry, const Host& host) {
   UC_ASSIGN_OR_RETURN(const pid_t bridge, FindInit(registry));
   UC_ASSIGN_OR_RETURN(const pid_t init, FindInit(host));
-  return RunChecked({"nsenter", absl::StrCat("--target=", bridge),
-                     "--net",   "ip",
-                     "link",    "add",
-                     "name",    host.name,
-                     "up",      "master",
-                     "lab0",    "type",
-                     "veth",    "peer",
-                     "name",    "eth0",
-                     "address", MacAddress(host),
-                     "netns",   absl::StrCat(init)})
-      .status();
+  const std::string command = absl::Substitute(
+      "nsenter --target=$0 --net ip link add name $1 up master lab0 "
+      "type veth peer name eth0 address $2 netns $3",
+      bridge, host.name, MacAddress(host), init);
+  return RunChecked(absl::StrSplit(command, ' ')).status();
 }
 
 }  // namespace

@@ -64,6 +64,10 @@ absl::Status CheckListens(const Host& host, int port) {
   return absl::UnavailableError(absl::StrCat("nothing listens on port ", port));
 }
 
+absl::Status CheckRegistry(const Host& host) { return CheckListens(host, 5000); }
+absl::Status CheckSsh(const Host& host) { return CheckListens(host, 22); }
+absl::Status CheckDaemon(const Host& host) { return ConnectTo(host, "/run/uc/uc.sock").status(); }
+
 struct Service {
   // The name of the service's script in /etc/init.d.
   std::string name;
@@ -74,21 +78,15 @@ struct Service {
 
 std::vector<Service> SystemServices(const Host& host) {
   if (host.role == Role::kRegistry) {
-    return {
-        {"docker-registry", {kRegistryProgram}, "/var/log/docker-registry.log", [](const Host& on) {
-           return CheckListens(on, 5000);
-         }}};
+    return {{"docker-registry", {kRegistryProgram}, "/var/log/docker-registry.log", CheckRegistry}};
   }
-  return {
-      {"docker", {"dockerd"}, "/var/log/docker.log", CheckDocker},
-      {"ssh", {"sshd"}, "/var/log/ssh.log", [](const Host& on) { return CheckListens(on, 22); }}};
+  return {{"docker", {"dockerd"}, "/var/log/docker.log", CheckDocker},
+          {"ssh", {"sshd"}, "/var/log/ssh.log", CheckSsh}};
 }
 
 std::vector<Service> InstalledDaemon(const Host& host) {
   if (!PathExists(PathOn(host, "/etc/init.d/ucd").value_or(""))) return {};
-  return {{"ucd", {"ucd", "supervise"}, "/var/log/uc/ucd.log", [](const Host& on) {
-             return ConnectTo(on, "/run/uc/uc.sock").status();
-           }}};
+  return {{"ucd", {"ucd", "supervise"}, "/var/log/uc/ucd.log", CheckDaemon}};
 }
 
 absl::Status AwaitService(const Host& host, const Service& service) {

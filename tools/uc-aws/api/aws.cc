@@ -225,19 +225,18 @@ class HttpAws final : public Aws {
                                HttpRequest request = {.timeout = kCallTimeout}) {
     request.headers = {"Content-Type: application/x-amz-json-1.0",
                        "X-Amz-Target: AmazonSQS." + call};
-    request.body = Dump(body);
-    return Annotate(PostJson(kSqs, request), call);
+    return Annotate(PostJson(kSqs, body, request), call);
   }
 
   absl::StatusOr<Json> CallEventBridge(const std::string& call, const Json& body) {
-    return Annotate(PostJson(kEventBridge, {.headers = {"Content-Type: application/x-amz-json-1.1",
-                                                        "X-Amz-Target: AWSEvents." + call},
-                                            .body = Dump(body),
-                                            .timeout = kCallTimeout}),
-                    call);
+    const HttpRequest request = {
+        .headers = {"Content-Type: application/x-amz-json-1.1", "X-Amz-Target: AWSEvents." + call},
+        .timeout = kCallTimeout};
+    return Annotate(PostJson(kEventBridge, body, request), call);
   }
 
-  absl::StatusOr<Json> PostJson(const Service& service, const HttpRequest& request) {
+  absl::StatusOr<Json> PostJson(const Service& service, const Json& json, HttpRequest request) {
+    request.body = Dump(json);
     UC_ASSIGN_OR_RETURN(const std::string body, transport_.Post(service, request));
     Json response = ParseObject(body.empty() || body == "null" ? "{}" : body);
     if (response.is_null()) return absl::DataLossError("the answer is not a JSON object");

@@ -15,8 +15,6 @@ namespace {
 
 using Sections = std::map<std::string, StringMap>;
 
-constexpr size_t kMaxFileBytes = 4 << 20;
-
 struct Partition {
   const char* region_prefix;
   const char* name;
@@ -35,7 +33,7 @@ constexpr std::array<Partition, 8> kPartitions = {{
 }};
 
 const Partition& FindPartition(const std::string& region) {
-  return *std::find_if(kPartitions.begin(), kPartitions.end(), [&](const Partition& partition) {
+  return *std::ranges::find_if(kPartitions, [&](const Partition& partition) {
     return absl::StartsWith(region, partition.region_prefix);
   });
 }
@@ -48,7 +46,7 @@ absl::StatusOr<Sections> ReadSections(const Config& config, const std::string& v
     if (config.Variable("HOME").empty()) return Sections();
     path.replace(0, 1, config.Variable("HOME"));
   }
-  const absl::StatusOr<std::string> text = ReadTextFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> text = ReadTextFile(path);
   if (absl::IsNotFound(text.status())) return Sections();
   UC_RETURN_IF_ERROR(text.status());
   return Annotate(ParseIni(*text), path);
@@ -57,8 +55,7 @@ absl::StatusOr<Sections> ReadSections(const Config& config, const std::string& v
 }  // namespace
 
 std::string ValueOf(const StringMap& strings, const std::string& key) {
-  const auto found = strings.find(key);
-  return found == strings.end() ? "" : found->second;
+  return strings.contains(key) ? strings.at(key) : "";
 }
 
 absl::StatusOr<Sections> ParseIni(absl::string_view text) {
@@ -125,7 +122,7 @@ absl::Status ValidateRegion(const std::string& region) {
   const auto allowed = [](char c) {
     return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-';
   };
-  if (!region.empty() && region.size() <= 40 && std::all_of(region.begin(), region.end(), allowed))
+  if (!region.empty() && region.size() <= 40 && std::ranges::all_of(region, allowed))
     return absl::OkStatus();
   return absl::InvalidArgumentError("a region is written like eu-west-1");
 }

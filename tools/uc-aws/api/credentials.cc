@@ -30,7 +30,7 @@ absl::StatusOr<Credentials> ValidateCredentials(Credentials credentials) {
   if (credentials.key_id.empty() || credentials.secret.empty())
     return absl::InvalidArgumentError("it takes both a key id and a secret key");
   for (const std::string& part : {credentials.key_id, credentials.secret, credentials.token}) {
-    if (!std::all_of(part.begin(), part.end(), absl::ascii_isgraph))
+    if (!std::ranges::all_of(part, absl::ascii_isgraph))
       return absl::InvalidArgumentError("a key or token holds a space or a control character");
   }
   return credentials;

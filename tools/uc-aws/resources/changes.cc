@@ -63,8 +63,7 @@ absl::Status PlanQueue(const ResourceOptions& options, const ObservedResources& 
 
 absl::Status PlanRule(const Owner& owner, const DesiredRule& desired,
                       const ObservedResources& observed, Changes& changes) {
-  const auto rule = std::find_if(observed.rules.begin(), observed.rules.end(),
-                                 [&](const Rule& one) { return one.name == desired.name; });
+  const auto rule = std::ranges::find(observed.rules, desired.name, &Rule::name);
   if (rule == observed.rules.end()) {
     changes.steps.push_back({kCreate, kRule, desired.name});
     changes.steps.push_back({kCreate, kTarget, desired.name});
@@ -116,9 +115,8 @@ absl::Status PlanSwitchedOffRule(const Owner& owner, const std::string& name,
 }
 
 std::vector<Hook>::const_iterator FindHook(const std::vector<Hook>& hooks, const Hook& hook) {
-  return std::find_if(hooks.begin(), hooks.end(), [&](const Hook& one) {
-    return one.group == hook.group && one.name == hook.name;
-  });
+  return std::ranges::find_if(
+      hooks, [&](const Hook& one) { return one.group == hook.group && one.name == hook.name; });
 }
 
 void PlanHookDeletions(const Owner& owner, const std::vector<Hook>& desired,

@@ -36,8 +36,7 @@ std::string Digest(const std::string& text) { return Sha256Hex(text).substr(0, 2
 
 bool IsInstanceId(const std::string& id) {
   return absl::StartsWith(id, "i-") && id.size() > 2 && id.size() <= 64 &&
-         std::all_of(id.begin(), id.end(),
-                     [](char c) { return absl::ascii_isalnum(c) || c == '-'; });
+         std::ranges::all_of(id, [](char c) { return absl::ascii_isalnum(c) || c == '-'; });
 }
 
 absl::Status Malformed(const std::string& key) {
@@ -71,8 +70,7 @@ absl::StatusOr<ParsedMessage> ReadAction(const Json& detail, Notice notice, bool
                    notice.instance, Text(detail, "LifecycleActionToken")};
   const LifecycleAction& action = notice.action;
   const auto fits = [](const std::string& text) {
-    return text.size() <= kMaxNameBytes &&
-           std::none_of(text.begin(), text.end(), absl::ascii_iscntrl);
+    return text.size() <= kMaxNameBytes && std::ranges::none_of(text, absl::ascii_iscntrl);
   };
   if (action.group.empty() || !fits(action.group)) return Malformed("AutoScalingGroupName");
   if (action.hook.empty() || !fits(action.hook)) return Malformed("LifecycleHookName");
@@ -143,7 +141,7 @@ ParsedMessage ReadHealth(const Json& event, Notice notice) {
 std::string KindName(Notice::Kind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
 
 absl::StatusOr<Notice::Kind> ParseKind(const std::string& name) {
-  const auto* found = std::find(kKindNames.begin(), kKindNames.end(), name);
+  const auto* found = std::ranges::find(kKindNames, name);
   if (found == kKindNames.end()) return absl::InvalidArgumentError("no kind " + Excerpt(name));
   return static_cast<Notice::Kind>(found - kKindNames.begin());
 }

@@ -172,9 +172,7 @@ Record WithNotice(Record record, const Notice& notice, absl::Time now) {
     const auto weight = [](const Entry& entry) {
       return entry.closed ? 0 : entry.Pending() ? 2 : 1;
     };
-    record.entries.erase(
-        std::min_element(record.entries.begin(), record.entries.end(),
-                         [&](const Entry& a, const Entry& b) { return weight(a) < weight(b); }));
+    record.entries.erase(std::ranges::min_element(record.entries, {}, weight));
   }
   record.entries.push_back(added);
   return record;

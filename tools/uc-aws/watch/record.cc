@@ -43,18 +43,14 @@ void Load(const Json& json, const char* key, absl::Time& time) {
 }  // namespace
 
 const Entry* Record::Find(const std::string& notice_id) const {
-  const auto found = std::find_if(entries.begin(), entries.end(),
-                                  [&](const Entry& entry) { return entry.notice.id == notice_id; });
+  const auto found = std::ranges::find_if(
+      entries, [&](const Entry& entry) { return entry.notice.id == notice_id; });
   return found == entries.end() ? nullptr : &*found;
 }
 
-bool Record::Pending() const {
-  return std::any_of(entries.begin(), entries.end(), std::mem_fn(&Entry::Pending));
-}
+bool Record::Pending() const { return std::ranges::any_of(entries, &Entry::Pending); }
 
-bool Record::Closed() const {
-  return std::all_of(entries.begin(), entries.end(), std::mem_fn(&Entry::closed));
-}
+bool Record::Closed() const { return std::ranges::all_of(entries, &Entry::closed); }
 
 std::string EncodeRecord(const Record& record) {
   Json json = {{"watcher", record.watcher},

@@ -281,8 +281,8 @@ std::vector<Entry> RecordController::ClaimedPendingActions() const {
 }
 
 bool RecordController::AnyRecordClaimed() const {
-  return std::any_of(instances_.begin(), instances_.end(),
-                     [](const auto& state) { return !state.second.record.watcher.empty(); });
+  return std::ranges::any_of(
+      instances_, [](const auto& state) { return !state.second.record.watcher.empty(); });
 }
 
 std::string RecordController::LogPrefix(const std::string& instance) const {

@@ -88,9 +88,8 @@ void Watcher::Accept(const Message& message) {
 }
 
 absl::Duration Watcher::Tick() {
-  const bool has_new_notices =
-      std::any_of(in_flight_.begin(), in_flight_.end(),
-                  [](const auto& in_flight) { return !in_flight.second.unrecorded.empty(); });
+  const bool has_new_notices = std::ranges::any_of(
+      in_flight_, [](const auto& in_flight) { return !in_flight.second.unrecorded.empty(); });
   const absl::Status refreshed = records_.Refresh(has_new_notices);
   if (refreshed.ok()) {
     for (auto& [id, in_flight] : in_flight_) RecordNotices(in_flight);

@@ -24,8 +24,7 @@ std::string LowerCase(std::string text) {
 }  // namespace
 
 std::string Request::Header(const std::string& name) const {
-  const auto found = headers.find(name);
-  return found == headers.end() ? "" : found->second;
+  return headers.contains(name) ? headers.at(name) : "";
 }
 
 Connection::~Connection() { close(socket_); }
