@@ -210,7 +210,7 @@ Key MountKeys() {
                          Text("recursive").OneOf({"enabled", "disabled", "writable", "readonly"}),
                          Text("selinux").OneOf({"z", "Z"}),
                          Bool("x-everywhere")
-                             .Note("every machine has the path, so it ties to none"),
+                             .Note("every machine has the path, so the service may run on any"),
                      }),
                  Section("volume", {Pairs("labels"), Bool("nocopy"), Text("subpath")}),
                  Section("tmpfs",

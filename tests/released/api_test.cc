@@ -56,6 +56,7 @@ std::string WithCurrentNames(const std::string& fact) {
                                     {".order =", ".command ="},
                                     {".refused_life =", ".refused_generation ="},
                                     {".seats =", ".members ="},
+                                    {"one of _refused_life", "one of _refused_generation"},
                                     {"one of order", "one of command"}});
 }
 
