@@ -15,6 +15,9 @@ namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kDelayAfterError = absl::Seconds(2);
+// After a run shorter than the window, a restart waits, twice as long each time in a row.
+constexpr absl::Duration kFirstRestartDelay = absl::Milliseconds(200);
+constexpr absl::Duration kMaxRestartDelay = absl::Seconds(30);
 constexpr absl::Duration kDefaultRestartWindow = absl::Seconds(10);
 // How long the other machines get to unroute an unhealthy replica before it is stopped.
 constexpr absl::Duration kUnrouteTime = absl::Seconds(1);
@@ -45,8 +48,8 @@ bool WasCutShort(const absl::Status& status) {
 absl::Duration RestartDelay(const v1::RestartPolicy& policy, uint32_t attempts) {
   const absl::Duration back_off = attempts == 0
                                       ? absl::ZeroDuration()
-                                      : absl::Milliseconds(100) * (1 << std::min(attempts, 10U));
-  return std::max(FromProto(policy.delay()), std::min(back_off, absl::Seconds(30)));
+                                      : kFirstRestartDelay * (1 << std::min(attempts - 1, 10U));
+  return std::max(FromProto(policy.delay()), std::min(back_off, kMaxRestartDelay));
 }
 
 // One decision. The class only spares its functions from passing the same three arguments around.

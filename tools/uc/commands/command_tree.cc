@@ -1,6 +1,6 @@
 // Registers every command, in the order in which the help lists them.
 //
-// To add a command, write commands/GROUP/NAME.cc after the pattern of commands/secret/share.cc, and
+// To add a command, write commands/GROUP/NAME.cc after the pattern of commands/secret/ls.cc, and
 // add one UC_COMMAND line here. Its help, manual page and completion follow from its declaration.
 #include "tools/uc/framework/syntax.h"
 
