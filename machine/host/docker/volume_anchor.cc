@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/crypto.h"
 #include "base/files.h"
@@ -10,12 +9,10 @@
 #include "base/status.h"
 #include "machine/host/docker/anchor_names.h"
 #include "machine/host/docker/engine.h"
-#include "machine/host/docker/wire.h"
 
 namespace uc::docker {
 namespace {
 
-constexpr absl::Duration kAnchorTimeout = absl::Minutes(2);
 constexpr size_t kEmptyTarBytes = 1024;
 
 std::string AnchorBody(const std::set<std::string>& volumes) {
@@ -50,14 +47,6 @@ std::string AnchorBody(const std::set<std::string>& volumes) {
       .dump();
 }
 
-HttpRequest AnchorRequest(std::string method, std::string path, std::string body = "") {
-  return {.method = std::move(method),
-          .url = std::move(path),
-          .headers = {"Content-Type: application/json", "Expect:"},
-          .body = std::move(body),
-          .timeout = kAnchorTimeout};
-}
-
 }  // namespace
 
 absl::Status VolumeAnchor::Protect(const std::set<std::string>& volumes) {
@@ -66,10 +55,7 @@ absl::Status VolumeAnchor::Protect(const std::set<std::string>& volumes) {
 }
 
 absl::Status VolumeAnchor::RemoveVolume(const std::string& volume, absl::Duration timeout) {
-  const auto remove = [&] {
-    return send_({.method = "DELETE", .url = "/volumes/" + UrlEncode(volume), .timeout = timeout})
-        .status();
-  };
+  const auto remove = [&] { return api_.Delete("/volumes/" + UrlEncode(volume), timeout); };
   const absl::MutexLock lock(&mutex_);
   absl::Status removed = remove();
   if (!absl::IsFailedPrecondition(removed)) return removed;
@@ -90,18 +76,18 @@ absl::Status VolumeAnchor::RemoveVolume(const std::string& volume, absl::Duratio
 
 absl::StatusOr<VolumeAnchor::Containers> VolumeAnchor::List() const {
   const std::string filters = nlohmann::json({{"label", {kAnchorLabel}}}).dump();
-  UC_ASSIGN_OR_RETURN(const std::string body,
-                      send_({.url = "/containers/json?all=1&filters=" + UrlEncode(filters)}));
-  UC_ASSIGN_OR_RETURN(const std::vector<ListedContainer> listed, ParseContainerList(body));
+  UC_ASSIGN_OR_RETURN(
+      const std::vector<ListedContainer> listed,
+      api_.Get("/containers/json?all=1&filters=" + UrlEncode(filters), ParseContainerList));
   Containers anchors;
-  for (const ListedContainer& one : listed) anchors[one.name] = {one.running, one.volumes};
+  for (const ListedContainer& one : listed) anchors[one.name] = one;
   return anchors;
 }
 
 absl::Status VolumeAnchor::Replace(const std::set<std::string>& volumes) {
   std::set<std::string> wanted;
   if (!volumes.empty()) {
-    UC_ASSIGN_OR_RETURN(const std::string body, send_({.url = "/volumes"}));
+    UC_ASSIGN_OR_RETURN(const std::string body, api_.Send({.url = "/volumes"}));
     UC_ASSIGN_OR_RETURN(const std::vector<Engine::Volume> existing, ParseVolumes(body, "[]"));
     for (const Engine::Volume& one : existing) {
       // Only plain local volumes are anchored. A prune spares the other kinds, and mounting them
@@ -116,9 +102,8 @@ absl::Status VolumeAnchor::Replace(const std::set<std::string>& volumes) {
   UC_ASSIGN_OR_RETURN(Containers anchors, List());
   if (!anchors.contains(name)) UC_RETURN_IF_ERROR(Create(name, wanted));
   if (!anchors[name].running) {
-    const std::string path = "/containers/" + name;
-    const absl::Status started = send_(AnchorRequest("POST", path + "/start")).status();
-    if (!started.ok()) send_(AnchorRequest("DELETE", path + "?force=1")).IgnoreError();
+    const absl::Status started = api_.Post(ContainerPath(name, "/start")).status();
+    if (!started.ok()) api_.Delete(ContainerPath(name, "?force=1")).IgnoreError();
     UC_RETURN_IF_ERROR(started);
   }
   return anchors.size() == 1 ? absl::OkStatus() : RemoveAllBut(name);
@@ -126,25 +111,25 @@ absl::Status VolumeAnchor::Replace(const std::set<std::string>& volumes) {
 
 absl::Status VolumeAnchor::Create(const std::string& name,
                                   const std::set<std::string>& volumes) const {
-  const HttpRequest create =
-      AnchorRequest("POST", "/containers/create?name=" + name, AnchorBody(volumes));
-  absl::Status created = send_(create).status();
+  const auto create = [&] {
+    return api_.Post("/containers/create?name=" + name, AnchorBody(volumes)).status();
+  };
+  absl::Status created = create();
   if (!absl::IsNotFound(created)) return created;
-  UC_RETURN_IF_ERROR(send_({.method = "POST",
-                            .url = "/images/create?fromSrc=-&repo=" + UrlEncode(kAnchorImage),
-                            .headers = {"Content-Type: application/x-tar", "Expect:"},
-                            .body = std::string(kEmptyTarBytes, '\0'),
-                            .timeout = kAnchorTimeout})
+  UC_RETURN_IF_ERROR(api_.Send({.method = "POST",
+                                .url = "/images/create?fromSrc=-&repo=" + UrlEncode(kAnchorImage),
+                                .headers = {kTarType, "Expect:"},
+                                .body = std::string(kEmptyTarBytes, '\0'),
+                                .timeout = kChangeTimeout})
                          .status());
-  return send_(create).status();
+  return create();
 }
 
 absl::Status VolumeAnchor::RemoveAllBut(const std::string& kept) const {
   UC_ASSIGN_OR_RETURN(const Containers anchors, List());
   for (const auto& [name, anchor] : anchors) {
     if (name == kept) continue;
-    const absl::Status removed =
-        send_(AnchorRequest("DELETE", "/containers/" + UrlEncode(name) + "?force=1")).status();
+    const absl::Status removed = api_.Delete(ContainerPath(name, "?force=1"));
     if (!absl::IsNotFound(removed)) UC_RETURN_IF_ERROR(removed);
   }
   return absl::OkStatus();

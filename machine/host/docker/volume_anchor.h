@@ -4,15 +4,14 @@
 // runs the machine's own `sleep` on an empty image, and so needs no registry.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <set>
 #include <string>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "base/http/http.h"
+#include "machine/host/docker/api.h"
+#include "machine/host/docker/wire.h"
 
 namespace uc::docker {
 
@@ -20,10 +19,7 @@ namespace uc::docker {
 // survives a restart of the daemon. Thread-safe.
 class VolumeAnchor {
  public:
-  // Sends a request whose `url` is a path of the API, and returns the body of a success.
-  using Send = std::function<absl::StatusOr<std::string>(HttpRequest)>;
-
-  explicit VolumeAnchor(Send send) : send_(std::move(send)) {}
+  explicit VolumeAnchor(Api& api) : api_(api) {}
 
   // Implements Engine::ProtectVolumes. The new anchor is running before the old one is removed.
   absl::Status Protect(const std::set<std::string>& volumes);
@@ -32,19 +28,15 @@ class VolumeAnchor {
   absl::Status RemoveVolume(const std::string& volume, absl::Duration timeout);
 
  private:
-  struct Container {
-    bool running = false;
-    std::set<std::string> volumes;
-  };
   // Anchor containers, by name.
-  using Containers = std::map<std::string, Container>;
+  using Containers = std::map<std::string, ListedContainer>;
 
   absl::StatusOr<Containers> List() const;
   absl::Status Replace(const std::set<std::string>& volumes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Create(const std::string& name, const std::set<std::string>& volumes) const;
   absl::Status RemoveAllBut(const std::string& kept) const;
 
-  const Send send_;
+  Api& api_;
   // Docker creates any missing volume that a new container names. This mutex keeps a volume from
   // being removed while an anchor is being created.
   absl::Mutex mutex_;
