@@ -97,8 +97,7 @@ EtcdMember::EtcdMember(store::EtcdStore& store, sqlite::Database& database, stor
       database_(database),
       mirror_(mirror),
       options_(std::move(options)),
-      connected_at_(options_.now()),
-      next_defragment_(options_.now() + kDefragmentInterval),
+      next_defragment_(absl::Now() + kDefragmentInterval),
       worker_([this](const Cancellation&) {
         UpdateClientAddresses();
         LogIfError("running this machine's part of the store", Reconcile());
@@ -113,8 +112,8 @@ void EtcdMember::UpdateClientAddresses() {
                      ClientAddress(machine));
   };
   mirror_.Read([&](const store::ClusterView& view) {
-    if (view.connected) connected_at_ = options_.now();
-    const bool lost = options_.now() - connected_at_ > kStoreLostTimeout;
+    if (view.connected) connected_at_ = absl::Now();
+    const bool lost = absl::Now() - connected_at_ > kStoreLostTimeout;
     const bool use_saved_machines =
         view.settings.Get("").epoch().id() != options_.membership.cluster().epoch().id() ||
         view.etcd_members.rows.empty();
@@ -187,8 +186,8 @@ absl::Status EtcdMember::StartAsLearner(const v1::EtcdMembers::Member& member) {
 }
 
 absl::Status EtcdMember::Defragment(uint64_t member_id) {
-  if (options_.now() < next_defragment_) return absl::OkStatus();
-  next_defragment_ = options_.now() + kDefragmentInterval;
+  if (absl::Now() < next_defragment_) return absl::OkStatus();
+  next_defragment_ = absl::Now() + kDefragmentInterval;
   const std::string address = ClientAddress(options_.machine);
   UC_ASSIGN_OR_RETURN(const store::EtcdStore::Health health, store_.Inspect(address));
   if (health.file_bytes <

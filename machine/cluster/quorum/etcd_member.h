@@ -26,7 +26,6 @@ class EtcdMember {
     v1::LocalMembership membership;
     // Removes a member from etcd: see VoterManager::RemoveMember.
     std::function<absl::Status(uint64_t member_id)> remove_member;
-    std::function<absl::Time()> now = absl::Now;
   };
 
   // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on
@@ -55,7 +54,7 @@ class EtcdMember {
 
   // Only the worker thread uses these fields.
   std::unique_ptr<process::ManagedProcess> etcd_;
-  absl::Time connected_at_;
+  absl::Time connected_at_ = absl::Now();
   absl::Time next_defragment_;
 
   Worker worker_;

@@ -62,7 +62,6 @@ class CaddyIngress final : public Ingress {
   explicit CaddyIngress(Options options)
       : folders_(std::move(options.folders)),
         dns_address_(options.dns_address),
-        now_(std::move(options.now)),
         admin_socket_(RunFolder(folders_) + "/admin.sock"),
         config_path_(RunFolder(folders_) + "/config.json"),
         startup_config_path_(RunFolder(folders_) + "/bare.json"),
@@ -209,23 +208,19 @@ class CaddyIngress final : public Ingress {
   absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
     Listeners listeners = ListenersFor(desired_);
     absl::Status status = CheckSites(desired_, listeners);
-    const bool chosen = ChooseSnippets();
+    const bool choose = absl::Now() >= retry_snippets_at_;
+    if (choose) {
+      snippets_.Choose(desired_.snippets);
+      retry_snippets_at_ =
+          snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
+    }
     if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
-    if (!chosen && load_status_.ok() && listeners == listeners_) return status;
+    if (!choose && load_status_.ok() && listeners == listeners_) return status;
     status.Update(DropTakenPorts(listeners));
     load_status_ = Configure(listeners);
     // Caddy may have refused a snippet that it accepted earlier.
     if (absl::IsFailedPrecondition(load_status_)) retry_snippets_at_ = absl::InfinitePast();
     return load_status_.ok() ? status : load_status_;
-  }
-
-  // Chooses the snippets to serve, if they have changed or a retry is due. Returns whether it did.
-  bool ChooseSnippets() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    if (now_() < retry_snippets_at_) return false;
-    snippets_.Choose(desired_.snippets);
-    retry_snippets_at_ =
-        snippets_.problems().empty() ? absl::InfiniteFuture() : now_() + kSnippetRetryDelay;
-    return true;
   }
 
   absl::StatusOr<std::unique_ptr<process::ManagedProcess>> StartProcess() {
@@ -350,7 +345,6 @@ class CaddyIngress final : public Ingress {
 
   const process::Folders folders_;
   const Ipv4Address dns_address_;
-  const std::function<absl::Time()> now_;
   const std::string admin_socket_;
   // The file with the configuration in force, which is only for people to read, and the file that
   // Caddy starts with.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -37,8 +36,6 @@ class Ingress {
     // The address on which the DnsServer listens.
     Ipv4Address dns_address;
     std::shared_ptr<const routes::RoutingTable> routes;
-    // The clock by which rejected snippets are tried again.
-    std::function<absl::Time()> now = absl::Now;
   };
 
   struct Description {

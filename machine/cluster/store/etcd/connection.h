@@ -46,15 +46,15 @@ class EtcdConnection {
   // gets `allowance` as extra time, for a large request or response.
   absl::Status Call(const Attempt& attempt, absl::Duration allowance = absl::ZeroDuration());
 
-  template <typename Service, typename Request, typename Response>
-  absl::StatusOr<Response> Call(grpc::Status (Service::Stub::*method)(grpc::ClientContext*,
-                                                                      const Request&, Response*),
+  template <typename Stub, typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
                                 const Request& request,
                                 absl::Duration allowance = absl::ZeroDuration()) {
     Response response;
     const absl::Status status = Call(
         [&](const auto& channel, grpc::ClientContext& context) {
-          return (Service::NewStub(channel).get()->*method)(&context, request, &response);
+          return (Stub(channel).*method)(&context, request, &response);
         },
         allowance);
     if (!status.ok()) return status;

@@ -102,7 +102,7 @@ absl::StatusOr<Store::Listing> EtcdStore::List() {
   // This short call also finds a member that answers.
   UC_ASSIGN_OR_RETURN(listing.revision, Revision());
   for (Pager pager; !pager.done();) {
-    absl::StatusOr<pb::RangeResponse> page = connection_->Call<pb::KV>(
+    absl::StatusOr<pb::RangeResponse> page = connection_->Call(
         &pb::KV::Stub::Range, ToRequest(pager.Next(), listing.revision), kPageTimeout);
     if (absl::IsResourceExhausted(page.status()) && pager.Shrink()) continue;
     UC_RETURN_IF_ERROR(page.status());
@@ -120,8 +120,7 @@ absl::StatusOr<int64_t> EtcdStore::Revision() {
   pb::RangeRequest request;
   request.set_key(Unbounded());
   request.set_count_only(true);
-  UC_ASSIGN_OR_RETURN(const auto response,
-                      connection_->Call<pb::KV>(&pb::KV::Stub::Range, request));
+  UC_ASSIGN_OR_RETURN(const auto response, connection_->Call(&pb::KV::Stub::Range, request));
   return response.header().revision();
 }
 
@@ -129,7 +128,7 @@ absl::StatusOr<int64_t> EtcdStore::Commit(const Transaction& transaction) {
   const pb::TxnRequest request = ToRequest(transaction);
   const absl::Duration allowance = kTimePerMegabyte * request.ByteSizeLong() / (1 << 20);
   UC_ASSIGN_OR_RETURN(const auto response,
-                      connection_->Call<pb::KV>(&pb::KV::Stub::Txn, request, allowance));
+                      connection_->Call(&pb::KV::Stub::Txn, request, allowance));
   if (!response.succeeded()) return absl::AbortedError("the cluster changed at the same moment");
   return response.header().revision();
 }
@@ -179,8 +178,7 @@ absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const W
 absl::StatusOr<int64_t> EtcdStore::GrantLease(absl::Duration lifetime) {
   pb::LeaseGrantRequest request;
   request.set_ttl(absl::ToInt64Seconds(lifetime));
-  UC_ASSIGN_OR_RETURN(const auto lease,
-                      connection_->Call<pb::Lease>(&pb::Lease::Stub::LeaseGrant, request));
+  UC_ASSIGN_OR_RETURN(const auto lease, connection_->Call(&pb::Lease::Stub::LeaseGrant, request));
   return lease.id();
 }
 
@@ -197,15 +195,14 @@ absl::Status EtcdStore::RenewLease(int64_t lease) {
 }
 
 absl::Status EtcdStore::RevokeLease(int64_t lease) {
-  return connection_->Call<pb::Lease>(&pb::Lease::Stub::LeaseRevoke, WithId<pb::LeaseId>(lease))
-      .status();
+  return connection_->Call(&pb::Lease::Stub::LeaseRevoke, WithId<pb::LeaseId>(lease)).status();
 }
 
 absl::StatusOr<std::vector<EtcdStore::Member>> EtcdStore::Members() {
   // A member lists only the changes that it has applied. A consistent read makes it catch up first.
   UC_RETURN_IF_ERROR(Revision().status());
-  UC_ASSIGN_OR_RETURN(const auto response, connection_->Call<pb::Cluster>(
-                                               &pb::Cluster::Stub::MemberList, pb::Nothing()));
+  UC_ASSIGN_OR_RETURN(const auto response,
+                      connection_->Call(&pb::Cluster::Stub::MemberList, pb::Nothing()));
   std::vector<Member> members;
   for (const pb::Member& member : response.members()) {
     members.push_back({.id = member.id(),
@@ -220,20 +217,17 @@ absl::Status EtcdStore::AddLearner(const std::string& peer_url) {
   pb::MemberAddRequest request;
   request.add_peer_urls(peer_url);
   request.set_is_learner(true);
-  return connection_->Call<pb::Cluster>(&pb::Cluster::Stub::MemberAdd, request).status();
+  return connection_->Call(&pb::Cluster::Stub::MemberAdd, request).status();
 }
 
 absl::Status EtcdStore::Promote(uint64_t member_id) {
-  return connection_
-      ->Call<pb::Cluster>(&pb::Cluster::Stub::MemberPromote, WithId<pb::MemberId>(member_id))
+  return connection_->Call(&pb::Cluster::Stub::MemberPromote, WithId<pb::MemberId>(member_id))
       .status();
 }
 
 absl::Status EtcdStore::RemoveMember(uint64_t member_id) {
   const absl::Status status =
-      connection_
-          ->Call<pb::Cluster>(&pb::Cluster::Stub::MemberRemove, WithId<pb::MemberId>(member_id))
-          .status();
+      connection_->Call(&pb::Cluster::Stub::MemberRemove, WithId<pb::MemberId>(member_id)).status();
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
@@ -262,7 +256,7 @@ absl::Status EtcdStore::ClearSpaceAlarm(uint64_t member_id) {
   request.set_action(pb::AlarmRequest::DEACTIVATE);
   request.set_member_id(member_id);
   request.set_alarm(pb::NOSPACE);
-  return connection_->Call<pb::Maintenance>(&pb::Maintenance::Stub::Alarm, request).status();
+  return connection_->Call(&pb::Maintenance::Stub::Alarm, request).status();
 }
 
 }  // namespace uc::store
