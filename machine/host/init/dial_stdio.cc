@@ -1,4 +1,3 @@
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <array>
@@ -9,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/host/init/service.h"
+#include "machine/host/process/await_ready.h"
 #include "machine/host/process/sockets.h"
 
 namespace uc::init {
@@ -28,13 +28,9 @@ absl::Status ExplainConnectError(const absl::Status& failure, const std::string&
 }
 
 // Returns when either end is closed, or once `stop_event` is readable.
-void CopyUntilClosed(int from, int to, int stop_event) {
+void CopyUntilClosed(int from, int to, const Fd& stop_event) {
   std::array<char, 65536> buffer;
-  while (true) {
-    std::array<pollfd, 2> events = {
-        {{.fd = from, .events = POLLIN}, {.fd = stop_event, .events = POLLIN}}};
-    if (poll(events.data(), events.size(), -1) < 0) continue;
-    if (events[1].revents != 0) return;
+  while (process::AwaitReady(from, POLLIN, stop_event)) {
     const ssize_t count = read(from, buffer.data(), buffer.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (count <= 0 || !WriteAll(to, {buffer.data(), static_cast<size_t>(count)}).ok()) return;
@@ -53,10 +49,10 @@ absl::Status DialStdio(const std::string& socket_path, int input, int output) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 
   std::thread requests([&] {
-    CopyUntilClosed(input, daemon->get(), stop_event.get());
+    CopyUntilClosed(input, daemon->get(), stop_event);
     shutdown(daemon->get(), SHUT_WR);
   });
-  CopyUntilClosed(daemon->get(), output, stop_event.get());
+  CopyUntilClosed(daemon->get(), output, stop_event);
   eventfd_write(stop_event.get(), 1);
   shutdown(daemon->get(), SHUT_RDWR);
   requests.join();

@@ -1,10 +1,8 @@
 #include "machine/host/process/managed_process.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <optional>
 #include <utility>
@@ -15,6 +13,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "base/threads.h"
+#include "machine/host/process/await_ready.h"
 #include "machine/host/process/log_file.h"
 #include "machine/host/process/process_handle.h"
 #include "machine/host/process/process_runs.h"
@@ -25,7 +24,7 @@ namespace {
 constexpr absl::Duration kQuickExit = absl::Seconds(10);
 constexpr absl::Duration kTerminationGrace = absl::Seconds(10);
 constexpr absl::Duration kFatalExitBackOff = absl::Seconds(30);
-constexpr int kTrimEveryMs = 5000;
+constexpr absl::Duration kTrimInterval = absl::Seconds(5);
 
 std::string PidFile(const std::string& name, const std::string& run_folder) {
   return absl::StrCat(run_folder, "/", name, ".pid");
@@ -97,11 +96,10 @@ class WatchedProcess final : public ManagedProcess {
   // Waits until no process is running and returns true, or returns false when told to stop.
   bool AwaitExit(const Cancellation& stopping) {
     while (process_ && !stopping.cancelled()) {
-      std::array<pollfd, 2> events = {
-          {{.fd = process_->fd(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
-      poll(events.data(), events.size(), kTrimEveryMs);
+      const bool exited =
+          AwaitReady(process_->fd(), POLLIN, stop_event_, absl::Now() + kTrimInterval);
       LogIfError("trimming a log", log_.Trim());
-      if (events[0].revents != 0) {
+      if (exited) {
         pid_ = 0;
         const std::string exit_reason = process_->Reap();
         LogWarning(options_.name, " ", exit_reason);

@@ -11,7 +11,6 @@
 #include <climits>
 #include <csignal>
 #include <filesystem>
-#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"

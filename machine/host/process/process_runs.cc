@@ -1,6 +1,5 @@
 #include "machine/host/process/process_runs.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -11,14 +10,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "machine/host/process/await_ready.h"
 
 namespace uc::process {
 namespace {
 
-constexpr int kPollIntervalMs = 2000;
+constexpr absl::Duration kPollInterval = absl::Seconds(2);
 
 std::string ExitFile(const std::string& name, const std::string& run_folder) {
   return absl::StrCat(run_folder, "/", name, ".end");
@@ -66,10 +67,9 @@ void WatchRuns(const std::string& run_folder, const std::function<void()>& on_ch
       stop.valid() && inotify_add_watch(changes.get(), run_folder.c_str(),
                                         IN_CLOSE_WRITE | IN_MOVED_TO | IN_DELETE) >= 0;
   while (!cancellation.cancelled()) {
-    std::array<pollfd, 2> events = {
-        {{.fd = changes.get(), .events = POLLIN}, {.fd = stop.get(), .events = POLLIN}}};
     on_change();
-    poll(events.data(), events.size(), watched ? -1 : kPollIntervalMs);
+    AwaitReady(changes.get(), POLLIN, stop,
+               watched ? absl::InfiniteFuture() : absl::Now() + kPollInterval);
     for (std::array<char, 4096> unread = {};
          read(changes.get(), unread.data(), unread.size()) > 0;) {
     }

@@ -77,13 +77,13 @@ std::optional<std::string> Forwarder::Forward(absl::string_view query, Transport
 
 size_t Forwarder::Preferred() {
   const absl::MutexLock lock(&mutex_);
-  return now_() < preferred_until_ ? preferred_ : 0;
+  return absl::Now() < preferred_until_ ? preferred_ : 0;
 }
 
 void Forwarder::Prefer(size_t index) {
   const absl::MutexLock lock(&mutex_);
   preferred_ = index;
-  preferred_until_ = now_() + kPreferenceDuration;
+  preferred_until_ = absl::Now() + kPreferenceDuration;
 }
 
 }  // namespace uc::dns

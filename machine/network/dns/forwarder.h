@@ -1,7 +1,6 @@
 // Forwards DNS queries for names outside the cluster to the host's resolvers.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -9,7 +8,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "base/fd.h"
 #include "base/ipv4.h"
 #include "machine/network/dns/message.h"
@@ -24,12 +23,8 @@ std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Add
 // Thread-safe.
 class Forwarder {
  public:
-  Forwarder(std::string resolv_conf_path, Ipv4Address self, const Fd& stop_event,
-            std::function<absl::Time()> now = absl::Now)
-      : resolv_conf_path_(std::move(resolv_conf_path)),
-        self_(self),
-        stop_event_(stop_event),
-        now_(std::move(now)) {}
+  Forwarder(std::string resolv_conf_path, Ipv4Address self, const Fd& stop_event)
+      : resolv_conf_path_(std::move(resolv_conf_path)), self_(self), stop_event_(stop_event) {}
 
   // Returns a resolver's reply, or nothing if no resolver replied. Blocks for less than the four
   // seconds that Docker's resolver waits.
@@ -43,8 +38,7 @@ class Forwarder {
   const std::string resolv_conf_path_;
   const Ipv4Address self_;
   const Fd& stop_event_;
-  // The clock by which a preference ends.
-  const std::function<absl::Time()> now_;
+
   absl::Mutex mutex_;
   size_t preferred_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Time preferred_until_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();

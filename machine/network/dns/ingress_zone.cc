@@ -32,6 +32,14 @@ Answer AddressOfBackend(absl::string_view label, RecordType type) {
   return {.addresses = {*address}};
 }
 
+std::vector<routes::Backend> NextBackends(const std::vector<routes::Backend>& backends,
+                                          size_t& next) {
+  std::vector<routes::Backend> chosen(
+      std::min(backends.size(), IngressZone::kMaxBackendsPerAnswer));
+  for (routes::Backend& backend : chosen) backend = backends[next++ % backends.size()];
+  return chosen;
+}
+
 }  // namespace
 
 std::string SiteQuestion(bool https, uint16_t port, absl::string_view hostname) {
@@ -78,21 +86,14 @@ IngressZone::IngressZone(const routes::RoutingTable& routes) {
   }
 }
 
-std::optional<Answer> IngressZone::Resolve(const Question& question, Ipv4Address /*client*/) {
+Answer IngressZone::Resolve(const Question& question) {
   absl::string_view name = question.name;
-  if (!IsInIngressZone(name)) return Answer{.code = ResponseCode::kNoSuchName};
+  if (!IsInIngressZone(name)) return {.code = ResponseCode::kNoSuchName};
   if (absl::ConsumeSuffix(&name, kBackendZone)) return AddressOfBackend(name, question.type);
   if (question.type == RecordType::kSrv) return AnswerForSite(question.name);
-  if (question.type != RecordType::kA) return Answer();
-  if (absl::EndsWith(name, kPoolLookupZone)) return Answer{.addresses = {kAlwaysOkBackend.address}};
+  if (question.type != RecordType::kA) return {};
+  if (absl::EndsWith(name, kPoolLookupZone)) return {.addresses = {kAlwaysOkBackend.address}};
   return AnswerForPool(name);
-}
-
-std::vector<routes::Backend> IngressZone::NextBackends(const std::vector<routes::Backend>& backends,
-                                                       size_t& next) {
-  std::vector<routes::Backend> chosen(std::min(backends.size(), kMaxBackendsPerAnswer));
-  for (routes::Backend& backend : chosen) backend = backends[next++ % backends.size()];
-  return chosen;
 }
 
 Answer IngressZone::AnswerForPool(absl::string_view name) {

@@ -6,12 +6,11 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "machine/network/dns/zone.h"
+#include "machine/network/dns/message.h"
 #include "machine/network/routes/ingress_names.h"
 #include "machine/network/routes/routing_table.h"
 
@@ -53,7 +52,7 @@ bool IsInIngressZone(absl::string_view name);
 
 // Answers Caddy's questions from an index of one RoutingTable, and is not thread-safe. A plain HTTP
 // site with an empty hostname gets the requests on its port that no other site claims.
-class IngressZone final : public Zone {
+class IngressZone {
  public:
   // Caddy cannot fall back to TCP, so an answer must fit in a datagram. If a site has more replicas
   // than this, successive answers rotate through them.
@@ -61,7 +60,7 @@ class IngressZone final : public Zone {
 
   explicit IngressZone(const routes::RoutingTable& routes);
 
-  std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
+  Answer Resolve(const Question& question);
 
  private:
   struct Entry {
@@ -69,8 +68,6 @@ class IngressZone final : public Zone {
     size_t next = 0;
   };
 
-  static std::vector<routes::Backend> NextBackends(const std::vector<routes::Backend>& backends,
-                                                   size_t& next);
   Answer AnswerForPool(absl::string_view name);
   Answer AnswerForSite(std::string name);
 

@@ -1,14 +1,11 @@
 #include "machine/network/dns/message_channel.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 
-#include "absl/time/clock.h"
+#include "machine/host/process/await_ready.h"
 
 namespace uc::dns {
 namespace {
@@ -23,18 +20,6 @@ size_t LengthAtStartOf(const std::string& stream) {
 
 }  // namespace
 
-bool AwaitSocket(const Fd& socket, int16_t events, const Fd& stop_event, absl::Time deadline) {
-  while (true) {
-    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
-    if (left <= 0) return false;
-    std::array<pollfd, 2> waits = {
-        {{.fd = socket.get(), .events = events}, {.fd = stop_event.get(), .events = POLLIN}}};
-    if (poll(waits.data(), waits.size(), static_cast<int>(std::min<int64_t>(left, INT_MAX))) > 0) {
-      return waits[1].revents == 0;
-    }
-  }
-}
-
 bool MessageChannel::Send(absl::string_view message, absl::Time deadline) {
   std::string bytes;
   if (transport_ == Transport::kTcp) {
@@ -45,7 +30,8 @@ bool MessageChannel::Send(absl::string_view message, absl::Time deadline) {
     const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent >= 0) {
       bytes.erase(0, sent);
-    } else if (errno != EAGAIN || !AwaitSocket(socket_, POLLOUT, stop_event_, deadline)) {
+    } else if (errno != EAGAIN ||
+               !process::AwaitReady(socket_.get(), POLLOUT, stop_event_, deadline)) {
       return false;
     }
   }
@@ -68,7 +54,7 @@ std::optional<std::string> MessageChannel::Receive(absl::Time deadline) {
 
 bool MessageChannel::ReadMore(absl::Time deadline) {
   std::array<char, UINT16_MAX> buffer;
-  while (AwaitSocket(socket_, POLLIN, stop_event_, deadline)) {
+  while (process::AwaitReady(socket_.get(), POLLIN, stop_event_, deadline)) {
     const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
     if (count < 0 && errno == EAGAIN) continue;
     if (count <= 0) return false;

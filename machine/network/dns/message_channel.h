@@ -13,10 +13,6 @@
 
 namespace uc::dns {
 
-// Waits for the poll(2) `events` on `socket`. Returns false at the deadline, or once `stop_event`
-// is readable.
-bool AwaitSocket(const Fd& socket, int16_t events, const Fd& stop_event, absl::Time deadline);
-
 // Sends and receives whole DNS messages on one connected, non-blocking socket. A call fails on a
 // socket error, at its deadline, or once `stop_event` is readable. `stop_event` must outlive the
 // channel. Not thread-safe.

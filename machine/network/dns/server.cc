@@ -1,11 +1,9 @@
 #include "machine/network/dns/server.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +14,7 @@
 #include "base/status.h"
 #include "base/threads.h"
 #include "machine/host/ports/ports.h"
+#include "machine/host/process/await_ready.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/forwarder.h"
 #include "machine/network/dns/ingress_zone.h"
@@ -60,44 +59,9 @@ absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
   return sockets;
 }
 
-// Builds the IngressZone at the first question, so that the routes are not indexed again for each
-// change in a rollout.
-class LazyIngressZone final : public Zone {
- public:
-  explicit LazyIngressZone(std::shared_ptr<const routes::RoutingTable> routes)
-      : routes_(std::move(routes)) {}
-
-  std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override {
-    if (!zone_) zone_.emplace(*routes_);
-    return zone_->Resolve(question, client);
-  }
-
- private:
-  const std::shared_ptr<const routes::RoutingTable> routes_;
-  std::optional<IngressZone> zone_;
-};
-
-// Makes a Zone safe to query and to replace from several threads.
-class SharedZone {
- public:
-  void Replace(std::unique_ptr<Zone> zone) {
-    const absl::MutexLock lock(&mutex_);
-    zone_.swap(zone);
-  }
-
-  std::optional<Answer> Resolve(const Query& query, Ipv4Address client) {
-    if (query.error_code != ResponseCode::kOk) return Answer{.code = query.error_code};
-    const absl::MutexLock lock(&mutex_);
-    return zone_->Resolve(query.question, client);
-  }
-
- private:
-  absl::Mutex mutex_;
-  std::unique_ptr<Zone> zone_ ABSL_GUARDED_BY(mutex_);
-};
-
 // A query that arrived over UDP, with what is needed to reply to it.
 struct Datagram {
+  void Reply(const Answer& answer) const { Reply(EncodeReply(query, answer, Transport::kUdp)); }
   void Reply(const std::string& reply) const {
     sendto(socket->get(), reply.data(), reply.size(), 0, sender.get(), sender.size());
   }
@@ -127,8 +91,13 @@ class ThreadedServer final : public Server {
   ~ThreadedServer() override { eventfd_write(stop_event_.get(), 1); }
 
   void SetRoutes(std::shared_ptr<const routes::RoutingTable> routes) override {
-    ingress_.Replace(std::make_unique<LazyIngressZone>(routes));
-    services_.Replace(std::make_unique<ServiceZone>(std::move(routes), machine_id_));
+    {
+      const absl::MutexLock lock(&ingress_mutex_);
+      routes_ = routes;
+      ingress_.reset();
+    }
+    const absl::MutexLock lock(&services_mutex_);
+    services_ = std::make_unique<ServiceZone>(std::move(routes), machine_id_);
   }
 
  private:
@@ -136,7 +105,7 @@ class ThreadedServer final : public Server {
   std::optional<Datagram> NextDatagram(SocketIndex index) const {
     const Fd& socket = held_->sockets()[index];
     std::array<char, kMaxUdpQueryBytes> buffer;
-    while (AwaitSocket(socket, POLLIN, stop_event_, absl::InfiniteFuture())) {
+    while (process::AwaitReady(socket.get(), POLLIN, stop_event_)) {
       process::SocketAddress sender;
       const ssize_t size = recvfrom(socket.get(), buffer.data(), buffer.size(), 0,
                                     sender.mutable_get(), sender.mutable_size());
@@ -150,24 +119,28 @@ class ThreadedServer final : public Server {
 
   void ServeIngress() {
     while (const std::optional<Datagram> datagram = NextDatagram(kIngressUdp)) {
-      const Answer answer = ingress_.Resolve(datagram->query, datagram->sender.ipv4())
-                                .value_or(Answer{.code = ResponseCode::kRefused});
-      datagram->Reply(EncodeReply(datagram->query, answer, Transport::kUdp));
+      datagram->Reply(AnswerIngress(datagram->query));
     }
+  }
+
+  Answer AnswerIngress(const Query& query) {
+    if (query.error_code != ResponseCode::kOk) return {.code = query.error_code};
+    const absl::MutexLock lock(&ingress_mutex_);
+    if (!ingress_) ingress_.emplace(*routes_);
+    return ingress_->Resolve(query.question);
   }
 
   void ServeUdp() {
     while (const std::optional<Datagram> datagram = NextDatagram(kServiceUdp)) {
       const Ipv4Address client = datagram->sender.ipv4();
       if (const std::optional<Answer> answer = AnswerLocally(datagram->query, client)) {
-        datagram->Reply(EncodeReply(datagram->query, *answer, Transport::kUdp));
+        datagram->Reply(*answer);
       } else if (const ConcurrencyLimit::Permit permit = forwards_.TryAcquire(client)) {
         tasks_.Run([this, permit, request = *datagram](const Cancellation&) {
           request.Reply(Forward(request.query, request.wire, Transport::kUdp));
         });
       } else {
-        datagram->Reply(EncodeReply(datagram->query, RefuseOverLimit(client, "forwarded queries"),
-                                    Transport::kUdp));
+        datagram->Reply(RefuseOverLimit(client, "forwarded queries"));
       }
     }
   }
@@ -199,7 +172,9 @@ class ThreadedServer final : public Server {
   // Returns nothing if the query must be forwarded to the host's resolvers.
   std::optional<Answer> AnswerLocally(const Query& query, Ipv4Address client) {
     if (!rate_.Admit(client, absl::Now())) return RefuseOverLimit(client, "queries a second");
-    return services_.Resolve(query, client);
+    if (query.error_code != ResponseCode::kOk) return Answer{.code = query.error_code};
+    const absl::MutexLock lock(&services_mutex_);
+    return services_->Resolve(query.question, client);
   }
 
   static Answer RefuseOverLimit(Ipv4Address client, absl::string_view limit) {
@@ -217,8 +192,13 @@ class ThreadedServer final : public Server {
   const std::string machine_id_;
   const std::unique_ptr<HeldSockets> held_;
   const Fd stop_event_;
-  SharedZone services_;
-  SharedZone ingress_;
+  absl::Mutex services_mutex_;
+  std::unique_ptr<ServiceZone> services_ ABSL_GUARDED_BY(services_mutex_);
+  absl::Mutex ingress_mutex_;
+  std::shared_ptr<const routes::RoutingTable> routes_ ABSL_GUARDED_BY(ingress_mutex_);
+  // The zone is built at the first question, so that the routes are not indexed again for each
+  // change in a rollout.
+  std::optional<IngressZone> ingress_ ABSL_GUARDED_BY(ingress_mutex_);
   Forwarder forwarder_;
   RateLimit rate_;
   ConcurrencyLimit forwards_{kMaxForwards, kMaxForwardsPerClient};

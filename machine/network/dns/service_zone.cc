@@ -41,7 +41,7 @@ std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address
   const auto local = routes_->local_projects.find(client);
   const std::string client_project = local == routes_->local_projects.end() ? "" : local->second;
   absl::string_view name = question.name;
-  if (const Members* members = Find(client_project, name))
+  if (const Members* members = routes_->Find(client_project, question.name))
     return AnswerWith(*members, question.type, *routes_, client);
   if (IsInIngressZone(name)) return Answer{.code = ResponseCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
@@ -70,16 +70,14 @@ std::optional<Answer> ServiceZone::ResolveExternal(Ipv4Address client) const {
   return Answer{.code = ResponseCode::kRefused};
 }
 
-const ServiceZone::Members* ServiceZone::Find(const std::string& project,
-                                              absl::string_view name) const {
-  return routes_->Find(project, std::string(name));
-}
-
 std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& project,
                                                         absl::string_view name, RecordType type) {
-  if (const Members* all = Find(project, name)) return *all;
+  const auto find = [&](absl::string_view rest) {
+    return routes_->Find(project, std::string(rest));
+  };
+  if (const Members* all = find(name)) return *all;
 
-  if (const Members* all = Find(project, absl::StripPrefix(name, "rr."))) {
+  if (const Members* all = find(absl::StripPrefix(name, "rr."))) {
     Members members = *all;
     // Resolvers ask for A and AAAA together. If both advanced the rotation, two replicas would
     // never swap places.
@@ -90,7 +88,7 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
     return members;
   }
 
-  if (const Members* all = Find(project, absl::StripPrefix(name, "nearest."))) {
+  if (const Members* all = find(absl::StripPrefix(name, "nearest."))) {
     Members members = *all;
     std::stable_partition(members.begin(), members.end(),
                           [&](const Member& member) { return member.machine_id == machine_id_; });
@@ -100,7 +98,7 @@ std::optional<ServiceZone::Members> ServiceZone::Select(const std::string& proje
   constexpr absl::string_view kMachineSeparator = ".m.";
   for (size_t at = name.find(kMachineSeparator); at != absl::string_view::npos;
        at = name.find(kMachineSeparator, at + 1)) {
-    const Members* all = Find(project, name.substr(at + kMachineSeparator.size()));
+    const Members* all = find(name.substr(at + kMachineSeparator.size()));
     if (all == nullptr) continue;
     Members members = *all;
     std::erase_if(members, [machine = name.substr(0, at)](const Member& member) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "machine/network/dns/zone.h"
+#include "machine/network/dns/message.h"
 #include "machine/network/routes/routing_table.h"
 
 namespace uc::dns {
@@ -15,12 +15,13 @@ namespace uc::dns {
 // Answers containers' questions for service names, which have the forms NAME and
 // [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal. A name without a project is looked up in the
 // client's own project. Not thread-safe.
-class ServiceZone final : public Zone {
+class ServiceZone {
  public:
   // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
   ServiceZone(std::shared_ptr<const routes::RoutingTable> routes, std::string machine_id);
 
-  std::optional<Answer> Resolve(const Question& question, Ipv4Address client) override;
+  // Returns the answer, or nothing if the question should be forwarded to the host's resolvers.
+  std::optional<Answer> Resolve(const Question& question, Ipv4Address client);
 
  private:
   using Members = std::vector<routes::RoutingTable::Member>;
@@ -28,8 +29,6 @@ class ServiceZone final : public Zone {
   // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
   // which makes Docker ask the container's next name server.
   std::optional<Answer> ResolveExternal(Ipv4Address client) const;
-
-  const Members* Find(const std::string& project, absl::string_view name) const;
 
   // Returns the replicas that `name` selects, in the order that its prefix asks for. Returns
   // nothing if the project has no such name.

@@ -7,7 +7,6 @@
 #include <netinet/in.h>
 
 #include <array>
-#include <cerrno>
 #include <initializer_list>
 #include <memory>
 

@@ -2,27 +2,27 @@
 
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cerrno>
 #include <functional>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "machine/host/ports/ports.h"
+#include "machine/host/process/await_ready.h"
 #include "machine/network/interfaces/interfaces.h"
 
 namespace uc::firewall {
 namespace {
 
 // Legacy iptables sends no notice of changes, so the rules are also checked this often.
-constexpr int kCheckEveryMs = 60'000;
+constexpr absl::Duration kCheckInterval = absl::Minutes(1);
 // Changes come in bursts. This pause bounds the cost on a host whose rules change all the time.
 constexpr absl::Duration kPauseAfterCheck = absl::Seconds(2);
 
@@ -121,24 +121,10 @@ absl::Status Firewall::Remove() {
   return EditIptables(FindIptablesPrograms(), IptablesRemoval);
 }
 
-absl::Status Firewall::SetEvicted(std::vector<Ipv4Prefix> subnets) {
+absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit) {
   const absl::MutexLock lock(&mutex_);
   FirewallPolicy policy = policy_;
-  policy.evicted = std::move(subnets);
-  return policy == policy_ ? absl::OkStatus() : Apply(policy);
-}
-
-absl::Status Firewall::SetPublicPorts(std::vector<uint16_t> ports) {
-  const absl::MutexLock lock(&mutex_);
-  FirewallPolicy policy = policy_;
-  policy.public_ports = std::move(ports);
-  return policy == policy_ ? absl::OkStatus() : Apply(policy);
-}
-
-absl::Status Firewall::SetJoinPort(uint16_t port) {
-  const absl::MutexLock lock(&mutex_);
-  FirewallPolicy policy = policy_;
-  policy.join_port = port;
+  edit(policy);
   return policy == policy_ ? absl::OkStatus() : Apply(policy);
 }
 
@@ -179,9 +165,7 @@ absl::Status Firewall::Apply(const FirewallPolicy& policy) {
 void Firewall::WatchAndRepair(const Cancellation& stopping) {
   const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
   do {
-    std::array<pollfd, 2> events = {
-        {{.fd = changes_.get(), .events = POLLIN}, {.fd = stop_event_.get(), .events = POLLIN}}};
-    poll(events.data(), events.size(), kCheckEveryMs);
+    process::AwaitReady(changes_.get(), POLLIN, stop_event_, absl::Now() + kCheckInterval);
     if (stopping.cancelled()) return;
     DiscardNotifications(changes_);
     LogIfError("repairing the firewall", Repair());

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "base/fd.h"
@@ -25,11 +26,8 @@ class Firewall {
   // Removes all of uc's rules. No Firewall may exist during the call.
   static absl::Status Remove();
 
-  // Each of these setters changes one field of the policy, and runs no program if the value is
-  // already in force.
-  absl::Status SetEvicted(std::vector<Ipv4Prefix> subnets);
-  absl::Status SetPublicPorts(std::vector<uint16_t> ports);
-  absl::Status SetJoinPort(uint16_t port);
+  // Puts the policy in force as `edit` changes it. No program is run if nothing changes.
+  absl::Status EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit);
 
   absl::Status SetPacketRules(const PacketRules& rules);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "absl/time/clock.h"
+#include "base/backoff.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -54,21 +55,18 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(Options options,
       (InterfaceExists() || AddKernelInterface().ok())) {
     return std::make_unique<Device>(std::move(options), nullptr);
   }
-  UC_ASSIGN_OR_RETURN(
-      std::unique_ptr<process::ManagedProcess> process,
-      Annotate(process::ManagedProcess::Start({
-                   .name = kProcessName,
-                   .run_folder = options.folders.run,
-                   .log_folder = options.folders.log,
-                   .argv =
-                       [] {
-                         return std::vector<std::string>{kProcessName, "-f", ports::kMeshInterface};
-                       },
-                   .environment = {{"LOG_LEVEL", "error"}, {"WG_PROCESS_FOREGROUND", "1"}},
-                   .on_restart = std::move(on_restart),
-               }),
-               "this kernel has no WireGuard"));
-  return std::make_unique<Device>(std::move(options), std::move(process));
+  const auto argv = [] {
+    return std::vector<std::string>{kProcessName, "-f", ports::kMeshInterface};
+  };
+  auto process = process::ManagedProcess::Start(
+      {.name = kProcessName,
+       .run_folder = options.folders.run,
+       .log_folder = options.folders.log,
+       .argv = argv,
+       .environment = {{"LOG_LEVEL", "error"}, {"WG_PROCESS_FOREGROUND", "1"}},
+       .on_restart = std::move(on_restart)});
+  UC_RETURN_IF_ERROR(Annotate(process.status(), "this kernel has no WireGuard"));
+  return std::make_unique<Device>(std::move(options), *std::move(process));
 }
 
 absl::Status Device::Remove(const process::Folders& folders) {
@@ -98,15 +96,14 @@ absl::StatusOr<WireGuardState> Device::Restore() const {
 
 absl::StatusOr<WireGuardState> Device::AwaitState() const {
   const absl::Time deadline = absl::Now() + kStartTimeout;
-  for (absl::Duration pause = absl::Milliseconds(5);;
-       pause = std::min(pause * 1.5, absl::Seconds(1))) {
+  for (Backoff backoff(absl::Milliseconds(5), absl::Seconds(1), 1.5);;) {
     absl::StatusOr<WireGuardState> state = ReadWireGuard();
     if (state.ok() || !process_ || absl::IsNotFound(state.status())) return state;
     if (process_->pid() == 0 || absl::Now() > deadline) {
       return absl::UnavailableError(
           absl::StrCat("wireguard-go is not running: ", process_->LastOutput()));
     }
-    absl::SleepFor(pause);
+    absl::SleepFor(backoff.Next());
   }
 }
 

@@ -80,10 +80,12 @@ class WireGuardMesh final : public Mesh {
   }
 
   absl::Status SetPublicPorts(std::vector<uint16_t> ports) override {
-    return firewall_->SetPublicPorts(std::move(ports));
+    return firewall_->EditPolicy([&](auto& policy) { policy.public_ports = ports; });
   }
 
-  absl::Status SetJoinPort(uint16_t port) override { return firewall_->SetJoinPort(port); }
+  absl::Status SetJoinPort(uint16_t port) override {
+    return firewall_->EditPolicy([&](auto& policy) { policy.join_port = port; });
+  }
 
   absl::Status SetPacketRules(const firewall::PacketRules& rules) override {
     return firewall_->SetPacketRules(rules);
@@ -125,7 +127,8 @@ class WireGuardMesh final : public Mesh {
     firewall_->TuneInterfaces();
     // This order ensures that no evicted peer is ever in WireGuard without its firewall rules.
     UC_RETURN_IF_ERROR(RemoveFormerPeers(state));
-    UC_RETURN_IF_ERROR(firewall_->SetEvicted(EvictedSubnets(peers_)));
+    const std::vector<Ipv4Prefix> evicted = EvictedSubnets(peers_);
+    UC_RETURN_IF_ERROR(firewall_->EditPolicy([&](auto& policy) { policy.evicted = evicted; }));
     PeerChanges changes;
     for (const Peer& peer : peers_) ReconcileLink(peer, state, changes);
     UC_RETURN_IF_ERROR(changes.Apply());

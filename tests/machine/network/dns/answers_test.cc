@@ -93,7 +93,7 @@ TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrAdvanceTheRotation) {
 }
 
 std::vector<dns::Answer::Service> ServicesOf(dns::IngressZone& zone, const std::string& name) {
-  return zone.Resolve({name, dns::RecordType::kSrv}, {}).value_or(dns::Answer{}).services;
+  return zone.Resolve({name, dns::RecordType::kSrv}).services;
 }
 
 TEST(NetworksTest, ANameResolvesOnlyForClientsOnASharedNetwork) {
@@ -139,7 +139,7 @@ TEST(IngressZoneTest, EveryQuestionHasABackend) {
     const std::vector<dns::Answer::Service> services = ServicesOf(zone, name);
     ASSERT_EQ(services.size(), 1) << name;
     EXPECT_EQ(services[0].port, backend.port) << name;
-    EXPECT_EQ(Describe(zone.Resolve({services[0].target}, {})), absl::StrCat(backend.address.bits))
+    EXPECT_EQ(Describe(zone.Resolve({services[0].target})), absl::StrCat(backend.address.bits))
         << name;
   }
 }

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/subprocess.h"
+#include "machine/host/process/await_ready.h"
 #include "machine/host/process/process_handle.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/message_channel.h"
@@ -133,7 +134,7 @@ TEST_F(DnsServerTest, ASilentResolverHoldsUpNoClusterName) {
   host_->scratch().Write("resolv.conf", "nameserver 127.0.0.53\n");
   dns::MessageChannel channel = Channel(dns::Transport::kUdp);
   ASSERT_TRUE(channel.Send(QueryFor("elsewhere"), deadline_));
-  ASSERT_TRUE(dns::AwaitSocket(silent, POLLIN, never_, deadline_));
+  ASSERT_TRUE(process::AwaitReady(silent.get(), POLLIN, never_, deadline_));
   ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
   EXPECT_EQ(dns::CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
             dns::ResponseCode::kOk);
