@@ -199,23 +199,6 @@ class Client {
   // Lets the SDK's other classes make their calls on this client's connection.
   friend Transport& TransportOf(Client& client) { return *client.transport_; }
 
-  using WantsMore = std::function<bool(const v1::DeployEvent&)>;
-
-  absl::StatusOr<v1::ResolveContext> GetResolveContext(const std::string& project,
-                                                       const Cancellation& cancellation);
-  absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, bool show_values,
-                                    const Cancellation& cancellation);
-  // Makes one streaming call, and repeats it on each connection while it is Unavailable. Before
-  // each attempt it calls `on_sending`, and reads `request` again.
-  absl::Status Stream(const v1::DeployRequest& request, const std::function<void()>& on_sending,
-                      const WantsMore& on_event, const Cancellation& cancellation);
-  absl::Status Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
-                      const WantsMore& on_event, const Cancellation& cancellation);
-  // Calls Stream again after each break, until the rollout ends or `on_event` returns false.
-  template <typename Request>
-  absl::Status Follow(const std::string& project, const Request& request, const WantsMore& on_event,
-                      const Cancellation& cancellation);
-
   absl::Duration reconnect_window_;
   std::unique_ptr<Transport> transport_;
 };

@@ -28,7 +28,7 @@ std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptio
   const auto& named = spec.placement().machines();
   std::set<std::string> platforms;
   for (const auto& [machine, platform] : options.machine_platforms) {
-    if (named.empty() || std::count(named.begin(), named.end(), machine) > 0) {
+    if (named.empty() || std::ranges::count(named, machine) > 0) {
       platforms.insert(platform);
     }
   }
@@ -238,7 +238,7 @@ std::vector<std::string> UseImages(const ServiceImages& images,
       const bool same = retagged && old->digest == built->image->digest;
       image = same ? pin : absl::StrCat(image, "@", built->image->digest);
       spec.mutable_placement()->add_platforms(built->image->platform);
-    } else if (old.ok() && std::count(optional.begin(), optional.end(), spec.name()) > 0) {
+    } else if (old.ok() && std::ranges::count(optional, spec.name()) > 0) {
       image = pin;
     } else if (retagged && built->name.from_clock) {
       image = pin;

@@ -35,9 +35,8 @@ std::string FormatLikeGo(absl::string_view layout, absl::Time time, absl::TimeZo
        {"pm", "%P"},      {"-0700", "%z"}}};
   std::string text;
   while (!layout.empty()) {
-    const auto* part = std::find_if(kParts.begin(), kParts.end(), [&](const auto& one) {
-      return absl::StartsWith(layout, one.first);
-    });
+    const auto* part = std::ranges::find_if(
+        kParts, [&](const auto& one) { return absl::StartsWith(layout, one.first); });
     const bool literal = part == kParts.end();
     text += literal ? std::string(1, layout.front()) : absl::FormatTime(part->second, time, zone);
     layout.remove_prefix(literal ? 1 : part->first.size());

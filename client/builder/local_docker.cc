@@ -30,9 +30,9 @@ bool SteersDocker(const std::string& name) {
   constexpr std::array<absl::string_view, 6> kNames = {"PATH", "HOME",    "TMPDIR",
                                                        "TERM", "GODEBUG", "GOMAXPROCS"};
   return absl::EndsWithIgnoreCase(name, "_PROXY") ||
-         std::find(kNames.begin(), kNames.end(), name) != kNames.end() ||
-         std::any_of(kStarts.begin(), kStarts.end(),
-                     [&](absl::string_view start) { return absl::StartsWith(name, start); });
+         std::ranges::find(kNames, name) != kNames.end() ||
+         std::ranges::any_of(
+             kStarts, [&](absl::string_view start) { return absl::StartsWith(name, start); });
 }
 
 // Quotes one field of a flag that Docker reads as CSV.

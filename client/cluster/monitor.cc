@@ -54,7 +54,6 @@ std::vector<Usage::Service> SumByService(const std::vector<Usage::Replica>& repl
            limited ? sum.memory_limit_bytes + replica.memory_limit_bytes : 0};
   }
   std::vector<Usage::Service> services;
-  services.reserve(sums.size());
   for (auto& [name, sum] : sums) services.push_back(std::move(sum));
   return services;
 }

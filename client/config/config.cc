@@ -171,9 +171,8 @@ absl::Status UpdateConfig(const std::string& path,
 }
 
 absl::Status ValidateContextName(absl::string_view name) {
-  const bool plain = std::all_of(name.begin(), name.end(), [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
-  });
+  const bool plain = std::ranges::all_of(
+      name, [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; });
   if (plain && !name.empty() && name.front() != '-') return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("invalid context name ", QuoteInput(name),

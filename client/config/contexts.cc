@@ -13,14 +13,13 @@ namespace uc {
 namespace {
 
 bool Lists(const std::vector<Connection>& connections, const std::string& machine_id) {
-  return std::any_of(connections.begin(), connections.end(),
-                     [&](const Connection& one) { return one.machine_id == machine_id; });
+  return std::ranges::count(connections, machine_id, &Connection::machine_id) > 0;
 }
 
 // An evicted machine does not count, because a restored cluster lists the machines of the original
 // cluster as evicted.
 bool ListsAny(const std::vector<Connection>& connections, const v1::ListMachinesResponse& list) {
-  return std::any_of(list.machines().begin(), list.machines().end(), [&](const auto& entry) {
+  return std::ranges::any_of(list.machines(), [&](const auto& entry) {
     return entry.machine().membership() != v1::Machine::MEMBERSHIP_EVICTED &&
            Lists(connections, entry.machine().id());
   });
@@ -58,9 +57,7 @@ absl::StatusOr<std::string> NameFor(const Config& config, const std::string& wan
 void PutConnection(std::vector<Connection>& connections, Connection connection,
                    const std::string& machine_id) {
   connection.machine_id = machine_id;
-  const auto old = std::find_if(
-      connections.begin(), connections.end(),
-      [&](const Connection& other) { return other.ToString() == connection.ToString(); });
+  const auto old = std::ranges::find(connections, connection.ToString(), &Connection::ToString);
   if (old == connections.end()) {
     connections.push_back(std::move(connection));
     return;

@@ -4,8 +4,10 @@
 
 #include "base/status.h"
 #include "client/logins.h"
+#include "client/transport/calls.h"
 #include "proto/convert.h"
 #include "resolver/notice.h"
+#include "uc/v1/cluster.grpc.pb.h"
 
 namespace uc {
 
@@ -70,9 +72,15 @@ absl::StatusOr<std::vector<std::string>> ClusterImages::MachinePlatforms() {
 std::vector<v1::Login> ClusterImages::logins() const {
   const absl::MutexLock lock(&mutex_);
   std::vector<v1::Login> logins;
-  logins.reserve(logins_.size());
   for (const auto& [repository, login] : logins_) logins.push_back(login);
   return logins;
+}
+
+absl::StatusOr<v1::ResolveContext> GetResolveContext(Client& client, const std::string& project,
+                                                     const Cancellation& cancellation) {
+  v1::GetResolveContextRequest request;
+  request.set_project(project);
+  return Call(TransportOf(client), &v1::Cluster::Stub::GetResolveContext, request, cancellation);
 }
 
 v1::Notice LoginNotice(const v1::Login& login) {

@@ -43,6 +43,10 @@ class ClusterImages : public ImageSource {
   std::optional<std::vector<std::string>> platforms_ ABSL_GUARDED_BY(mutex_);
 };
 
+// Fetches what the resolver needs to know about the project and its cluster.
+absl::StatusOr<v1::ResolveContext> GetResolveContext(Client& client, const std::string& project,
+                                                     const Cancellation& cancellation);
+
 // Makes the notice that tells the user that the cluster will keep this login.
 v1::Notice LoginNotice(const v1::Login& login);
 

@@ -7,8 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
-#include "client/transport/calls.h"
-#include "uc/v1/cluster.grpc.pb.h"
+#include "client/deploy/cluster_images.h"
 
 namespace uc {
 namespace {
@@ -28,10 +27,7 @@ absl::Status ReportNewWarnings(Client& client, const std::vector<std::string>& w
                                const std::function<void(const std::string&)>& on_warning,
                                const Cancellation& cancellation) {
   if (warnings.empty()) return absl::OkStatus();
-  v1::GetResolveContextRequest request;
-  request.set_project(deployment.project());
-  const absl::StatusOr<v1::ResolveContext> context =
-      Call(TransportOf(client), &v1::Cluster::Stub::GetResolveContext, request, cancellation);
+  const auto context = GetResolveContext(client, deployment.project(), cancellation);
 
   // Several places may have the same message, so each is numbered. If there are more of them than
   // before, any may be the new one.

@@ -24,7 +24,7 @@ constexpr absl::Duration kFirstPollPause = absl::Milliseconds(100);
 constexpr absl::Duration kLongestPollPause = absl::Seconds(1);
 
 bool HasIngress(const v1::ServiceChange& service) {
-  return std::any_of(service.ports().begin(), service.ports().end(), [](const v1::PortSpec& port) {
+  return std::ranges::any_of(service.ports(), [](const v1::PortSpec& port) {
     return port.mode() != v1::PortSpec::MODE_HOST;
   });
 }
@@ -179,11 +179,8 @@ class Change {
   }
 
   absl::Status Pin(v1::ServicePatch& patch) {
-    v1::GetResolveContextRequest request;
-    request.set_project(history_.project());
-    UC_ASSIGN_OR_RETURN(
-        const v1::ResolveContext context,
-        Call(TransportOf(client_), &v1::Cluster::Stub::GetResolveContext, request, cancellation_));
+    UC_ASSIGN_OR_RETURN(const auto context,
+                        GetResolveContext(client_, history_.project(), cancellation_));
     v1::Deployment one;
     v1::ServiceSpec& spec = *one.add_services();
     spec.set_name(patch.service());
@@ -237,9 +234,8 @@ class Change {
     PlanOptions options = options_.plan;
     options.wait = false;
     UC_ASSIGN_OR_RETURN(PlannedDeploy planned, client_.Plan(deployment_, options, cancellation_));
-    const auto& services = planned.plan.services();
     if (options_.wait_until == WaitUntil::kDrainingStarted &&
-        std::none_of(services.begin(), services.end(), HasIngress)) {
+        std::ranges::none_of(planned.plan.services(), HasIngress)) {
       return absl::InvalidArgumentError(absl::StrCat(
           Subject(), " has no ingress, so no replica of it drains: wait until primary-rolled"));
     }
@@ -335,6 +331,7 @@ class Change {
   // new replica can fail after it.
   absl::StatusOr<ChangeReport> AwaitFullCount() {
     const uint64_t revision = report_.plan.revision();
+    const v1::RolloutName rollout = NameRollout(history_.project(), revision);
     const std::string committed = absl::StrCat("revision ", revision, " was committed, but ");
     const v1::ServiceChange& service = report_.plan.services(0);
     const uint32_t wanted = service.mode() == v1::ServiceSpec::MODE_JOB || options_.skip_health
@@ -352,7 +349,7 @@ class Change {
         UC_ASSIGN_OR_RETURN(now, ReadHistory());
         return absl::OkStatus();
       });
-      if (!polled.ok()) return LostSightOf(NameRollout(history_.project(), revision), polled);
+      if (!polled.ok()) return LostSightOf(rollout, polled);
       if (!now.has_current()) {
         return End(ChangeResult::kDeletedAfterUpdate,
                    absl::StrCat(committed, Subject(), " has since been removed"));
@@ -370,10 +367,8 @@ class Change {
       const std::string awaited =
           count.leaving > 0 ? "waiting for the old replicas to stop" : "waiting: " + ready;
       if (std::exchange(told, awaited) != awaited) Tell(awaited);
-      if (!cancellation_.Sleep(pause)) {
-        return LostSightOf(NameRollout(history_.project(), revision),
-                           absl::CancelledError("interrupted"));
-      }
+      if (!cancellation_.Sleep(pause))
+        return LostSightOf(rollout, absl::CancelledError("interrupted"));
     }
   }
 

@@ -10,9 +10,11 @@
 #include "client/client.h"
 #include "client/deploy/cluster_images.h"
 #include "client/deploy/event_filter.h"
+#include "client/transport/calls.h"
 #include "resolver/pinning.h"
 #include "resolver/resolver.h"
 #include "resolver/validate.h"
+#include "uc/v1/cluster.grpc.pb.h"
 
 namespace uc {
 namespace {
@@ -62,6 +64,76 @@ bool IsRefusal(const absl::Status& status, const FollowedRollout& seen) {
   return seen.requests_sent == 1 && !IsTransient(status) && !absl::IsCancelled(status);
 }
 
+using WantsMore = std::function<bool(const v1::DeployEvent&)>;
+
+auto OpenEvents(v1::Cluster::Stub& stub, CallContext& call, const v1::DeployRequest& request) {
+  return stub.Deploy(&call.context, request);
+}
+
+auto OpenEvents(v1::Cluster::Stub& stub, CallContext& call, const v1::RolloutName& request) {
+  return stub.AttachRollout(&call.context, request);
+}
+
+// Makes one streaming call, and repeats it on each connection while it is Unavailable. Before each
+// attempt it calls `on_sending`, and reads `request` again.
+template <typename Request>
+absl::Status StreamEvents(Transport& transport, const Request& request,
+                          const std::function<void()>& on_sending, const WantsMore& on_event,
+                          const Cancellation& cancellation) {
+  bool ended = false;
+  const auto until_end = [&](const v1::DeployEvent& event) {
+    ended = !on_event(event) || event.has_outcome();
+    return !ended;
+  };
+  const auto attempt = [&](const Channel& channel) {
+    on_sending();
+    // The call has no deadline, because the daemon gives each step of the rollout its own.
+    CallContext call(absl::InfiniteDuration(), cancellation);
+    v1::Cluster::Stub stub(channel);
+    absl::Status status = ReadStream(call.context, *OpenEvents(stub, call, request), until_end);
+    // A daemon that shuts down may cancel its calls, or just end them.
+    if (!ended && (status.ok() || absl::IsCancelled(status)))
+      return absl::UnavailableError("the daemon ended the call");
+    return status;
+  };
+  return transport.TryEach(attempt, cancellation);
+}
+
+// Calls StreamEvents again after each break, until the rollout ends or `on_event` returns false.
+template <typename Request>
+absl::Status Follow(Transport& transport, absl::Duration reconnect_window,
+                    const std::string& project, const Request& request, const WantsMore& on_event,
+                    const Cancellation& cancellation) {
+  FollowedRollout seen;
+  EventFilter filter;
+  const auto on_sending = [&] { ++seen.requests_sent; };
+  const auto observe = [&](const v1::DeployEvent& event) {
+    if (event.has_started()) seen.revision = event.started().revision();
+    const std::optional<v1::DeployEvent> fresh = filter.Pass(event);
+    return !fresh || on_event(*fresh);
+  };
+  std::optional<absl::Time> give_up;
+  while (true) {
+    const absl::Time began = absl::Now();
+    const int sent_before = seen.requests_sent;
+    absl::Status status = StreamEvents(transport, request, on_sending, observe, cancellation);
+    if (status.ok() || IsRefusal(status, seen)) return status;
+    // A failed attempt to attach cannot have started a rollout.
+    if (std::is_same_v<Request, v1::RolloutName> && seen.revision == 0) return status;
+
+    const v1::RolloutName rollout = NameRollout(project, seen.revision);
+    const bool held_up = seen.requests_sent > sent_before && absl::Now() - began > reconnect_window;
+    if (!give_up || held_up) give_up = absl::Now() + reconnect_window;
+    // After a timeout, only repeating the request with the same key reveals whether a rollout
+    // began.
+    const bool repeats = seen.revision == 0 ? IsTransient(status) : absl::IsUnavailable(status);
+    if (!repeats || absl::Now() >= *give_up) return LostSightOf(rollout, status);
+    if (!cancellation.Sleep(kReconnectPause)) {
+      return LostSightOf(rollout, absl::CancelledError("interrupted"));
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
@@ -76,16 +148,22 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
                             .pull = options.pull,
                             .seed = options.seed.value_or(std::random_device()())};
   while (true) {
-    UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+    UC_ASSIGN_OR_RETURN(resolve.context,
+                        GetResolveContext(*this, deployment.project(), cancellation));
     v1::Deployment inspected = deployment;
     UC_RETURN_IF_ERROR(InspectPinnedImages(inspected, resolve.context, images));
     UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(std::move(inspected), resolve));
     ListInlineSecrets(resolution.deployment);
-    absl::StatusOr<v1::Plan> made =
-        MakePlan(resolution.deployment, options.show_values, cancellation);
+    const auto make_plan = [&] {
+      v1::MakePlanRequest request;
+      request.set_show_values(options.show_values);
+      *request.mutable_deployment() = resolution.deployment;
+      return Call(*transport_, &v1::Cluster::Stub::MakePlan, request, cancellation);
+    };
+    absl::StatusOr<v1::Plan> made = make_plan();
     if (absl::IsUnimplemented(made.status())) {
       DropFieldsNewerThanRelease(resolution.deployment);
-      made = MakePlan(resolution.deployment, options.show_values, cancellation);
+      made = make_plan();
     }
     UC_ASSIGN_OR_RETURN(v1::Plan plan, std::move(made));
     plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
@@ -101,8 +179,9 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
     // The plan has no hash, so this request only waits, and starts nothing. The open rollout may
     // change the pins, so the deployment is then resolved again.
     if (options.on_waiting) options.on_waiting(planned.plan.open_rollout());
-    const absl::Status waited = Stream(
-        MakeRequest(planned), [] {}, [](const v1::DeployEvent&) { return true; }, cancellation);
+    const absl::Status waited = StreamEvents(
+        *transport_, MakeRequest(planned), [] {}, [](const v1::DeployEvent&) { return true; },
+        cancellation);
     if (!absl::IsAborted(waited)) UC_RETURN_IF_ERROR(waited);
   }
 }
@@ -112,43 +191,10 @@ absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
                                            const Cancellation& cancellation) {
   ClusterImages images(*this, docker_config, cancellation);
   ResolveOptions resolve = {.images = &images};
-  UC_ASSIGN_OR_RETURN(resolve.context, GetResolveContext(deployment.project(), cancellation));
+  UC_ASSIGN_OR_RETURN(resolve.context,
+                      GetResolveContext(*this, deployment.project(), cancellation));
   UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(deployment, resolve));
   return std::move(resolution.deployment);
-}
-
-template <typename Request>
-absl::Status Client::Follow(const std::string& project, const Request& request,
-                            const WantsMore& on_event, const Cancellation& cancellation) {
-  FollowedRollout seen;
-  EventFilter filter;
-  const auto on_sending = [&] { ++seen.requests_sent; };
-  const auto observe = [&](const v1::DeployEvent& event) {
-    if (event.has_started()) seen.revision = event.started().revision();
-    const std::optional<v1::DeployEvent> fresh = filter.Pass(event);
-    return !fresh || on_event(*fresh);
-  };
-  std::optional<absl::Time> give_up;
-  while (true) {
-    const absl::Time began = absl::Now();
-    const int sent_before = seen.requests_sent;
-    absl::Status status = Stream(request, on_sending, observe, cancellation);
-    if (status.ok() || IsRefusal(status, seen)) return status;
-    // A failed attempt to attach cannot have started a rollout.
-    if (std::is_same_v<Request, v1::RolloutName> && seen.revision == 0) return status;
-
-    const v1::RolloutName rollout = NameRollout(project, seen.revision);
-    const bool held_up =
-        seen.requests_sent > sent_before && absl::Now() - began > reconnect_window_;
-    if (!give_up || held_up) give_up = absl::Now() + reconnect_window_;
-    // After a timeout, only repeating the request with the same key reveals whether a rollout
-    // began.
-    const bool repeats = seen.revision == 0 ? IsTransient(status) : absl::IsUnavailable(status);
-    if (!repeats || absl::Now() >= *give_up) return LostSightOf(rollout, status);
-    if (!cancellation.Sleep(kReconnectPause)) {
-      return LostSightOf(rollout, absl::CancelledError("interrupted"));
-    }
-  }
 }
 
 absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const OnEvent& on_event,
@@ -160,8 +206,8 @@ absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const O
     if (on_event) on_event(event);
     return true;
   };
-  UC_RETURN_IF_ERROR(
-      Follow(planned.deployment.project(), MakeRequest(planned), observe, cancellation));
+  UC_RETURN_IF_ERROR(Follow(*transport_, reconnect_window_, planned.deployment.project(),
+                            MakeRequest(planned), observe, cancellation));
   return outcome;
 }
 
@@ -174,8 +220,8 @@ absl::StatusOr<v1::RolloutName> Client::DeployDetached(const PlannedDeploy& plan
     if (event.has_outcome()) rollout.set_revision(event.outcome().revision());
     return !event.has_started();
   };
-  UC_RETURN_IF_ERROR(
-      Follow(planned.deployment.project(), MakeRequest(planned), until_started, cancellation));
+  UC_RETURN_IF_ERROR(Follow(*transport_, reconnect_window_, planned.deployment.project(),
+                            MakeRequest(planned), until_started, cancellation));
   return rollout;
 }
 
@@ -191,7 +237,8 @@ absl::StatusOr<v1::Outcome> Client::AttachRollout(const v1::RolloutName& rollout
     if (on_event) on_event(event);
     return true;
   };
-  UC_RETURN_IF_ERROR(Follow(rollout.project(), request, observe, cancellation));
+  UC_RETURN_IF_ERROR(
+      Follow(*transport_, reconnect_window_, rollout.project(), request, observe, cancellation));
   return outcome;
 }
 

@@ -19,21 +19,17 @@ namespace {
 
 constexpr size_t kMaxProgramBytes = size_t{1} << 30;
 
-// Past the end of the file, Part and TextAt return nothing, and At returns zeros.
-absl::string_view Part(absl::string_view bytes, uint64_t offset, uint64_t size) {
-  return absl::ClippedSubstr(bytes, offset, size);
-}
-
+// Past the end of the file, At returns zeros, and TextAt returns nothing.
 template <typename T>
 T At(absl::string_view bytes, uint64_t offset) {
   T value = {};
-  const absl::string_view part = Part(bytes, offset, sizeof value);
+  const absl::string_view part = absl::ClippedSubstr(bytes, offset, sizeof value);
   if (part.size() == sizeof value) std::memcpy(&value, part.data(), sizeof value);
   return value;
 }
 
 std::string TextAt(absl::string_view bytes, uint64_t offset) {
-  const absl::string_view rest = Part(bytes, offset, NAME_MAX);
+  const absl::string_view rest = absl::ClippedSubstr(bytes, offset, NAME_MAX);
   return std::string(rest.substr(0, rest.find('\0')));
 }
 
@@ -53,7 +49,8 @@ std::string ArchitectureOf(const Elf64_Ehdr& header) {
 std::string BuildIdIn(absl::string_view section) {
   const auto note = At<Elf64_Nhdr>(section, 0);
   if (note.n_type != NT_GNU_BUILD_ID || TextAt(section, sizeof note) != ELF_NOTE_GNU) return "";
-  return absl::BytesToHexString(Part(section, sizeof note + sizeof ELF_NOTE_GNU, note.n_descsz));
+  return absl::BytesToHexString(
+      absl::ClippedSubstr(section, sizeof note + sizeof ELF_NOTE_GNU, note.n_descsz));
 }
 
 std::vector<std::string> LibrariesIn(absl::string_view section, absl::string_view names) {
@@ -99,7 +96,7 @@ absl::StatusOr<DaemonProgram> DaemonProgram::Parse(std::string bytes) {
     return At<Elf64_Shdr>(bytes, header.e_shoff + index * sizeof(Elf64_Shdr));
   };
   const auto content = [&](const Elf64_Shdr& one) {
-    return Part(bytes, one.sh_offset, one.sh_size);
+    return absl::ClippedSubstr(bytes, one.sh_offset, one.sh_size);
   };
   for (uint64_t index = 0; index < header.e_shnum; ++index) {
     const Elf64_Shdr one = section(index);

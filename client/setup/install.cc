@@ -127,7 +127,6 @@ absl::Status BecomeRoot(HostShell& shell, const HostFacts& host) {
 
 std::vector<std::string> Installation::Missing() const {
   std::vector<std::string> names;
-  names.reserve(needs.size());
   for (const HostDependency& need : needs) names.push_back(need.what);
   return names;
 }
@@ -161,7 +160,6 @@ absl::Status InstallOnHost(const HostShell& shell, const Installation& installat
     if (on_progress) on_progress(step);
   };
   std::vector<std::string> packages;
-  packages.reserve(installation.needs.size());
   for (const HostDependency& need : installation.needs)
     packages.push_back(absl::StrJoin(need.packages, ","));
   if (!packages.empty() || host.has.contains("unfinished-packages")) {

@@ -8,7 +8,6 @@
 #include "client/setup/install.h"
 #include "resolver/machine_settings.h"
 #include "resolver/names.h"
-#include "resolver/quote.h"
 
 namespace uc {
 namespace {

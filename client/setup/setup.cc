@@ -94,9 +94,8 @@ absl::Status CheckEarlierRestore(Client& host, const v1::Machine& member, const 
   const auto is_its_record = [&](const auto& entry) {
     return absl::StrContains(entry.first, member.id());
   };
-  const auto& entries = backup.store().entries();
-  if (std::none_of(list.machines().begin(), list.machines().end(), is_other) &&
-      std::none_of(entries.begin(), entries.end(), is_its_record)) {
+  if (std::ranges::none_of(list.machines(), is_other) &&
+      std::ranges::none_of(backup.store().entries(), is_its_record)) {
     return CheckSameName(options, member);
   }
   const std::string address = options.connection.ToString();
@@ -115,7 +114,7 @@ bool IsActiveIn(const v1::DescribeResponse& described, const v1::ClusterSettings
 absl::StatusOr<bool> IsListedActive(Client& cluster, const v1::Machine& machine,
                                     const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const auto list, cluster.ListMachines(cancellation));
-  return std::any_of(list.machines().begin(), list.machines().end(), [&](const auto& entry) {
+  return std::ranges::any_of(list.machines(), [&](const auto& entry) {
     return entry.machine().id() == machine.id() &&
            entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
   });

@@ -43,9 +43,7 @@ absl::StatusOr<MachineUpgrade> UpgradeOf(const MachineEntry& entry,
             ? ""
             : "\nIf it runs but its daemon does not start: uc machine upgrade " + machine.name()));
   }
-  const auto way = std::find_if(connections.begin(), connections.end(), [&](const Connection& one) {
-    return one.machine_id == machine.id();
-  });
+  const auto way = std::ranges::find(connections, machine.id(), &Connection::machine_id);
   if (way != connections.end()) return MachineUpgrade{machine, *way};
   return absl::FailedPreconditionError(
       absl::StrCat("there is no SSH connection to ", machine.name(),

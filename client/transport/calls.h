@@ -72,6 +72,22 @@ absl::Status ReadCall(const Channel& channel, StreamMethod<Stub, Request, Messag
   return status;
 }
 
+// Reads until the stream ends, or `on_message` returns false, which counts as success.
+template <typename Message, typename OnMessage>
+absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message>& reader,
+                        const OnMessage& on_message) {
+  Message message;
+  bool wanted = true;
+  while (reader.Read(&message)) {
+    if (wanted && !on_message(message)) {
+      wanted = false;
+      context.TryCancel();
+    }
+  }
+  const grpc::Status status = reader.Finish();
+  return wanted ? FromGrpc(status) : absl::OkStatus();
+}
+
 // Works like ReadCall, but on the client's connections.
 template <typename Stub, typename Request, typename Message, typename OnMessage>
 absl::Status ReadAll(Transport& transport, StreamMethod<Stub, Request, Message> method,

@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "base/status.h"
 #include "client/transport/calls.h"
 #include "proto/convert.h"
@@ -27,49 +26,6 @@ using SetupStub = v1::Setup::Stub;
 constexpr absl::Duration kSetupTimeout = absl::Minutes(3);
 // The timeout of calls that also carry the whole store.
 constexpr absl::Duration kStoreTransferTimeout = absl::Minutes(30);
-
-// Reads until the stream ends, or `on_message` returns false, which counts as success.
-template <typename Message, typename OnMessage>
-absl::Status ReadStream(grpc::ClientContext& context, grpc::ClientReader<Message>& reader,
-                        const OnMessage& on_message) {
-  Message message;
-  bool wanted = true;
-  while (reader.Read(&message)) {
-    if (wanted && !on_message(message)) {
-      wanted = false;
-      context.TryCancel();
-    }
-  }
-  const grpc::Status status = reader.Finish();
-  return wanted ? FromGrpc(status) : absl::OkStatus();
-}
-
-template <typename Method, typename Request>
-absl::Status StreamEvents(Transport& transport, Method method, const Request& request,
-                          const std::function<void()>& on_sending,
-                          const std::function<bool(const v1::DeployEvent&)>& on_event,
-                          const Cancellation& cancellation) {
-  bool ended = false;
-  const auto until_end = [&](const v1::DeployEvent& event) {
-    ended = !on_event(event) || event.has_outcome();
-    return !ended;
-  };
-  return transport.TryEach(
-      [&](const Channel& channel) {
-        on_sending();
-        // The call has no deadline, because the daemon gives each step of the rollout its own.
-        CallContext call(absl::InfiniteDuration(), cancellation);
-        ClusterStub stub(channel);
-        absl::Status status =
-            ReadStream(call.context, *(stub.*method)(&call.context, request), until_end);
-        // A daemon that shuts down may cancel its calls, or just end them.
-        if (!ended && (status.ok() || absl::IsCancelled(status))) {
-          return absl::UnavailableError("the daemon ended the call");
-        }
-        return status;
-      },
-      cancellation);
-}
 
 template <typename Request>
 Request ForProject(const std::string& project) {
@@ -125,33 +81,6 @@ absl::StatusOr<std::vector<v1::MachineReply>> Client::Ask(const std::vector<std:
 }
 
 void Client::Avoid(const std::string& machine_id) { transport_->Avoid(machine_id); }
-
-absl::Status Client::Stream(const v1::DeployRequest& request,
-                            const std::function<void()>& on_sending, const WantsMore& on_event,
-                            const Cancellation& cancellation) {
-  return StreamEvents(*transport_, &ClusterStub::Deploy, request, on_sending, on_event,
-                      cancellation);
-}
-
-absl::Status Client::Stream(const v1::RolloutName& request, const std::function<void()>& on_sending,
-                            const WantsMore& on_event, const Cancellation& cancellation) {
-  return StreamEvents(*transport_, &ClusterStub::AttachRollout, request, on_sending, on_event,
-                      cancellation);
-}
-
-absl::StatusOr<v1::ResolveContext> Client::GetResolveContext(const std::string& project,
-                                                             const Cancellation& cancellation) {
-  return Call(*transport_, &ClusterStub::GetResolveContext,
-              ForProject<v1::GetResolveContextRequest>(project), cancellation);
-}
-
-absl::StatusOr<v1::Plan> Client::MakePlan(const v1::Deployment& deployment, bool show_values,
-                                          const Cancellation& cancellation) {
-  v1::MakePlanRequest request;
-  request.set_show_values(show_values);
-  *request.mutable_deployment() = deployment;
-  return Call(*transport_, &ClusterStub::MakePlan, request, cancellation);
-}
 
 absl::StatusOr<v1::GetClusterResponse> Client::GetCluster(const Cancellation& cancellation) {
   return Call(*transport_, &ClusterStub::GetCluster, v1::GetClusterRequest(), cancellation);

@@ -16,7 +16,7 @@ namespace {
 constexpr auto kNone = absl::string_view::npos;
 
 bool IsPlainWord(absl::string_view text, absl::string_view marks) {
-  return !text.empty() && text.front() != '-' && std::all_of(text.begin(), text.end(), [&](char c) {
+  return !text.empty() && text.front() != '-' && std::ranges::all_of(text, [&](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains(marks, c);
   });
 }

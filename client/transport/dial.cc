@@ -43,34 +43,6 @@ constexpr absl::Duration kSshTimeout = absl::Seconds(15);
 // At a terminal, ssh may be waiting for a passphrase or a confirmation.
 constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
 
-std::vector<std::string> SshArguments(const SshTarget& target, const std::string& key_file,
-                                      const DialOptions& options, const std::string& command) {
-  std::vector<std::string> argv = {options.ssh_program, "-T"};
-  const auto set = [&](const std::string& option) { argv.insert(argv.end(), {"-o", option}); };
-  // These options detect a dead machine within seconds, both while connecting and afterwards.
-  set("ConnectTimeout=4");
-  set("ServerAliveInterval=3");
-  set("ServerAliveCountMax=3");
-  // Forwardings and commands from the user's ssh config would disturb the stream.
-  set("ClearAllForwardings=yes");
-  set("RemoteCommand=none");
-  if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
-  if (options.never_ask) set("BatchMode=yes");
-  if (!options.control_path.empty()) {
-    set("ControlPath=" + options.control_path);
-    set(command == kMasterCommand ? "ControlMaster=yes" : "ControlMaster=no");
-    set("ControlPersist=no");
-  }
-  if (!key_file.empty()) {
-    set("IdentitiesOnly=yes");
-    argv.insert(argv.end(), {"-i", key_file});
-  }
-  if (!target.user.empty()) argv.insert(argv.end(), {"-l", target.user});
-  if (!target.port.empty()) argv.insert(argv.end(), {"-p", target.port});
-  argv.insert(argv.end(), {"--", target.host, command});
-  return argv;
-}
-
 absl::StatusOr<DaemonStream> StartRelay(const std::vector<std::string>& argv) {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -223,7 +195,30 @@ absl::StatusOr<std::vector<std::string>> SshCommand(const Connection& connection
                                                     const DialOptions& options,
                                                     const std::string& command) {
   UC_ASSIGN_OR_RETURN(const SshTarget target, SshTarget::Parse(connection.ssh));
-  return SshArguments(target, connection.ssh_key_file, options, command);
+  std::vector<std::string> argv = {options.ssh_program, "-T"};
+  const auto set = [&](const std::string& option) { argv.insert(argv.end(), {"-o", option}); };
+  // These options detect a dead machine within seconds, both while connecting and afterwards.
+  set("ConnectTimeout=4");
+  set("ServerAliveInterval=3");
+  set("ServerAliveCountMax=3");
+  // Forwardings and commands from the user's ssh config would disturb the stream.
+  set("ClearAllForwardings=yes");
+  set("RemoteCommand=none");
+  if (options.accept_new_host_key) set("StrictHostKeyChecking=accept-new");
+  if (options.never_ask) set("BatchMode=yes");
+  if (!options.control_path.empty()) {
+    set("ControlPath=" + options.control_path);
+    set(command == kMasterCommand ? "ControlMaster=yes" : "ControlMaster=no");
+    set("ControlPersist=no");
+  }
+  if (!connection.ssh_key_file.empty()) {
+    set("IdentitiesOnly=yes");
+    argv.insert(argv.end(), {"-i", connection.ssh_key_file});
+  }
+  if (!target.user.empty()) argv.insert(argv.end(), {"-l", target.user});
+  if (!target.port.empty()) argv.insert(argv.end(), {"-p", target.port});
+  argv.insert(argv.end(), {"--", target.host, command});
+  return argv;
 }
 
 absl::StatusOr<DaemonStream> DialControlMaster(const Connection& connection,

@@ -77,7 +77,7 @@ void AddGlobalFlags(Syntax syntax, Settings& settings) {
 }
 
 absl::Status CheckChoice(const std::string& text, const Words& choices) {
-  if (std::find(choices.begin(), choices.end(), text) != choices.end()) return absl::OkStatus();
+  if (std::ranges::find(choices, text) != choices.end()) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat("\"", text, "\" is not one of ", absl::StrJoin(choices, ", ")));
 }
@@ -144,7 +144,7 @@ class Parser {
 
   // Throws CLI::ParseError or NoCommand.
   Invocation Parse(Words arguments) {
-    std::for_each(arguments.begin(), arguments.end(), MarkEmptyValue);
+    std::ranges::for_each(arguments, MarkEmptyValue);
     std::reverse(arguments.begin(), arguments.end());
     root_.parse(arguments);
     const App* chosen = &Chosen();

@@ -132,22 +132,22 @@ StreamIo::Sink WriteThrough(std::ostream& stream) {
   };
 }
 
-absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::StreamStart start,
-                                     bool terminal) {
+absl::StatusOr<ExitCode> RunAttached(Session& session, v1::StreamStart start, bool terminal) {
   const Console& console = session.console();
   terminal = terminal && console.in_is_terminal && console.out_is_terminal;
   Attachment attachment(console, terminal);
   const Interrupts::Forward forward(console.interrupts,
                                     [&](int signal) { return attachment.OnSignal(signal); });
   if (terminal) *start.mutable_terminal() = attachment.Size();
-  const absl::StatusOr<v1::StreamEnd> end = Streams(client).Open(
-      start,
-      {.in = [&](const Cancellation& done) { return ReadSomeInput(console, done); },
-       .out = WriteThrough(console.out),
-       .err = WriteThrough(console.err),
-       .on_started = [&] { attachment.OnStarted(); },
-       .control = &attachment.control()},
-      session.cancellation());
+  const absl::StatusOr<v1::StreamEnd> end =
+      Streams(session.client())
+          .Open(start,
+                {.in = [&](const Cancellation& done) { return ReadSomeInput(console, done); },
+                 .out = WriteThrough(console.out),
+                 .err = WriteThrough(console.err),
+                 .on_started = [&] { attachment.OnStarted(); },
+                 .control = &attachment.control()},
+                session.cancellation());
   attachment.RestoreTerminal();
   if (!end.ok() && attachment.ended_by() != 0)
     return static_cast<ExitCode>(128 + attachment.ended_by());

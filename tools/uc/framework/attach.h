@@ -16,8 +16,7 @@ namespace uc::cli {
 
 // Opens the stream with the console's input, output and signals, and returns the process's exit
 // code. The process gets a terminal if `terminal` is set and both stdin and stdout are terminals.
-absl::StatusOr<ExitCode> RunAttached(Session& session, Client& client, v1::StreamStart start,
-                                     bool terminal);
+absl::StatusOr<ExitCode> RunAttached(Session& session, v1::StreamStart start, bool terminal);
 
 // Adapt the console's streams to a StreamIo, without buffering.
 absl::StatusOr<std::string> ReadSomeInput(const Console& console, const Cancellation& done);

@@ -1,7 +1,8 @@
 // The header that a command's file includes: it brings in what nearly every command uses.
 //
 // A command's file holds a struct for its flags, a function that does its work, and a function that
-// declares its syntax. commands/command_tree.cc calls the last of these.
+// declares its syntax. commands/command_tree.cc calls the last of these. A command with one
+// flag needs no struct, and takes the flag's value.
 #pragma once
 
 #include <algorithm>

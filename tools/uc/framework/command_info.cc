@@ -32,23 +32,22 @@ constexpr std::array<std::pair<absl::string_view, absl::string_view>, 14> kSynon
 // Returns the only candidate that begins with `word`, or else one that `word` may be a typo of.
 std::string SuggestWord(const std::string& word, const std::vector<std::string>& candidates) {
   std::vector<std::string> longer;
-  std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(longer),
-               [&](const std::string& candidate) { return absl::StartsWith(candidate, word); });
+  std::ranges::copy_if(candidates, std::back_inserter(longer), [&](const std::string& candidate) {
+    return absl::StartsWith(candidate, word);
+  });
   return longer.size() == 1 ? longer.front() : ClosestMatch(word, candidates);
 }
 
 }  // namespace
 
 const CommandInfo* CommandInfo::FindCommand(absl::string_view word) const {
-  const auto found = std::find_if(commands.begin(), commands.end(),
-                                  [&](const CommandInfo& command) { return command.name == word; });
+  const auto found = std::ranges::find(commands, word, &CommandInfo::name);
   return found == commands.end() ? nullptr : &*found;
 }
 
 const Parameter* CommandInfo::FindFlag(absl::string_view word) const {
-  const auto found = std::find_if(flags.begin(), flags.end(), [&](const Parameter& flag) {
-    return std::find(flag.names.begin(), flag.names.end(), word) != flag.names.end();
-  });
+  const auto found =
+      std::ranges::find_if(flags, [&](const Parameter& flag) { return flag.HasName(word); });
   return found == flags.end() ? nullptr : &*found;
 }
 
@@ -81,8 +80,8 @@ std::string SuggestFlag(const CommandInfo& command, const std::string& word) {
   if (!absl::StartsWith(word, "--")) return "";
   std::vector<std::string> names;
   for (const Parameter& flag : command.flags) {
-    std::copy_if(flag.names.begin(), flag.names.end(), std::back_inserter(names),
-                 [](const std::string& name) { return absl::StartsWith(name, "--"); });
+    std::ranges::copy_if(flag.names, std::back_inserter(names),
+                         [](const std::string& name) { return absl::StartsWith(name, "--"); });
   }
   return SuggestWord(word, names);
 }

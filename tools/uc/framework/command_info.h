@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+
 namespace uc::cli {
 
 // The kinds of names that completion looks up.
@@ -23,6 +25,8 @@ enum class NameKind : uint8_t {
 
 // A flag or an argument.
 struct Parameter {
+  bool HasName(absl::string_view name) const { return absl::c_linear_search(names, name); }
+
   // A flag's names with their dashes, the short one first. An argument has none.
   std::vector<std::string> names;
   // The name of the value, such as "FILE" or "text|json". A flag that takes no value has none.

@@ -25,13 +25,10 @@ struct TypedLine {
 };
 
 void NoteValue(const Parameter& flag, const std::string& value, TypedFlags& typed) {
-  const auto is = [&](absl::string_view name) {
-    return std::find(flag.names.begin(), flag.names.end(), name) != flag.names.end();
-  };
-  if (is("--connect")) typed.settings.connect = value;
-  if (is("--context")) typed.settings.context = value;
-  if (is("--config")) typed.settings.config_path = value;
-  if (is("--file")) typed.compose_files.push_back(value);
+  if (flag.HasName("--connect")) typed.settings.connect = value;
+  if (flag.HasName("--context")) typed.settings.context = value;
+  if (flag.HasName("--config")) typed.settings.config_path = value;
+  if (flag.HasName("--file")) typed.compose_files.push_back(value);
 }
 
 TypedLine ReadTypedLine(const CommandInfo& root, const std::vector<std::string>& words) {
@@ -80,7 +77,7 @@ std::optional<NameKind> KindOf(const Parameter& parameter) {
 }
 
 bool IsPlainWord(absl::string_view word) {
-  return !word.empty() && word.front() != '-' && std::all_of(word.begin(), word.end(), [](char c) {
+  return !word.empty() && word.front() != '-' && std::ranges::all_of(word, [](char c) {
     return absl::ascii_isalnum(static_cast<unsigned char>(c)) || absl::StrContains("._-", c);
   });
 }

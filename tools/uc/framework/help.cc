@@ -47,8 +47,7 @@ std::vector<std::string> UsagesOf(const CommandInfo& command) {
 std::vector<HelpSection> SectionsOf(const CommandInfo& command) {
   std::vector<HelpSection> sections;
   const auto add = [&](const std::string& heading, std::string term, std::string meaning) {
-    auto section = std::find_if(sections.begin(), sections.end(),
-                                [&](const HelpSection& one) { return one.heading == heading; });
+    auto section = std::ranges::find(sections, heading, &HelpSection::heading);
     if (section == sections.end()) section = sections.insert(section, {.heading = heading});
     section->entries.emplace_back(std::move(term), std::move(meaning));
   };

@@ -78,7 +78,7 @@ absl::StatusOr<ProjectConnection> ConnectForProject(Session& session, const std:
   if (!project.empty()) UC_RETURN_IF_ERROR(ValidateProjectName(project));
   ProjectConnection connected;
   if (project.empty() && services.empty()) {
-    UC_ASSIGN_OR_RETURN(connected.client, session.Connect());
+    UC_RETURN_IF_ERROR(session.Connect().status());
     return connected;
   }
   const absl::StatusOr<std::optional<ComposeProject>> outline = LoadLocalOutline(session);
@@ -88,7 +88,7 @@ absl::StatusOr<ProjectConnection> ConnectForProject(Session& session, const std:
     connected.is_local =
         project.empty() ? HasAnyOf(*local, services) : project == connected.local_project;
   }
-  UC_ASSIGN_OR_RETURN(connected.client, session.Connect(connected.is_local ? local->context : ""));
+  UC_RETURN_IF_ERROR(session.Connect(connected.is_local ? local->context : "").status());
   if (!outline.ok() && session.settings().connect.empty() && session.settings().context.empty()) {
     session.Warn(absl::StrCat("the Compose files here cannot be read, so this goes to ",
                               session.target().Name(),
@@ -99,20 +99,19 @@ absl::StatusOr<ProjectConnection> ConnectForProject(Session& session, const std:
 
 absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
                                    const std::vector<std::string>& services) {
-  UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
-                      ConnectForProject(session, project, services));
-  return connected.client;
+  UC_RETURN_IF_ERROR(ConnectForProject(session, project, services).status());
+  return &session.client();
 }
 
-absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
-                                           const std::vector<std::string>& names) {
+absl::StatusOr<std::vector<ServiceEntry>> FindServices(Session& session, const std::string& project,
+                                                       const std::vector<std::string>& names) {
   UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
                       ConnectForProject(session, project, names));
-  FoundServices found = {.client = connected.client};
-  UC_ASSIGN_OR_RETURN(const auto list, found.client->ListServices(project, session.cancellation()));
+  std::vector<ServiceEntry> found;
+  UC_ASSIGN_OR_RETURN(const auto list,
+                      session.client().ListServices(project, session.cancellation()));
   for (const std::string& name : names) {
-    UC_ASSIGN_OR_RETURN(found.services.emplace_back(),
-                        FindService(list, name, connected.local_project));
+    UC_ASSIGN_OR_RETURN(found.emplace_back(), FindService(list, name, connected.local_project));
   }
   return found;
 }

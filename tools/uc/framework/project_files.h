@@ -32,7 +32,6 @@ std::vector<std::string> ServiceNames(const ComposeProject& project);
 absl::StatusOr<std::string> LocalProjectName(Session& session);
 
 struct ProjectConnection {
-  Client* client = nullptr;
   // The project of the local files, or empty.
   std::string local_project;
   // Whether the command names the local project, or one of its services.
@@ -49,15 +48,11 @@ absl::StatusOr<ProjectConnection> ConnectForProject(Session& session, const std:
 absl::StatusOr<Client*> ConnectFor(Session& session, const std::string& project,
                                    const std::vector<std::string>& services = {});
 
-struct FoundServices {
-  Client* client;
-  // There is one entry for each name.
-  std::vector<v1::ListServicesResponse::Entry> services;
-};
+using ServiceEntry = v1::ListServicesResponse::Entry;
 
 // Connects as ConnectForProject does, and finds the service that each NAME[.PROJECT] means, within
 // `project` if that is given. Of several services with one name, the local project's wins.
-absl::StatusOr<FoundServices> FindServices(Session& session, const std::string& project,
-                                           const std::vector<std::string>& names);
+absl::StatusOr<std::vector<ServiceEntry>> FindServices(Session& session, const std::string& project,
+                                                       const std::vector<std::string>& names);
 
 }  // namespace uc::cli

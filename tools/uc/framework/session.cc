@@ -13,14 +13,6 @@
 #include "resolver/notice.h"
 
 namespace uc::cli {
-namespace {
-
-std::string Variable(const Console& console, const std::string& name) {
-  const auto entry = console.environment.find(name);
-  return entry == console.environment.end() ? "" : entry->second;
-}
-
-}  // namespace
 
 Session::Session(const Console& console, CommonFlags flags, const Cancellation& cancellation)
     : console_(console),
@@ -38,17 +30,13 @@ void Session::PrintTable(const Json& value, const Table& rows, const Words& expe
   Print(value, FormatTable(rows, OutStyle(), expendable));
 }
 
-void Session::PrintJson(const Json& value) { console_.out << JsonText(value) << std::flush; }
-
-void Session::Preview(const std::function<std::string(const Style&)>& format) {
-  if (!json()) {
-    console_.out << format(OutStyle()) << std::flush;
-  } else if (!flags_.dry_run && WouldAsk()) {
-    console_.err << format(ErrStyle()) << std::flush;
-  }
+bool Session::Preview(const std::function<std::string(const Style&)>& format) {
+  if (json() && (flags_.dry_run || !WouldAsk())) return false;
+  (json() ? err() : out()) << format(json() ? ErrStyle() : OutStyle()) << std::flush;
+  return true;
 }
 
-bool Session::TerminalIsDumb() const { return Variable(console_, "TERM") == "dumb"; }
+bool Session::TerminalIsDumb() const { return console_.Variable("TERM") == "dumb"; }
 
 Style Session::OutStyle() const { return StyleFor(console_.out_is_terminal); }
 
@@ -57,7 +45,7 @@ Style Session::ErrStyle() const { return StyleFor(console_.err_is_terminal); }
 bool Session::CanRedraw() const { return console_.err_is_terminal && !TerminalIsDumb(); }
 
 Style Session::StyleFor(bool terminal) const {
-  return {.color = terminal && !TerminalIsDumb() && Variable(console_, "NO_COLOR").empty(),
+  return {.color = terminal && !TerminalIsDumb() && console_.Variable("NO_COLOR").empty(),
           .short_digests = terminal,
           .columns = terminal ? console_.screen_size().columns : 0};
 }

@@ -53,14 +53,14 @@ class Session {
   bool json() const { return flags_.json; }
 
   // Print a command's result on stdout. Print and PrintTable choose between the JSON and the text
-  // by
-  // --format. For `expendable`, see FormatTable.
+  // by --format. For `expendable`, see FormatTable.
   void Print(const Json& value, const std::string& text);
   void PrintTable(const Json& value, const Table& rows, const Words& expendable = {});
-  void PrintJson(const Json& value);
+  // Prints the value under --format json, and otherwise nothing.
+  void PrintJson(const Json& value) { Print(value, ""); }
   // Prints what a command is about to do. Under JSON, stdout is kept for the result, so the text
-  // goes to stderr, and only if a question is going to follow.
-  void Preview(const std::function<std::string(const Style&)>& format);
+  // goes to stderr, and only if a question is going to follow. Returns whether it printed.
+  bool Preview(const std::function<std::string(const Style&)>& format);
 
   Style OutStyle() const;
   Style ErrStyle() const;
@@ -72,6 +72,8 @@ class Session {
   // used.
   absl::StatusOr<Client*> Connect(const std::string& compose_context = "");
 
+  // Returns the client of a session that has connected.
+  Client& client() const { return *client_; }
   // Connects to another context, which the command has just created.
   absl::StatusOr<Client*> SwitchTo(const std::string& context);
 

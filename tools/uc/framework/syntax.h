@@ -49,8 +49,8 @@ class Option {
 };
 
 // A handle to one command or one group of commands, through which its flags are declared. `names`
-// is such as "-f,--file", and a name in capitals declares an argument. Every `target` must be a
-// part of the struct that Command returned. Values must be UTF-8, except those called FILE, FOLDER,
+// is such as "-f,--file", and a name in capitals declares an argument. Every `target` must be
+// what Command returned, or a part of it. Values must be UTF-8, except those called FILE, FOLDER,
 // SOURCE, TARGET or WORD.
 class Syntax {
  public:

@@ -19,6 +19,11 @@ struct ScreenSize {
 // Everything that the command line takes from its process. main.cc fills it with the real streams,
 // and tests fill it with strings.
 struct Console {
+  // Returns the variable's value, which is empty if it is not set.
+  std::string Variable(const std::string& name) const {
+    return environment.contains(name) ? environment.at(name) : "";
+  }
+
   std::istream& in;
   // Results go to `out`.
   std::ostream& out;

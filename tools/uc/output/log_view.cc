@@ -41,7 +41,7 @@ std::string LogLineJson(const v1::LogLine& line) {
                      {"project", line.project()},
                      {"service", line.service()},
                      {"slot", line.slot()},
-                     {"role", EnumWord(v1::Replica::Role_Name(line.role()))},
+                     {"role", EnumWord(line.role())},
                      {"revision", line.revision()},
                      {"replica", line.replica()},
                      {"machine", line.machine()},

@@ -11,7 +11,7 @@ namespace uc::cli {
 namespace {
 
 Json ReplicaChangeJson(const v1::ReplicaChange& change) {
-  return {{"action", EnumWord(v1::ReplicaChange::Action_Name(change.action()))},
+  return {{"action", EnumWord(change.action())},
           {"slot", change.slot()},
           {"machine", change.machine()},
           {"reason", change.reason()},
@@ -20,9 +20,9 @@ Json ReplicaChangeJson(const v1::ReplicaChange& change) {
 
 Json ServiceChangeJson(const v1::ServiceChange& change) {
   return {{"service", change.service()},
-          {"action", EnumWord(v1::ServiceChange::Action_Name(change.action()))},
+          {"action", EnumWord(change.action())},
           {"image", change.image()},
-          {"mode", EnumWord(v1::ServiceSpec::Mode_Name(change.mode()))},
+          {"mode", EnumWord(change.mode())},
           {"replicas", change.replicas()},
           {"ports", ArrayOf(change.ports(), FormatPort)},
           {"urls", UrlsJson(change.ports())},
@@ -31,7 +31,7 @@ Json ServiceChangeJson(const v1::ServiceChange& change) {
 }
 
 Json StepJson(const v1::Step& step) {
-  return {{"kind", EnumWord(v1::Step::Kind_Name(step.kind()))},
+  return {{"kind", EnumWord(step.kind())},
           {"after", ArrayOf(step.after())},
           {"machine", step.machine()},
           {"replica", step.replica().name()},
@@ -40,18 +40,15 @@ Json StepJson(const v1::Step& step) {
 }
 
 Json NoticeJson(const v1::Notice& notice) {
-  return {{"level", EnumWord(v1::Notice::Level_Name(notice.level()))},
+  return {{"level", EnumWord(notice.level())},
           {"service", notice.service()},
           {"message", notice.message()}};
 }
 
 Json OutcomeJson(const v1::Outcome& outcome) {
-  return {{"result", EnumWord(v1::Outcome::Result_Name(outcome.result()))},
-          {"revision", outcome.revision()},
-          {"failure", outcome.failure()},
-          {"output", outcome.output()},
-          {"standing", outcome.standing()},
-          {"next", outcome.next()},
+  return {{"result", EnumWord(outcome.result())}, {"revision", outcome.revision()},
+          {"failure", outcome.failure()},         {"output", outcome.output()},
+          {"standing", outcome.standing()},       {"next", outcome.next()},
           {"held", ArrayOf(outcome.held())}};
 }
 
@@ -98,9 +95,8 @@ Json RolloutJson(const v1::GetRolloutResponse& found) {
     const v1::StepProgress& one = progress[index];
     Json step = StepJson(planned);
     step["index"] = index++;
-    step["state"] = one.state() == v1::StepProgress::STATE_UNSPECIFIED
-                        ? "waiting"
-                        : EnumWord(v1::StepProgress::State_Name(one.state()));
+    step["state"] =
+        one.state() == v1::StepProgress::STATE_UNSPECIFIED ? "waiting" : EnumWord(one.state());
     step["detail"] = one.detail();
     return step;
   });

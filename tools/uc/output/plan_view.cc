@@ -80,8 +80,8 @@ std::string FormatReplica(const std::string& service, const ReplicaChange& chang
   if (change.action() == ReplicaChange::ACTION_REMOVE) sign = '-';
   return Detail(
       sign,
-      absl::StrCat(EnumWord(ReplicaChange::Action_Name(change.action())), " ", Printable(service),
-                   "/", change.slot(), " on ", Printable(change.machine()),
+      absl::StrCat(EnumWord(change.action()), " ", Printable(service), "/", change.slot(), " on ",
+                   Printable(change.machine()),
                    change.stop_first() ? ", " + style.Paint(Color::kRed, "stopping it first") : "",
                    Parenthetical(change.reason(), style)),
       style);
@@ -91,16 +91,21 @@ bool IsUntouched(const ServiceChange& change) {
   return change.action() == ServiceChange::ACTION_UNCHANGED && change.replica_changes().empty();
 }
 
+// Returns the service's name after the sign of its change.
+std::string MarkedName(const ServiceChange& change, const Style& style) {
+  const char sign = change.action() == ServiceChange::ACTION_CREATE   ? '+'
+                    : change.action() == ServiceChange::ACTION_REMOVE ? '-'
+                                                                      : '~';
+  return absl::StrCat(Mark(sign, style), " ",
+                      style.Paint(Color::kBold, Printable(change.service())));
+}
+
 std::string FormatHeading(const ServiceChange& change, const Style& style) {
-  const std::string name = style.Paint(Color::kBold, Printable(change.service()));
-  if (change.action() == ServiceChange::ACTION_REMOVE) {
-    return absl::StrCat(Mark('-', style), " ", name, "\n");
-  }
+  if (change.action() == ServiceChange::ACTION_REMOVE) return MarkedName(change, style) + "\n";
   std::string scale = Count(change.replicas(), "replica");
   if (change.mode() == v1::ServiceSpec::MODE_GLOBAL) scale = "one replica on each machine";
   if (change.mode() == v1::ServiceSpec::MODE_JOB) scale = "job";
-  return absl::StrCat(Mark(change.action() == ServiceChange::ACTION_CREATE ? '+' : '~', style), " ",
-                      name, Parenthetical(scale, style), "\n");
+  return absl::StrCat(MarkedName(change, style), Parenthetical(scale, style), "\n");
 }
 
 std::string FormatService(const ServiceChange& change, const Style& style) {
@@ -114,8 +119,7 @@ std::string FormatService(const ServiceChange& change, const Style& style) {
       text += Detail('+', "port: " + Printable(FormatPort(port)), style);
     }
   } else if (change.action() != ServiceChange::ACTION_REMOVE &&
-             std::none_of(change.fields().begin(), change.fields().end(),
-                          [](const v1::FieldChange& field) { return field.field() == "image"; })) {
+             std::ranges::count(change.fields(), "image", &v1::FieldChange::field) == 0) {
     text += Detail(' ', "image: " + style.Show(change.image()), style);
   }
   for (const v1::FieldChange& field : change.fields()) text += FormatField(field, style);
@@ -171,11 +175,7 @@ std::string FormatPlan(const v1::Plan& plan, const std::string& cluster, const S
 }
 
 std::string FormatFields(const ServiceChange& change, const Style& style) {
-  const char sign = change.action() == ServiceChange::ACTION_CREATE   ? '+'
-                    : change.action() == ServiceChange::ACTION_REMOVE ? '-'
-                                                                      : '~';
-  std::string text = absl::StrCat(Mark(sign, style), " ",
-                                  style.Paint(Color::kBold, Printable(change.service())), "\n");
+  std::string text = MarkedName(change, style) + "\n";
   for (const v1::FieldChange& field : change.fields()) text += FormatField(field, style);
   return text;
 }

@@ -1,7 +1,6 @@
 #include "tools/uc/output/progress_board.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -213,20 +212,18 @@ std::vector<std::string> ProgressBoard::Draw(uint64_t revision, ScreenSize scree
   const size_t room = std::max<size_t>(screen.rows, 2) - 2;
 
   std::vector<RowState> states;
-  states.reserve(rows_.size());
   for (const Row& row : rows_) states.push_back(StateOf(row));
   std::vector<size_t> shown(rows_.size());
   std::iota(shown.begin(), shown.end(), 0);
-  std::stable_sort(shown.begin(), shown.end(),
-                   [&](size_t a, size_t b) { return states[a] < states[b]; });
+  std::ranges::stable_sort(shown, [&](size_t a, size_t b) { return states[a] < states[b]; });
   shown.resize(std::min(shown.size(), room));
   std::sort(shown.begin(), shown.end());
 
   const size_t hidden = rows_.size() - shown.size();
   const std::string heading =
       absl::StrCat(stage_.undo() ? "Going back" : absl::StrCat("Rolling out revision ", revision),
-                   "  ", std::count(states.begin(), states.end(), RowState::kDone), "/",
-                   rows_.size(), hidden == 0 ? "" : absl::StrCat(" (", hidden, " not shown)"));
+                   "  ", std::ranges::count(states, RowState::kDone), "/", rows_.size(),
+                   hidden == 0 ? "" : absl::StrCat(" (", hidden, " not shown)"));
   std::vector<std::string> lines = {style_.Paint(Color::kBold, Truncate(heading, columns))};
   for (const size_t index : shown) lines.push_back(DrawRow(rows_[index], columns, frame));
   return lines;

@@ -60,12 +60,11 @@ std::string FormatStage(const v1::GetRolloutResponse& found, const Style& style)
 
 std::string RelocationWord(const RolloutInfo& rollout) {
   if (rollout.relocation() == v1::Relocation::PURPOSE_UNSPECIFIED) return "";
-  return EnumWord(v1::Relocation::Purpose_Name(rollout.relocation()));
+  return EnumWord(rollout.relocation());
 }
 
 std::string RolloutState(const RolloutInfo& rollout) {
-  return EnumWord(HasEnded(rollout) ? v1::Outcome::Result_Name(rollout.outcome().result())
-                                    : RolloutInfo::State_Name(rollout.state()));
+  return HasEnded(rollout) ? EnumWord(rollout.outcome().result()) : EnumWord(rollout.state());
 }
 
 std::string FormatRollouts(const std::vector<RolloutInfo>& rollouts, absl::Time now,

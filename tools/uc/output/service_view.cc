@@ -63,8 +63,7 @@ Table ServiceRows(const v1::ListServicesResponse& list) {
     for (const v1::PortSpec& port : entry.ports()) {
       endpoints.push_back(IsHttp(port) ? UrlOf(port) : FormatPort(port));
     }
-    rows.push_back({entry.project(), entry.service(),
-                    EnumWord(v1::ServiceSpec::Mode_Name(entry.mode())), Readiness(entry),
+    rows.push_back({entry.project(), entry.service(), EnumWord(entry.mode()), Readiness(entry),
                     RevisionText(entry), entry.image(), absl::StrJoin(endpoints, ", ")});
   }
   return rows;
@@ -72,7 +71,7 @@ Table ServiceRows(const v1::ListServicesResponse& list) {
 
 std::string DescribeState(const ReplicaEntry& entry) {
   const v1::ReplicaStatus& status = entry.status();
-  std::string text = EnumWord(v1::ReplicaStatus::State_Name(status.state()));
+  std::string text = EnumWord(status.state());
   const bool ended = status.state() == v1::ReplicaStatus::STATE_STOPPED ||
                      status.state() == v1::ReplicaStatus::STATE_RESTARTING;
   if (ended && status.suspended()) return text + " (by uc stop)";
@@ -129,7 +128,7 @@ Json ServiceJson(const v1::ListServicesResponse::Entry& entry) {
           {"service", entry.service()},
           {"revision", entry.revision()},
           {"image", entry.image()},
-          {"mode", EnumWord(v1::ServiceSpec::Mode_Name(entry.mode()))},
+          {"mode", EnumWord(entry.mode())},
           {"desired_replicas", entry.desired_replicas()},
           {"ready_replicas", entry.ready_replicas()},
           {"ports", ArrayOf(entry.ports(), FormatPort)},
@@ -150,9 +149,9 @@ Json ReplicaJson(const v1::ListReplicasResponse::Entry& entry) {
           {"container_id", status.container_id()},
           {"image", replica.image()},
           {"revision", replica.revision()},
-          {"state", EnumWord(v1::ReplicaStatus::State_Name(status.state()))},
-          {"phase", EnumWord(v1::Replica::Phase_Name(replica.phase()))},
-          {"role", EnumWord(v1::Replica::Role_Name(replica.role()))},
+          {"state", EnumWord(status.state())},
+          {"phase", EnumWord(replica.phase())},
+          {"role", EnumWord(replica.role())},
           {"leftover", entry.leftover()},
           {"suspended", status.suspended()},
           {"address", status.address()},

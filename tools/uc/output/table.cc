@@ -56,8 +56,7 @@ std::vector<std::string> FitColumns(TableColumns& columns, size_t room,
                                [](const TableColumn& column) { return column.IsBlank(); });
     for (auto next = expendable.begin(); victim == columns.end() && next != expendable.end();
          ++next) {
-      victim = std::find_if(columns.begin(), columns.end(),
-                            [&](const TableColumn& column) { return column.header() == *next; });
+      victim = std::ranges::find(columns, *next, &TableColumn::header);
     }
     if (victim == columns.end()) --victim;
     if (!victim->IsBlank()) left_out.push_back(victim->header());

@@ -154,9 +154,9 @@ std::string FormatUtc(const google::protobuf::Timestamp& time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", FromProto(time), absl::UTCTimeZone());
 }
 
-std::string EnumWord(absl::string_view name) {
-  if (name.empty() || absl::EndsWith(name, "_UNSPECIFIED")) return "unknown";
-  return absl::AsciiStrToLower(name.substr(name.find('_') + 1));
+std::string EnumWord(const google::protobuf::EnumValueDescriptor* value) {
+  if (value == nullptr || value->name().ends_with("_UNSPECIFIED")) return "unknown";
+  return absl::AsciiStrToLower(value->name().substr(value->name().find('_') + 1));
 }
 
 std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels) {

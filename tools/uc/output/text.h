@@ -56,7 +56,11 @@ std::string FormatUtc(const google::protobuf::Timestamp& time);
 
 // Returns the word in an enum value's name: STATE_RUNNING gives "running", RESULT_ROLLED_BACK gives
 // "rolled_back", and a value that this version does not know gives "unknown".
-std::string EnumWord(absl::string_view name);
+std::string EnumWord(const google::protobuf::EnumValueDescriptor* value);
+template <typename Enum>
+std::string EnumWord(Enum value) {
+  return EnumWord(google::protobuf::GetEnumDescriptor<Enum>()->FindValueByNumber(value));
+}
 
 // Returns text such as "disk=ssd, zone=a".
 std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels);

@@ -21,7 +21,7 @@ std::string FormatMemory(int64_t bytes, int64_t limit) {
 // The entries arrive sorted by name, and the stable sort keeps that order among equals.
 template <typename Entry>
 void SortUsage(std::vector<Entry>& entries, const std::string& key) {
-  std::stable_sort(entries.begin(), entries.end(), [&](const Entry& a, const Entry& b) {
+  std::ranges::stable_sort(entries, [&](const Entry& a, const Entry& b) {
     if (key == "cpu") return CpuPercent(a.cpu) > CpuPercent(b.cpu);
     return key == "memory" && a.memory_bytes > b.memory_bytes;
   });

@@ -7,21 +7,17 @@ namespace {
 
 using Certificate = v1::InspectIngressResponse::Certificate;
 
-struct CaddyCertsFlags {
-  std::string machine;
-};
-
 std::string Expiry(const Certificate& certificate, const char* format) {
   if (!certificate.has_expires_at()) return "";
   return absl::FormatTime(format, FromProto(certificate.expires_at()), absl::UTCTimeZone());
 }
 
-absl::StatusOr<ExitCode> RunCaddyCerts(Session& session, const CaddyCertsFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::MachineReply reply, InspectIngress(session, flags.machine, false));
+absl::StatusOr<ExitCode> RunCaddyCerts(Session& session, const std::string& machine) {
+  UC_ASSIGN_OR_RETURN(const v1::MachineReply reply, InspectIngress(session, machine, false));
   Json list = Json::array();
   Table rows = {{"HOSTNAME", "STATE", "ISSUER", "EXPIRES", "PROBLEM"}};
   for (const Certificate& one : reply.payload().inspect_ingress().certificates()) {
-    const std::string state = EnumWord(Certificate::State_Name(one.state()));
+    const std::string state = EnumWord(one.state());
     rows.push_back({one.hostname(), state, one.internal() ? "internal" : one.issuer(),
                     Expiry(one, "%F"), one.problem()});
     list.push_back({{"hostname", one.hostname()},
@@ -39,9 +35,9 @@ absl::StatusOr<ExitCode> RunCaddyCerts(Session& session, const CaddyCertsFlags& 
 }  // namespace
 
 void DeclareCaddyCerts(Syntax parent) {
-  auto [command, flags] = parent.Command("certs", "List the sites' certificates", RunCaddyCerts);
+  auto [command, machine] = parent.Command("certs", "List the sites' certificates", RunCaddyCerts);
   command.Examples({"uc caddy certs"});
-  command.Name("-m,--machine", "NAME", flags.machine, "As this machine serves them");
+  command.Name("-m,--machine", "NAME", machine, "As this machine serves them");
   command.Format();
 }
 

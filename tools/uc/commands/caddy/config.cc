@@ -5,12 +5,8 @@
 namespace uc::cli {
 namespace {
 
-struct CaddyConfigFlags {
-  std::string machine;
-};
-
-absl::StatusOr<ExitCode> RunCaddyConfig(Session& session, const CaddyConfigFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::MachineReply reply, InspectIngress(session, flags.machine, true));
+absl::StatusOr<ExitCode> RunCaddyConfig(Session& session, const std::string& machine) {
+  UC_ASSIGN_OR_RETURN(const v1::MachineReply reply, InspectIngress(session, machine, true));
   const v1::InspectIngressResponse& ingress = reply.payload().inspect_ingress();
   Json snippets = Json::array();
   std::string text =
@@ -36,10 +32,10 @@ absl::StatusOr<ExitCode> RunCaddyConfig(Session& session, const CaddyConfigFlags
 }  // namespace
 
 void DeclareCaddyConfig(Syntax parent) {
-  auto [command, flags] =
+  auto [command, machine] =
       parent.Command("config", "Print the snippets and Caddy's configuration", RunCaddyConfig);
   command.Examples({"uc caddy config"});
-  command.Name("-m,--machine", "NAME", flags.machine, "As this machine has them");
+  command.Name("-m,--machine", "NAME", machine, "As this machine has them");
   command.Format();
 }
 

@@ -12,10 +12,6 @@ namespace {
 // One plan for each project that has replicas to move.
 using RebalancePlans = std::vector<PlannedDeploy>;
 
-struct RebalanceFlags {
-  std::string project;
-};
-
 std::string RebalanceText(const v1::RebalanceResponse& proposal, const RebalancePlans& plans,
                           const Style& style) {
   if (plans.empty()) return "Nothing to do: no replica that can move would even out the load.\n";
@@ -38,32 +34,30 @@ std::string RebalanceText(const v1::RebalanceResponse& proposal, const Rebalance
 
 Json RebalanceJson(const v1::RebalanceResponse& proposal, const RebalancePlans& plans,
                    const std::map<std::string, v1::Outcome>& outcomes) {
-  Json machines = Json::array();
-  for (const auto& load : proposal.machines())
-    machines.push_back(
-        {{"machine", load.machine()}, {"before", load.before()}, {"after", load.after()}});
+  const Json machines = ArrayOf(proposal.machines(), [](const auto& load) {
+    return Json{{"machine", load.machine()}, {"before", load.before()}, {"after", load.after()}};
+  });
   Json moves = Json::array();
   for (const PlannedDeploy& planned : plans) {
     const auto outcome = outcomes.find(planned.plan.project());
     for (const v1::ServiceChange& service : planned.plan.services()) {
       for (const v1::ReplicaChange& change : service.replica_changes()) {
-        moves.push_back({{"project", planned.plan.project()},
-                         {"service", service.service()},
-                         {"slot", change.slot()},
-                         {"machine", change.machine()},
-                         {"result", outcome == outcomes.end() ? ""
-                                                              : EnumWord(v1::Outcome::Result_Name(
-                                                                    outcome->second.result()))}});
+        moves.push_back(
+            {{"project", planned.plan.project()},
+             {"service", service.service()},
+             {"slot", change.slot()},
+             {"machine", change.machine()},
+             {"result", outcome == outcomes.end() ? "" : EnumWord(outcome->second.result())}});
       }
     }
   }
   return {{"machines", machines}, {"moves", moves}};
 }
 
-absl::StatusOr<ExitCode> RunRebalance(Session& session, const RebalanceFlags& flags) {
-  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, flags.project));
+absl::StatusOr<ExitCode> RunRebalance(Session& session, const std::string& only_project) {
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, only_project));
   UC_ASSIGN_OR_RETURN(const v1::RebalanceResponse proposal,
-                      Upkeep(*client).ProposeRebalance(flags.project, session.cancellation()));
+                      Upkeep(*client).ProposeRebalance(only_project, session.cancellation()));
   RebalancePlans plans;
   for (const v1::Deployment& deployment : proposal.deployments()) {
     UC_ASSIGN_OR_RETURN(
@@ -93,17 +87,17 @@ absl::StatusOr<ExitCode> RunRebalance(Session& session, const RebalanceFlags& fl
     }
     if (code == kDone && !session.json()) session.out() << "Rebalanced.\n";
   }
-  if (session.json()) session.PrintJson(RebalanceJson(proposal, plans, outcomes));
+  session.PrintJson(RebalanceJson(proposal, plans, outcomes));
   return code;
 }
 
 }  // namespace
 
 void DeclareRebalance(Syntax parent) {
-  auto [command, flags] =
+  auto [command, only_project] =
       parent.Command("rebalance", "Even out the replicas over the machines", RunRebalance);
   command.Examples({"uc rebalance --dry-run"});
-  command.Name("--project-name", "NAME", flags.project, "Move only this project's");
+  command.Name("--project-name", "NAME", only_project, "Move only this project's");
   command.PlanFlags();
 }
 

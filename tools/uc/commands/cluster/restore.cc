@@ -32,21 +32,21 @@ absl::StatusOr<v1::Backup> OpenBackup(Session& session, const ClusterRestoreFlag
   return LoadBackup(path, passphrase);
 }
 
-void MentionWebhooks(Session& session, Client& client) {
-  const auto list = Webhooks(client).List(session.cancellation());
+void MentionWebhooks(Session& session) {
+  const auto list = Webhooks(session.client()).List(session.cancellation());
   if (!list.ok() || list->webhooks().empty() || !list->webhooks(0).off()) return;
   session.out() << "Its webhooks are off. To post to them: uc cluster set --webhooks on\n";
 }
 
 // Ends the drill, if there is one. This happens when a drill's command is run again without
 // --drill.
-absl::Status EndDrill(Session& session, Client& client) {
-  UC_ASSIGN_OR_RETURN(const auto cluster, client.GetCluster(session.cancellation()));
+absl::Status EndDrill(Session& session) {
+  UC_ASSIGN_OR_RETURN(const auto cluster, session.client().GetCluster(session.cancellation()));
   if (!cluster.settings().policy().drill()) return absl::OkStatus();
   UC_RETURN_IF_ERROR(session.Confirm("End the drill, and start the backup's services?"));
   v1::Policy policy;
   policy.set_drill(false);
-  return Upkeep(client).SetPolicy(policy, session.cancellation()).status();
+  return Upkeep(session.client()).SetPolicy(policy, session.cancellation()).status();
 }
 
 // Returns whether all of the services started. If the whole project is refused, each service is
@@ -98,7 +98,7 @@ absl::StatusOr<ExitCode> RunClusterRestore(Session& session, const ClusterRestor
                       RestoreCluster(options, backup, session.cancellation()));
   ShowNewCluster(session, result);
   UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
-  MentionWebhooks(session, *client);
+  MentionWebhooks(session);
   if (flags.drill) {
     UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
     if (!cluster.settings().policy().drill()) {
@@ -111,7 +111,7 @@ absl::StatusOr<ExitCode> RunClusterRestore(Session& session, const ClusterRestor
                      "  To go back to another cluster: uc ctx use\n";
     return kDone;
   }
-  if (result.already_member) UC_RETURN_IF_ERROR(EndDrill(session, *client));
+  if (result.already_member) UC_RETURN_IF_ERROR(EndDrill(session));
   session.out() << "The backup's machines are evicted.\n"
                    "  To take one over, with its volumes: uc machine add USER@HOST\n"
                    "  To drop one, once the services run: uc machine rm MACHINE\n";

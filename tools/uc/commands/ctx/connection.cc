@@ -7,18 +7,13 @@
 namespace uc::cli {
 namespace {
 
-struct CtxConnectionFlags {
-  std::string address;
-};
-
-absl::StatusOr<ExitCode> RunCtxConnection(Session& session, const CtxConnectionFlags& flags) {
+absl::StatusOr<ExitCode> RunCtxConnection(Session& session, const std::string& typed) {
   UC_ASSIGN_OR_RETURN(const Target target, ChooseTarget(session.settings()));
   if (target.context.empty())
     return absl::InvalidArgumentError("with --connect there is no context to change");
-  std::string address = flags.address;
+  std::string address = typed;
   if (address.empty()) {
     std::vector<std::string> addresses;
-    addresses.reserve(target.connections.size());
     for (const Connection& one : target.connections) addresses.push_back(one.ToString());
     UC_ASSIGN_OR_RETURN(address, session.Pick("connection", addresses, addresses.front()));
   }
@@ -30,10 +25,10 @@ absl::StatusOr<ExitCode> RunCtxConnection(Session& session, const CtxConnectionF
 }  // namespace
 
 void DeclareCtxConnection(Syntax parent) {
-  auto [command, flags] =
+  auto [command, typed] =
       parent.Command("connection", "Choose the connection to try first", RunCtxConnection);
   command.Examples({"uc ctx connection"});
-  command.Text("ADDRESS", "", flags.address, "As in `uc ctx ls` (default: pick from a list)");
+  command.Text("ADDRESS", "", typed, "As in `uc ctx ls` (default: pick from a list)");
   command.Yes();
 }
 

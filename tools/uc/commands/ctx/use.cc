@@ -6,13 +6,9 @@
 namespace uc::cli {
 namespace {
 
-struct CtxUseFlags {
-  std::string name;
-};
-
-absl::StatusOr<ExitCode> RunCtxUse(Session& session, const CtxUseFlags& flags) {
+absl::StatusOr<ExitCode> RunCtxUse(Session& session, const std::string& typed) {
   const std::string& path = session.settings().config_path;
-  std::string name = flags.name;
+  std::string name = typed;
   if (name.empty()) {
     UC_ASSIGN_OR_RETURN(const Config config, LoadConfig(path));
     if (config.contexts.empty()) {
@@ -30,9 +26,9 @@ absl::StatusOr<ExitCode> RunCtxUse(Session& session, const CtxUseFlags& flags) {
 }  // namespace
 
 void DeclareCtxUse(Syntax parent) {
-  auto [command, flags] = parent.Command("use", "Make a context the current one", RunCtxUse);
+  auto [command, typed] = parent.Command("use", "Make a context the current one", RunCtxUse);
   command.Examples({"uc ctx use staging"});
-  command.Text("NAME", "", flags.name, "The context (default: pick from a list)")
+  command.Text("NAME", "", typed, "The context (default: pick from a list)")
       .Completes(NameKind::kContext);
   command.Yes();
   parent.Runs(RunCtxUse);

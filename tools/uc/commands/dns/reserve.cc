@@ -7,22 +7,18 @@
 namespace uc::cli {
 namespace {
 
-struct DnsReserveFlags {
-  std::string machine;
-};
-
 std::string DomainOf(const v1::Machine& machine) {
   const std::string label = absl::StrReplaceAll(machine.public_ip(), {{".", "-"}, {":", "-"}});
   return absl::StrCat(label, label.ends_with('-') ? "0" : "", kReservedSuffix);
 }
 
-absl::StatusOr<ExitCode> RunDnsReserve(Session& session, const DnsReserveFlags& flags) {
+absl::StatusOr<ExitCode> RunDnsReserve(Session& session, const std::string& machine_name) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
   UC_ASSIGN_OR_RETURN(const auto list, client->ListMachines(session.cancellation()));
   std::vector<MachineEntry> candidates(list.machines().begin(), list.machines().end());
-  if (!flags.machine.empty()) {
-    UC_ASSIGN_OR_RETURN(const MachineEntry named, FindMachine(list, flags.machine));
+  if (!machine_name.empty()) {
+    UC_ASSIGN_OR_RETURN(const MachineEntry named, FindMachine(list, machine_name));
     candidates = {named};
   }
   std::vector<std::string> domains;
@@ -45,10 +41,10 @@ absl::StatusOr<ExitCode> RunDnsReserve(Session& session, const DnsReserveFlags& 
 }  // namespace
 
 void DeclareDnsReserve(Syntax parent) {
-  auto [command, flags] =
+  auto [command, machine_name] =
       parent.Command("reserve", "Take a domain under sslip.io, from a public IP", RunDnsReserve);
   command.Examples({"uc dns reserve"});
-  command.Name("-m,--machine", "NAME", flags.machine, "Whose (default: the first that has one)");
+  command.Name("-m,--machine", "NAME", machine_name, "Whose (default: the first that has one)");
   command.Yes();
 }
 

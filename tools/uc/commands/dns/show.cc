@@ -8,13 +8,9 @@ absl::StatusOr<ExitCode> RunDnsShow(Session& session) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
   const std::string& domain = cluster.settings().domain();
-  if (session.json()) {
-    session.PrintJson({{"domain", domain}});
-  } else if (domain.empty()) {
+  session.Print({{"domain", domain}}, domain.empty() ? "" : Printable(domain) + "\n");
+  if (domain.empty() && !session.json())
     session.err() << "The cluster has no domain. Set one with `uc dns set DOMAIN`.\n";
-  } else {
-    session.out() << Printable(domain) << "\n";
-  }
   return kDone;
 }
 

@@ -18,13 +18,6 @@ struct BuildFlags {
   Words machines;
 };
 
-absl::Status PushToRegistry(Session& session, const OwnImage& image, const BuildSpec& build) {
-  const LocalDocker docker = DockerOf(session);
-  UC_RETURN_IF_ERROR(docker.PushToRegistry(image.name));
-  for (const std::string& tag : build.tags) UC_RETURN_IF_ERROR(docker.PushToRegistry(tag));
-  return absl::OkStatus();
-}
-
 // Returns the machines of --machine, or else those to which the service is restricted.
 Words MachinesFor(const BuildFlags& flags, const ComposeProject& project,
                   const std::string& service) {
@@ -44,14 +37,15 @@ absl::StatusOr<BuildOptions> OptionsFor(Session& session, const BuildFlags& flag
   if (flags.check) options.mode = BuildOptions::Mode::kCheck;
   const Words& named = flags.compose.services;
   for (const auto& [service, build] : project.builds) {
-    if (!named.empty() && !flags.deps && std::count(named.begin(), named.end(), service) == 0) {
+    if (!named.empty() && !flags.deps && std::ranges::count(named, service) == 0) {
       options.skip.insert(service);
     }
   }
   if (options.skip.size() == project.builds.size()) session.Warn("there is no service to build");
   if (!flags.push) return options;
-  UC_RETURN_IF_ERROR(session.Connect(project.context).status());
-  UC_RETURN_IF_ERROR(LookUpMachines(session, flags.machines, options));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect(project.context));
+  UC_ASSIGN_OR_RETURN(options.machine_platforms,
+                      Projects(*client).MachinePlatforms(flags.machines, session.cancellation()));
   return options;
 }
 
@@ -66,14 +60,17 @@ absl::StatusOr<ExitCode> RunBuild(Session& session, const BuildFlags& flags) {
                                                         : LoadOutline(session, flags.compose));
   for (const std::string& warning : project.warnings) session.Warn(warning);
   UC_ASSIGN_OR_RETURN(const BuildOptions options, OptionsFor(session, flags, project));
-  UC_ASSIGN_OR_RETURN(const ServiceImages images, BuildImages(DockerOf(session), project, options));
+  const LocalDocker docker = DockerOf(session);
+  UC_ASSIGN_OR_RETURN(const ServiceImages images, BuildImages(docker, project, options));
   Json results = Json::array();
   for (const auto& [service, built] : images) {
     if (!built.image || options.skip.contains(service)) continue;
     const OwnImage& image = *built.image;
     Json push;
     if (flags.push_registry) {
-      UC_RETURN_IF_ERROR(PushToRegistry(session, image, project.builds.at(service)));
+      UC_RETURN_IF_ERROR(docker.PushToRegistry(image.name));
+      for (const std::string& tag : project.builds.at(service).tags)
+        UC_RETURN_IF_ERROR(docker.PushToRegistry(tag));
     }
     if (flags.push) {
       UC_ASSIGN_OR_RETURN(push,
@@ -84,7 +81,7 @@ absl::StatusOr<ExitCode> RunBuild(Session& session, const BuildFlags& flags) {
     results.push_back(ImageJson(image, std::move(push)));
     results.back()["service"] = service;
   }
-  if (session.json()) session.PrintJson(results);
+  session.PrintJson(results);
   return kDone;
 }
 

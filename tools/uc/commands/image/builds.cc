@@ -82,9 +82,7 @@ class BuildView {
 
 LocalDocker::Options DockerOptionsOf(const Console& console) {
   LocalDocker::Options options = {.output_fd = console.err_fd};
-  if (console.environment.contains("TMPDIR") && !console.environment.at("TMPDIR").empty()) {
-    options.spool_folder = console.environment.at("TMPDIR");
-  }
+  if (!console.Variable("TMPDIR").empty()) options.spool_folder = console.Variable("TMPDIR");
   return options;
 }
 
@@ -137,21 +135,6 @@ absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags&
     }
   }
   return options;
-}
-
-absl::Status LookUpMachines(Session& session, const std::vector<std::string>& machines,
-                            BuildOptions& options) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_ASSIGN_OR_RETURN(options.machine_platforms,
-                      Projects(*client).MachinePlatforms(machines, session.cancellation()));
-  return absl::OkStatus();
-}
-
-absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  DeployOptions options;
-  UseDocker(session, options);
-  return Projects(*client).Push(image, tag, options, session.cancellation());
 }
 
 }  // namespace uc::cli

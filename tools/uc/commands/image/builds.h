@@ -28,17 +28,7 @@ LocalDocker DockerOf(const Session& session);
 // Makes `options` use the local Docker engine, and show pushes at the console.
 void UseDocker(Session& session, DeployOptions& options);
 
-// Returns options that show progress and warnings at the console. LookUpMachines adds the machines'
-// platforms.
+// Returns options that show progress and warnings at the console.
 absl::StatusOr<BuildOptions> OptionsOf(Session& session, const DockerBuildFlags& flags);
-
-// Stores in `options` the platforms of `machines`, or of all machines if that is empty. NotFound
-// names a machine that the cluster does not have.
-absl::Status LookUpMachines(Session& session, const std::vector<std::string>& machines,
-                            BuildOptions& options);
-
-// Sends the layers that the cluster lacks, and shows the progress. With `tag`, the receiving
-// machine also tags the image with its name.
-absl::StatusOr<PushProgress> Push(Session& session, const OwnImage& image, bool tag);
 
 }  // namespace uc::cli

@@ -21,13 +21,17 @@ void ShowPush(Session& session, const OwnImage& image, const PushProgress& sent,
 
 absl::StatusOr<Json> PushAndDistribute(Session& session, const OwnImage& image,
                                        const Words& machines) {
-  UC_ASSIGN_OR_RETURN(const PushProgress sent, Push(session, image, /*tag=*/false));
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  DeployOptions options;
+  UseDocker(session, options);
+  UC_ASSIGN_OR_RETURN(
+      const PushProgress sent,
+      Projects(session.client()).Push(image, /*tag=*/false, options, session.cancellation()));
   v1::DistributeRequest request;
   request.set_image(absl::StrCat(image.name, "@", image.digest));
   request.set_platform(image.platform);
   request.mutable_machines()->Add(machines.begin(), machines.end());
-  UC_ASSIGN_OR_RETURN(const auto distributed, client->Distribute(request, session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const auto distributed,
+                      session.client().Distribute(request, session.cancellation()));
 
   Words holders;
   Words failures;

@@ -48,9 +48,9 @@ std::vector<ListedImage> GroupImages(const std::vector<v1::MachineReply>& replie
   std::vector<ListedImage> images;
   for (const auto& [id, image] : by_id) {
     const Words names = image.Names();
-    if (name.empty() || std::any_of(names.begin(), names.end(), wanted)) images.push_back(image);
+    if (name.empty() || std::ranges::any_of(names, wanted)) images.push_back(image);
   }
-  std::stable_sort(images.begin(), images.end(), [](const ListedImage& a, const ListedImage& b) {
+  std::ranges::stable_sort(images, [](const ListedImage& a, const ListedImage& b) {
     return a.info.created().seconds() > b.info.created().seconds();
   });
   return images;

@@ -116,7 +116,7 @@ absl::StatusOr<ExitCode> RunPrune(Session& session, const PruneOptions& flags) {
   if (!json || !only_plan)
     session.Preview([&](const Style& style) { return FormatPrunePlan(plan, style); });
   if (only_plan) {
-    if (json) session.PrintJson(PruneJson(plan, {}));
+    session.PrintJson(PruneJson(plan, {}));
     return kDone;
   }
   UC_RETURN_IF_ERROR(session.Confirm("Remove them?"));

@@ -22,17 +22,18 @@ absl::StatusOr<ExitCode> RunImagePush(Session& session, const ImagePushFlags& fl
   if (name.tag.empty()) name.tag = "latest";
   UC_ASSIGN_OR_RETURN(const OwnImage image,
                       DockerOf(session).Find(name.ToString(), flags.platform));
-  BuildOptions known;
-  UC_RETURN_IF_ERROR(LookUpMachines(session, flags.machines, known));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
+  UC_ASSIGN_OR_RETURN(const auto known,
+                      Projects(*client).MachinePlatforms(flags.machines, session.cancellation()));
   std::set<std::string> platforms;
-  for (const auto& [machine, platform] : known.machine_platforms) platforms.insert(platform);
+  for (const auto& [machine, platform] : known) platforms.insert(platform);
   if (!AnyPlatformMatches(platforms, image.platform)) {
     return absl::FailedPreconditionError(absl::StrCat(image.name, " is for ", image.platform,
                                                       ", and the machines are ",
                                                       absl::StrJoin(platforms, ", ")));
   }
   UC_ASSIGN_OR_RETURN(Json push, PushAndDistribute(session, image, flags.machines));
-  if (session.json()) session.PrintJson(ImageJson(image, std::move(push)));
+  session.PrintJson(ImageJson(image, std::move(push)));
   return kDone;
 }
 

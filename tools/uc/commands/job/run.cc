@@ -36,13 +36,12 @@ absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const JobRunF
 
 absl::StatusOr<ExitCode> RunJobRun(Session& session, const JobRunFlags& flags) {
   UC_ASSIGN_OR_RETURN(v1::StreamStart::OneOff task, OneOffOf(session, flags));
-  UC_ASSIGN_OR_RETURN(const FoundServices found,
-                      FindServices(session, flags.project, {flags.service}));
-  task.set_project(found.services.front().project());
-  task.set_service(found.services.front().service());
+  UC_ASSIGN_OR_RETURN(const auto services, FindServices(session, flags.project, {flags.service}));
+  task.set_project(services.front().project());
+  task.set_service(services.front().service());
   UC_ASSIGN_OR_RETURN(v1::StreamStart start,
-                      Services(*found.client).PlaceOneOff(task, session.cancellation()));
-  return RunAttached(session, *found.client, std::move(start), !flags.no_tty);
+                      Services(session.client()).PlaceOneOff(task, session.cancellation()));
+  return RunAttached(session, std::move(start), !flags.no_tty);
 }
 
 }  // namespace

@@ -68,8 +68,7 @@ absl::StatusOr<ExitCode> ChangeMachine(Session& session, const MachineChanges& f
     if (flags.public_ip) request.set_public_ip(*flags.public_ip);
     request.mutable_wireguard_endpoints()->Add(flags.wireguard_endpoints.begin(),
                                                flags.wireguard_endpoints.end());
-    UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-    UC_ASSIGN_OR_RETURN(machine, client->UpdateMachine(request, session.cancellation()));
+    UC_ASSIGN_OR_RETURN(machine, session.client().UpdateMachine(request, session.cancellation()));
   }
   std::string text =
       absl::StrCat(machine.name(), ": public IP ", PublicIpOf(machine), ", endpoints ",

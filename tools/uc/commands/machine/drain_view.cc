@@ -14,8 +14,7 @@ std::string SubjectOf(const v1::DrainReport::Entry& entry) {
 
 std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& style) {
   std::string text;
-  const auto list = [&](const DrainEntries& entries, const char* heading, Color color,
-                        const char* sign) {
+  const auto list = [&](const auto& entries, const char* heading, Color color, const char* sign) {
     if (!entries.empty()) absl::StrAppend(&text, heading, " ", Printable(report.machine()), ":\n");
     for (const v1::DrainReport::Entry& entry : entries) {
       absl::StrAppend(&text, "  ", style.Paint(color, sign), " ",
@@ -42,11 +41,10 @@ std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& s
 }
 
 absl::StatusOr<v1::DrainReport> DrainAndWatch(Session& session, const v1::DrainRequest& request) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   const auto show = [&](const v1::DrainEvent& event) {
     if (event.has_progress()) session.Progress(event.progress());
   };
-  return Upkeep(*client).Drain(request, show, session.cancellation());
+  return Upkeep(session.client()).Drain(request, show, session.cancellation());
 }
 
 }  // namespace uc::cli

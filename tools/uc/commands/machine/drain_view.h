@@ -6,8 +6,6 @@
 
 namespace uc::cli {
 
-using DrainEntries = google::protobuf::RepeatedPtrField<v1::DrainReport::Entry>;
-
 // Returns a line for each replica, under headings that say what is going to happen or, with `done`,
 // what has happened.
 std::string FormatDrain(const v1::DrainReport& report, bool done, const Style& style);

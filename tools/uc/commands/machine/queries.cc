@@ -54,7 +54,7 @@ absl::StatusOr<ExitCode> PrintAgentLogs(Session& session, const AgentLogFlags& f
   };
   UC_RETURN_IF_ERROR(ReadLogs(*client, options, on_log, session.cancellation()));
   if (logs.empty()) return NobodyAnswered();
-  if (json) session.PrintJson(LogsJson(logs));
+  session.PrintJson(LogsJson(logs));
   return kDone;
 }
 

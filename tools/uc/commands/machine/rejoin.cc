@@ -5,17 +5,12 @@
 namespace uc::cli {
 namespace {
 
-struct MachineRejoinFlags {
-  std::string machine;
-};
-
-absl::StatusOr<ExitCode> RunMachineRejoin(Session& session, const MachineRejoinFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::Machine machine, LookUpMachine(session, flags.machine));
+absl::StatusOr<ExitCode> RunMachineRejoin(Session& session, const std::string& name) {
+  UC_ASSIGN_OR_RETURN(const v1::Machine machine, LookUpMachine(session, name));
   UC_RETURN_IF_ERROR(
       session.Confirm(absl::StrCat("Take ", machine.name(), " back into ", session.target().Name(),
                                    "? What it was told since the recovery is forgotten.")));
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  const auto rejoined = client->Rejoin(machine.id(), session.cancellation());
+  const auto rejoined = session.client().Rejoin(machine.id(), session.cancellation());
   if (!rejoined.ok())
     return session.Unfinished(rejoined.status(), "See how it stands: uc machine ls");
   session.out() << Printable(rejoined->name()) << " is in the cluster.\n";
@@ -25,10 +20,10 @@ absl::StatusOr<ExitCode> RunMachineRejoin(Session& session, const MachineRejoinF
 }  // namespace
 
 void DeclareMachineRejoin(Syntax parent) {
-  auto [command, flags] =
+  auto [command, name] =
       parent.Command("rejoin", "Take back a machine that a recovery evicted", RunMachineRejoin);
   command.Examples({"uc machine rejoin m3"});
-  DeclareMachine(command, flags.machine);
+  DeclareMachine(command, name);
   command.Yes();
 }
 

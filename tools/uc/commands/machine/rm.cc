@@ -56,15 +56,14 @@ bool DrainFellShort(const v1::DrainReport& result, const v1::DrainReport& plan) 
 
 // Removes a machine's record from a drill. There is no drain, which would start the machine's
 // services in the drill, and no reset, because the host belongs to the real cluster.
-absl::StatusOr<ExitCode> DropFromDrill(Session& session, Client& client,
-                                       const v1::Machine& machine) {
+absl::StatusOr<ExitCode> DropFromDrill(Session& session, const v1::Machine& machine) {
   const std::string name = Printable(machine.name());
   UC_RETURN_IF_ERROR(session.Confirm(
       absl::StrCat("Drop ", name, " from the drill ", session.target().Name(), "?")));
   v1::RemoveMachineRequest request;
   request.set_machine(machine.id());
   request.set_no_reset(true);
-  const auto removed = client.RemoveMachine(request, session.cancellation());
+  const auto removed = session.client().RemoveMachine(request, session.cancellation());
   if (!removed.ok()) return session.Unfinished(removed.status());
   session.out() << name << " is removed from this drill. The machine itself is untouched.\n";
   return kDone;
@@ -78,7 +77,7 @@ absl::StatusOr<ExitCode> RunMachineRm(Session& session, const MachineRmFlags& fl
   const bool last = list.machines_size() == 1;
   if (machine.from_backup()) {
     UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
-    if (cluster.settings().policy().drill()) return DropFromDrill(session, *client, machine);
+    if (cluster.settings().policy().drill()) return DropFromDrill(session, machine);
   }
   v1::DrainRequest drain;
   drain.set_machine(machine.id());

@@ -44,7 +44,7 @@ absl::StatusOr<SetupOptions> SetupOptionsOf(Session& session, const SetupFlags& 
 absl::StatusOr<SetupOptions> FirstMachineOptionsOf(Session& session, const SetupFlags& flags,
                                                    const std::string& cluster);
 
-// Says that the machine is in the cluster. ShowFounded also names the new context.
+// Says that the machine is in the cluster. ShowNewCluster also names the new context.
 void ShowJoined(Session& session, const SetupResult& result);
 void ShowNewCluster(Session& session, const SetupResult& result);
 

@@ -6,14 +6,10 @@
 namespace uc::cli {
 namespace {
 
-struct MachineUncordonFlags {
-  std::string machine;
-};
-
-absl::StatusOr<ExitCode> RunMachineUncordon(Session& session, const MachineUncordonFlags& flags) {
+absl::StatusOr<ExitCode> RunMachineUncordon(Session& session, const std::string& name) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const v1::Machine machine,
-                      Upkeep(*client).Uncordon(flags.machine, session.cancellation()));
+                      Upkeep(*client).Uncordon(name, session.cancellation()));
   session.out() << Printable(machine.name())
                 << " is in service. To give it its share of the replicas: uc rebalance\n";
   return kDone;
@@ -22,10 +18,10 @@ absl::StatusOr<ExitCode> RunMachineUncordon(Session& session, const MachineUncor
 }  // namespace
 
 void DeclareMachineUncordon(Syntax parent) {
-  auto [command, flags] = parent.Command(
+  auto [command, name] = parent.Command(
       "uncordon", "Put a cordoned or drained machine back into service", RunMachineUncordon);
   command.Examples({"uc machine uncordon m2"});
-  DeclareMachine(command, flags.machine);
+  DeclareMachine(command, name);
   command.Yes();
 }
 

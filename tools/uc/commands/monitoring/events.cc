@@ -32,7 +32,7 @@ Words DetailsOf(const Event& event) {
   if (event.run() > 1) details.push_back(absl::StrCat("run ", event.run()));
   if (event.has_exit_code()) details.push_back(absl::StrCat("exit code ", event.exit_code()));
   if (rollout.purpose() != v1::Relocation::PURPOSE_UNSPECIFIED)
-    details.push_back(EnumWord(v1::Relocation::Purpose_Name(rollout.purpose())));
+    details.push_back(EnumWord(rollout.purpose()));
   if (event.status() == Event::STATUS_STARTED) {
     details.push_back(absl::StrJoin(rollout.services(), " "));
     if (!rollout.author().user().empty()) details.push_back("by " + rollout.author().user());

@@ -11,10 +11,6 @@ namespace {
 using SiteCertificate = v1::InspectIngressResponse::Certificate;
 constexpr size_t kMostMachinesNamed = 6;
 
-struct StatusFlags {
-  bool all = false;
-};
-
 // Returns text such as "2 up, 1 down".
 std::string TallyWords(const std::vector<std::string>& words) {
   std::vector<std::string> parts;
@@ -98,7 +94,7 @@ std::string SummarizeCertificates(const v1::ClusterReport& report) {
   std::vector<std::string> states;
   absl::Duration left = absl::InfiniteDuration();
   for (const SiteCertificate& certificate : report.certificates()) {
-    states.push_back(EnumWord(SiteCertificate::State_Name(certificate.state())));
+    states.push_back(EnumWord(certificate.state()));
     if (certificate.state() == SiteCertificate::STATE_VALID)
       left = std::min(left, FromProto(certificate.expires_at()) - FromProto(report.time()));
   }
@@ -182,16 +178,12 @@ std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagn
       "\n");
 }
 
-Json FindingsJson(const std::vector<Finding>& findings) {
-  Json list = Json::array();
-  for (const Finding& finding : findings) {
-    list.push_back({{"kind", finding.kind},
-                    {"subject", finding.subject},
-                    {"message", finding.message},
-                    {"advice", finding.advice},
-                    {"command", finding.command}});
-  }
-  return list;
+Json FindingJson(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"subject", finding.subject},
+          {"message", finding.message},
+          {"advice", finding.advice},
+          {"command", finding.command}};
 }
 
 Json DisksJson(const v1::ClusterReport& report, const std::string& machine_id) {
@@ -232,12 +224,12 @@ Json StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
   Json certificates = report.certificates_known() ? Json::array() : Json();
   for (const SiteCertificate& certificate : report.certificates()) {
     certificates.push_back({{"hostname", certificate.hostname()},
-                            {"state", EnumWord(SiteCertificate::State_Name(certificate.state()))},
+                            {"state", EnumWord(certificate.state())},
                             {"expires_at", TimeJson(certificate.expires_at())}});
   }
   return {{"ok", diagnosis.problems.empty()},
-          {"problems", FindingsJson(diagnosis.problems)},
-          {"notes", FindingsJson(diagnosis.notes)},
+          {"problems", ArrayOf(diagnosis.problems, FindingJson)},
+          {"notes", ArrayOf(diagnosis.notes, FindingJson)},
           {"quorum", report.machines().quorum()},
           {"machines", machines},
           {"services", services},
@@ -245,14 +237,14 @@ Json StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
           {"certificates", certificates}};
 }
 
-absl::StatusOr<ExitCode> RunStatus(Session& session, const StatusFlags& flags) {
+absl::StatusOr<ExitCode> RunStatus(Session& session, const bool& all) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const v1::ClusterReport report,
                       Monitor(*client).Report(session.cancellation()));
   const Diagnosis diagnosis = Diagnose(report);
   const Console& console = session.console();
   std::optional<ScreenSize> screen;
-  if (!flags.all) screen = console.out_is_terminal ? console.screen_size() : ScreenSize();
+  if (!all) screen = console.out_is_terminal ? console.screen_size() : ScreenSize();
   session.Print(StatusJson(report, diagnosis),
                 FormatStatus(report, diagnosis, session.OutStyle(), screen));
   return diagnosis.problems.empty() ? kDone : kUnhealthy;
@@ -261,10 +253,10 @@ absl::StatusOr<ExitCode> RunStatus(Session& session, const StatusFlags& flags) {
 }  // namespace
 
 void DeclareStatus(Syntax parent) {
-  auto [command, flags] = parent.Command(
+  auto [command, all] = parent.Command(
       "status", "Say how the cluster is, and what to do about each problem", RunStatus);
   command.Examples({"uc status", "uc status -o json"});
-  command.Flag("-a,--all", flags.all, "List every finding in full, even past one screen");
+  command.Flag("-a,--all", all, "List every finding in full, even past one screen");
   command.Format();
 }
 

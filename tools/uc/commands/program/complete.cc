@@ -14,10 +14,6 @@ namespace {
 // A cluster that is out of reach must not hold up the shell for longer.
 constexpr absl::Duration kLookupTimeout = absl::Seconds(3);
 
-struct CompleteFlags {
-  Words words;
-};
-
 template <typename Items, typename NameOf>
 Words NamesOf(const Items& items, NameOf name_of) {
   Words names;
@@ -66,7 +62,7 @@ absl::StatusOr<Words> LookUpNames(Session& session, NameKind kind, const TypedFl
   }
   if (kind == NameKind::kComposeService) {
     // Completion must not read standard input, which is the user's terminal.
-    if (std::count(typed.compose_files.begin(), typed.compose_files.end(), "-") > 0) return Words();
+    if (std::ranges::count(typed.compose_files, "-") > 0) return Words();
     UC_ASSIGN_OR_RETURN(const ComposeProject project,
                         LoadOutline(session, {.files = typed.compose_files}));
     return ServiceNames(project);
@@ -82,9 +78,9 @@ absl::StatusOr<Words> LookUpNames(Session& session, NameKind kind, const TypedFl
   return NamesInCluster(client, kind, deadline);
 }
 
-absl::StatusOr<ExitCode> RunComplete(Session& session, const CompleteFlags& flags) {
+absl::StatusOr<ExitCode> RunComplete(Session& session, const Words& words) {
   const Completions found =
-      Complete(DescribeCommands(), flags.words, [&](NameKind kind, const TypedFlags& typed) {
+      Complete(DescribeCommands(), words, [&](NameKind kind, const TypedFlags& typed) {
         return LookUpNames(session, kind, typed).value_or(Words());
       });
   if (found.files) session.out() << ":files\n";
@@ -97,8 +93,8 @@ absl::StatusOr<ExitCode> RunComplete(Session& session, const CompleteFlags& flag
 }  // namespace
 
 void DeclareComplete(Syntax parent) {
-  auto [command, flags] = parent.Command("__complete", "For those scripts", RunComplete);
-  command.Many("WORD", "", flags.words, "Those after `uc`, up to the cursor");
+  auto [command, words] = parent.Command("__complete", "For those scripts", RunComplete);
+  command.Many("WORD", "", words, "Those after `uc`, up to the cursor");
   command.Hide();
 }
 

@@ -4,10 +4,6 @@
 namespace uc::cli {
 namespace {
 
-struct CompletionFlags {
-  std::string shell;
-};
-
 // Each script passes `uc __complete` the words up to the cursor. The reply is one line for each
 // candidate, with any description after a tab, or else the line ":files".
 constexpr absl::string_view kBashScript = R"sh(# bash completion for uc
@@ -58,19 +54,17 @@ end
 complete -c uc -f -a '(__uc_complete)'
 )sh";
 
-absl::StatusOr<ExitCode> RunCompletion(Session& session, const CompletionFlags& flags) {
-  session.out() << (flags.shell == "bash"  ? kBashScript
-                    : flags.shell == "zsh" ? kZshScript
-                                           : kFishScript);
+absl::StatusOr<ExitCode> RunCompletion(Session& session, const std::string& shell) {
+  session.out() << (shell == "bash" ? kBashScript : shell == "zsh" ? kZshScript : kFishScript);
   return kDone;
 }
 
 }  // namespace
 
 void DeclareCompletion(Syntax parent) {
-  auto [command, flags] =
+  auto [command, shell] =
       parent.Command("completion", "Print a shell's script for completing with Tab", RunCompletion);
-  command.Choice("SHELL", {"bash", "zsh", "fish"}, flags.shell, "Which shell").Required();
+  command.Choice("SHELL", {"bash", "zsh", "fish"}, shell, "Which shell").Required();
   command.Examples({"source <(uc completion bash)", "uc completion zsh > \"${fpath[1]}/_uc\"",
                     "uc completion fish > ~/.config/fish/completions/uc.fish"});
 }

@@ -6,12 +6,8 @@
 namespace uc::cli {
 namespace {
 
-struct ManualFlags {
-  std::string folder;
-};
-
-absl::StatusOr<ExitCode> RunManual(Session& session, const ManualFlags& flags) {
-  const std::string folder = session.PathOf(flags.folder);
+absl::StatusOr<ExitCode> RunManual(Session& session, const std::string& typed) {
+  const std::string folder = session.PathOf(typed);
   UC_RETURN_IF_ERROR(MakeFolders(folder, 0755));
   const CommandInfo root = DescribeCommands();
   for (const CommandInfo* one : AllCommands(root)) {
@@ -24,8 +20,8 @@ absl::StatusOr<ExitCode> RunManual(Session& session, const ManualFlags& flags) {
 }  // namespace
 
 void DeclareManual(Syntax parent) {
-  auto [command, flags] = parent.Command("manual", "Write the manual pages", RunManual);
-  command.Name("FOLDER", "", flags.folder, "Where to").Required();
+  auto [command, typed] = parent.Command("manual", "Write the manual pages", RunManual);
+  command.Name("FOLDER", "", typed, "Where to").Required();
   command.Hide();
 }
 

@@ -1,5 +1,6 @@
 #include "tools/uc/commands/project/apply.h"
 
+#include <functional>
 #include <random>
 
 #include "client/logins.h"
@@ -12,7 +13,7 @@ namespace {
 
 // Runs Projects::Deploy at the console: it shows each plan, asks for confirmation, shows the
 // rollout and prints the outcome. `options` says how to build, and how to plan.
-absl::StatusOr<ExitCode> DeployAtConsole(Session& session, Client& client, ComposeProject project,
+absl::StatusOr<ExitCode> DeployAtConsole(Session& session, ComposeProject project,
                                          DeployOptions options, const NoticeEditor& edit_notices) {
   const CommonFlags& flags = session.flags();
   if (flags.skip_health) project.deployment.set_skip_health(true);
@@ -22,7 +23,7 @@ absl::StatusOr<ExitCode> DeployAtConsole(Session& session, Client& client, Compo
   options.use_terminal = true;
 
   v1::Plan plan;
-  RolloutWatcher watcher(session, client, session.cancellation());
+  RolloutWatcher watcher(session, session.cancellation());
   options.on_warning = [&](const std::string& message) { session.Warn(message); };
   options.on_plan = [&](const v1::Plan& offered) {
     watcher.Expect(offered);
@@ -30,14 +31,14 @@ absl::StatusOr<ExitCode> DeployAtConsole(Session& session, Client& client, Compo
     if (edit_notices) edit_notices(plan);
     return ConfirmPlan(session, plan);
   };
-  options.on_event = [&](const v1::DeployEvent& event) { watcher.Show(event); };
+  options.on_event = watcher.Listener();
   UC_ASSIGN_OR_RETURN(
       const v1::Outcome outcome,
-      watcher.Finish(Projects(client).Deploy(std::move(project), options, watcher.cancellation())));
+      watcher.Finish(
+          Projects(session.client()).Deploy(std::move(project), options, watcher.cancellation())));
 
   const bool ended = outcome.result() != v1::Outcome::RESULT_UNSPECIFIED;
-  if (session.json())
-    session.PrintJson(PlanJson(plan, ended ? std::optional(outcome) : std::nullopt));
+  session.PrintJson(PlanJson(plan, ended ? std::optional(outcome) : std::nullopt));
   if (flags.dry_run || plan.steps().empty()) return kDone;
   if (flags.detach) {
     ShowDetached(session, NameRollout(plan.project(), outcome.revision()));
@@ -50,14 +51,8 @@ absl::StatusOr<ExitCode> DeployAtConsole(Session& session, Client& client, Compo
 }  // namespace
 
 absl::Status ConfirmPlan(Session& session, const v1::Plan& plan) {
-  const Console& console = session.console();
-  if (!session.json()) {
-    console.out << FormatPlan(plan, session.target().Name(), session.OutStyle()) << std::flush;
-  } else if (!session.flags().dry_run && session.WouldAsk()) {
-    console.err << FormatPlan(plan, session.target().Name(), session.ErrStyle());
-  } else {
-    session.Report(plan.notices());
-  }
+  const auto format = std::bind_front(FormatPlan, std::cref(plan), session.target().Name());
+  if (!session.Preview(format)) session.Report(plan.notices());
   if (plan.open_rollout() != 0) {
     session.Warn(absl::StrCat("revision ", plan.open_rollout(),
                               " is rolling out; a deploy would wait for it, and then plan again"));
@@ -83,8 +78,8 @@ PlanOptions PlanOptionsOf(Session& session, bool pull) {
 absl::StatusOr<ExitCode> Apply(Session& session, v1::Deployment deployment,
                                const NoticeEditor& edit_notices) {
   if (deployment.author().command().empty()) deployment.mutable_author()->set_command("restore");
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return DeployAtConsole(session, *client, {.deployment = std::move(deployment)},
+  UC_RETURN_IF_ERROR(session.Connect().status());
+  return DeployAtConsole(session, {.deployment = std::move(deployment)},
                          {.plan = PlanOptionsOf(session, /*pull=*/false)}, edit_notices);
 }
 
@@ -94,15 +89,15 @@ absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, 
   // Only a cluster can tell which warnings are new, and they matter even if none can be chosen.
   if (!connected.ok()) {
     for (const std::string& warning : project.warnings) session.Warn(warning);
+    return connected.status();
   }
-  UC_ASSIGN_OR_RETURN(Client* const client, connected);
   DeployOptions options = {.plan = PlanOptionsOf(session, pull)};
   if (!project.builds.empty()) {
     UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, build));
     if (build.no_build) options.build.mode = BuildOptions::Mode::kFind;
     UseDocker(session, options);
   }
-  return DeployAtConsole(session, *client, std::move(project), std::move(options), {});
+  return DeployAtConsole(session, std::move(project), std::move(options), {});
 }
 
 void DeclareShareVolume(Syntax command, Words& volumes) {

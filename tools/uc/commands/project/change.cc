@@ -55,19 +55,18 @@ ChangeOptions ChangeOptionsOf(Session& session, const std::string& command, bool
   options.on_plan = [&session](const v1::Plan& plan) { return ConfirmPlan(session, plan); };
   options.on_delay = [&session](const std::string& message) { session.Progress(message); };
   options.deploy = [&session](const PlannedDeploy& planned, const Client::OnEvent& on_event,
-                              const Cancellation& cancellation) -> absl::StatusOr<v1::Outcome> {
-    UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-    RolloutWatcher watcher(session, *client, cancellation, on_event);
+                              const Cancellation& cancellation) {
+    RolloutWatcher watcher(session, cancellation, on_event);
     watcher.Expect(planned.plan);
-    const auto show = [&](const v1::DeployEvent& event) { watcher.Show(event); };
-    return watcher.Finish(client->Deploy(planned, show, watcher.cancellation()));
+    return watcher.Finish(
+        session.client().Deploy(planned, watcher.Listener(), watcher.cancellation()));
   };
   return options;
 }
 
 ExitCode ShowReport(Session& session, const ChangeReport& report) {
   const v1::RolloutName rollout = NameRollout(report.plan.project(), report.plan.revision());
-  if (session.json()) session.PrintJson(ReportJson(report));
+  session.PrintJson(ReportJson(report));
   if (!report.message.empty()) {
     session.PrintError(report.message);
   } else if (report.outcome) {

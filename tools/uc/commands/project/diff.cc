@@ -18,7 +18,7 @@ Json DiffJson(const v1::RevisionDiff& diff) {
   Json services = Json::array();
   for (const v1::ServiceChange& change : diff.services()) {
     services.push_back({{"service", change.service()},
-                        {"action", EnumWord(v1::ServiceChange::Action_Name(change.action()))},
+                        {"action", EnumWord(change.action())},
                         {"fields", ArrayOf(change.fields(), FieldChangeJson)}});
   }
   return {{"project", diff.project()},
@@ -35,14 +35,14 @@ std::string FormatDiff(const v1::RevisionDiff& diff, const Style& style) {
 }
 
 absl::StatusOr<ExitCode> RunDiff(Session& session, const DiffFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const auto place, LocateHistory(session, flags.target));
+  UC_ASSIGN_OR_RETURN(const auto subject, LocateHistory(session, flags.target));
   v1::DiffRequest request;
-  request.set_project(place.second.project());
+  request.set_project(subject.project());
   request.set_from(flags.from);
   request.set_to(flags.to);
   request.set_show_values(session.flags().show_values);
   UC_ASSIGN_OR_RETURN(const v1::RevisionDiff diff,
-                      Revisions(*place.first).Diff(request, session.cancellation()));
+                      Revisions(session.client()).Diff(request, session.cancellation()));
   session.Print(DiffJson(diff), FormatDiff(diff, session.OutStyle()));
   return kDone;
 }

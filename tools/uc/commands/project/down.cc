@@ -48,14 +48,14 @@ std::string VolumeOnMachine(const ProjectVolume& volume) {
                       volume.info().machine());
 }
 
-absl::StatusOr<std::vector<VolumePlan>> PlanVolumes(Session& session, Client& client,
-                                                    const std::string& project,
+absl::StatusOr<std::vector<VolumePlan>> PlanVolumes(Session& session, const std::string& project,
                                                     const v1::ProjectVolumes& found,
                                                     bool deleting) {
   // A one-off container outlives its service, and so keeps its volumes in use.
   Words one_offs;
   if (deleting && !found.volumes().empty()) {
-    UC_ASSIGN_OR_RETURN(const auto list, client.ListReplicas(project, session.cancellation()));
+    UC_ASSIGN_OR_RETURN(const auto list,
+                        session.client().ListReplicas(project, session.cancellation()));
     for (const auto& entry : list.replicas()) {
       if (entry.replica().role() == v1::Replica::ROLE_ONE_OFF)
         one_offs.push_back(entry.replica().name());
@@ -88,7 +88,7 @@ v1::Notice NoticeFor(const VolumePlan& planned) {
 }
 
 // Deletes only the volumes that the plan promised to delete, even if another is no longer blocked.
-ExitCode DeleteVolumes(Session& session, Client& client, const std::string& project,
+ExitCode DeleteVolumes(Session& session, const std::string& project,
                        const std::vector<VolumePlan>& volumes) {
   ExitCode code = kDone;
   for (const auto& [volume, to_delete, blocked_reason] : volumes) {
@@ -97,8 +97,9 @@ ExitCode DeleteVolumes(Session& session, Client& client, const std::string& proj
     request.mutable_name()->set_volume(volume.info().volume().name());
     request.mutable_name()->set_machine(volume.info().machine_id());
     const absl::Status removed =
-        blocked_reason.empty() ? Volumes(client).Remove(request, session.cancellation()).status()
-                               : absl::UnavailableError(blocked_reason);
+        blocked_reason.empty()
+            ? Volumes(session.client()).Remove(request, session.cancellation()).status()
+            : absl::UnavailableError(blocked_reason);
     if (!removed.ok() && !absl::IsNotFound(removed)) {
       session.Warn(absl::StrCat(VolumeOnMachine(volume), " stays: ", removed.message(),
                                 "; to try again: uc down --volumes ", project));
@@ -118,15 +119,14 @@ absl::StatusOr<ExitCode> RunDown(Session& session, const DownFlags& flags) {
   }
   UC_ASSIGN_OR_RETURN(const v1::Deployment removal, ConnectAndPlanRemoval(session, flags));
   const std::string& project = removal.project();
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  const auto listed = Services(*client).ListVolumes(project, session.cancellation());
+  const auto listed = Services(session.client()).ListVolumes(project, session.cancellation());
   // Compose files that were never deployed are already down, but an unknown name may be a typo.
   if (!absl::IsNotFound(listed.status()) || !flags.project.empty())
     UC_RETURN_IF_ERROR(listed.status());
   const v1::ProjectVolumes found = listed.value_or(v1::ProjectVolumes());
 
   UC_ASSIGN_OR_RETURN(const std::vector<VolumePlan> volumes,
-                      PlanVolumes(session, *client, project, found, flags.volumes));
+                      PlanVolumes(session, project, found, flags.volumes));
 
   // The plan's only notice about a removed service is that its volumes stay, so those notices are
   // replaced.
@@ -145,7 +145,7 @@ absl::StatusOr<ExitCode> RunDown(Session& session, const DownFlags& flags) {
   // If no service was left to remove, the user has not been asked yet.
   if (count > 0 && !session.approved())
     UC_RETURN_IF_ERROR(session.Confirm("Delete " + Count(count, "volume") + "?"));
-  const ExitCode deleted = DeleteVolumes(session, *client, project, volumes);
+  const ExitCode deleted = DeleteVolumes(session, project, volumes);
   for (const std::string& warning : found.warnings())
     session.Warn(warning + "; any volumes of the project there stay");
   return deleted;

@@ -6,10 +6,6 @@
 namespace uc::cli {
 namespace {
 
-struct HistoryFlags {
-  HistoryTarget target;
-};
-
 Json HistoryJson(const v1::History& history) {
   Json list = Json::array();
   for (const v1::Revision& revision : history.revisions()) {
@@ -18,7 +14,7 @@ Json HistoryJson(const v1::History& history) {
       services.push_back({{"service", service.service()},
                           {"changed", service.changed()},
                           {"image", service.image()},
-                          {"mode", EnumWord(v1::ServiceSpec::Mode_Name(service.mode()))},
+                          {"mode", EnumWord(service.mode())},
                           {"replicas", service.replicas()}});
     }
     const v1::Author& author = revision.author();
@@ -55,15 +51,12 @@ std::string FormatHistory(const v1::History& history, const Style& style) {
       Words& row = rows.emplace_back(head);
       row.insert(row.end(), rest.begin(), rest.end());
     };
-    const auto& services = revision.services();
-    const bool any = std::any_of(services.begin(), services.end(),
-                                 [](const auto& service) { return service.changed(); });
-    for (const v1::Revision::Service& service : services) {
+    const bool any = std::ranges::any_of(revision.services(), &v1::Revision::Service::changed);
+    for (const v1::Revision::Service& service : revision.services()) {
       if (!service.changed() && (any || !revision.removed().empty())) continue;
       add({service.service(),
-           service.mode() == v1::ServiceSpec::MODE_REPLICATED
-               ? absl::StrCat(service.replicas())
-               : EnumWord(v1::ServiceSpec::Mode_Name(service.mode())),
+           service.mode() == v1::ServiceSpec::MODE_REPLICATED ? absl::StrCat(service.replicas())
+                                                              : EnumWord(service.mode()),
            service.image()});
     }
     for (const std::string& service : revision.removed()) add({service, "removed", ""});
@@ -72,10 +65,10 @@ std::string FormatHistory(const v1::History& history, const Style& style) {
   return FormatTable(rows, style);
 }
 
-absl::StatusOr<ExitCode> RunHistory(Session& session, const HistoryFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const auto place, LocateHistory(session, flags.target));
+absl::StatusOr<ExitCode> RunHistory(Session& session, const HistoryTarget& target) {
+  UC_ASSIGN_OR_RETURN(const auto subject, LocateHistory(session, target));
   UC_ASSIGN_OR_RETURN(const v1::History history,
-                      Revisions(*place.first).History(place.second, session.cancellation()));
+                      Revisions(session.client()).History(subject, session.cancellation()));
   session.Print(HistoryJson(history), FormatHistory(history, session.OutStyle()));
   return kDone;
 }
@@ -83,10 +76,10 @@ absl::StatusOr<ExitCode> RunHistory(Session& session, const HistoryFlags& flags)
 }  // namespace
 
 void DeclareHistory(Syntax parent) {
-  auto [command, flags] = parent.Command("history", "List revisions", RunHistory);
+  auto [command, target] = parent.Command("history", "List revisions", RunHistory);
   command.Examples({"uc history", "uc history web"});
-  command.Name("SERVICE", "", flags.target.service, "Only those that changed this service");
-  DeclareProject(command, flags.target);
+  command.Name("SERVICE", "", target.service, "Only those that changed this service");
+  DeclareProject(command, target);
   command.Format();
 }
 

@@ -8,8 +8,7 @@ void DeclareProject(Syntax command, HistoryTarget& target) {
   command.Name("--project-name", "NAME", target.project, "The project (default: the one here)");
 }
 
-absl::StatusOr<std::pair<Client*, v1::HistoryRequest>> LocateHistory(Session& session,
-                                                                     const HistoryTarget& target) {
+absl::StatusOr<v1::HistoryRequest> LocateHistory(Session& session, const HistoryTarget& target) {
   v1::HistoryRequest request;
   request.set_project(target.project);
   request.set_service(target.service);
@@ -23,7 +22,7 @@ absl::StatusOr<std::pair<Client*, v1::HistoryRequest>> LocateHistory(Session& se
   UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
                       ConnectForProject(session, request.project(), {target.service}));
   request.set_preferred_project(connected.local_project);
-  return std::pair(connected.client, request);
+  return request;
 }
 
 }  // namespace uc::cli

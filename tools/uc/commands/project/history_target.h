@@ -17,7 +17,6 @@ void DeclareProject(Syntax command, HistoryTarget& target);
 
 // Connects, and returns the request that selects the target. The local Compose files supply the
 // project and its `x-context`, unless the target belongs to another project.
-absl::StatusOr<std::pair<Client*, v1::HistoryRequest>> LocateHistory(Session& session,
-                                                                     const HistoryTarget& target);
+absl::StatusOr<v1::HistoryRequest> LocateHistory(Session& session, const HistoryTarget& target);
 
 }  // namespace uc::cli

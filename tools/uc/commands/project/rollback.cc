@@ -13,12 +13,12 @@ struct RollbackFlags {
 };
 
 absl::StatusOr<ExitCode> RunRollback(Session& session, const RollbackFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const auto place, LocateHistory(session, flags.target));
+  UC_ASSIGN_OR_RETURN(const auto subject, LocateHistory(session, flags.target));
   ChangeOptions options = ChangeOptionsOf(session, "rollback");
   options.old_secrets = flags.old_secrets;
   UC_ASSIGN_OR_RETURN(
       const ChangeReport report,
-      Revisions(*place.first).RollBack(place.second, flags.to, options, session.cancellation()));
+      Revisions(session.client()).RollBack(subject, flags.to, options, session.cancellation()));
   return ShowReport(session, report);
 }
 

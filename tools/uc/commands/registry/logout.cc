@@ -5,13 +5,9 @@
 namespace uc::cli {
 namespace {
 
-struct RegistryLogoutFlags {
-  Words names;
-};
-
-absl::StatusOr<ExitCode> RunRegistryLogout(Session& session, const RegistryLogoutFlags& flags) {
+absl::StatusOr<ExitCode> RunRegistryLogout(Session& session, const Words& names) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  const auto result = Registries(*client).RemoveLogins(flags.names, session.cancellation());
+  const auto result = Registries(*client).RemoveLogins(names, session.cancellation());
   if (!result.ok())
     return session.Unfinished(result.status(), "The logins may be gone. See: uc registry ls");
   for (const v1::LoginInfo& login : result->removed()) {
@@ -27,9 +23,9 @@ absl::StatusOr<ExitCode> RunRegistryLogout(Session& session, const RegistryLogou
 }  // namespace
 
 void DeclareRegistryLogout(Syntax parent) {
-  auto [command, flags] = parent.Command("logout", "Remove stored logins", RunRegistryLogout);
+  auto [command, names] = parent.Command("logout", "Remove stored logins", RunRegistryLogout);
   command.Examples({"uc registry logout ghcr.io", "uc registry logout ghcr.io/acme/web"});
-  command.Many("NAME", "", flags.names, "A repository, or a registry for all of its repositories")
+  command.Many("NAME", "", names, "A repository, or a registry for all of its repositories")
       .Required();
   command.Yes();
 }

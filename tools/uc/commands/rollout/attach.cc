@@ -7,24 +7,20 @@
 namespace uc::cli {
 namespace {
 
-struct RolloutAttachFlags {
-  v1::RolloutName rollout;
-};
-
-absl::StatusOr<ExitCode> RunRolloutAttach(Session& session, const RolloutAttachFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, flags.rollout));
+absl::StatusOr<ExitCode> RunRolloutAttach(Session& session, const v1::RolloutName& name) {
+  UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, name));
   UC_ASSIGN_OR_RETURN(const v1::Outcome outcome,
                       AttachAndWatch(session, RolloutNameOf(found.rollout())));
-  UC_RETURN_IF_ERROR(ShowEndAsJson(session, found.rollout(), outcome));
+  ShowEndAsJson(session, found.rollout(), outcome);
   return ShowEnd(session, found.rollout(), outcome);
 }
 
 }  // namespace
 
 void DeclareRolloutAttach(Syntax parent) {
-  auto [command, flags] = parent.Command("attach", "Follow a rollout to its end", RunRolloutAttach);
+  auto [command, name] = parent.Command("attach", "Follow a rollout to its end", RunRolloutAttach);
   command.Examples({"uc rollout attach"});
-  DeclareRolloutArgument(command, flags.rollout);
+  DeclareRolloutArgument(command, name);
 }
 
 }  // namespace uc::cli

@@ -7,8 +7,7 @@ namespace uc::cli {
 
 // Prints the rollout with `outcome` if --format json is given. The outcome that was seen counts,
 // whatever has happened to the rollout or to the connection since.
-absl::Status ShowEndAsJson(Session& session, const v1::RolloutInfo& rollout,
-                           const v1::Outcome& outcome);
+void ShowEndAsJson(Session& session, const v1::RolloutInfo& rollout, const v1::Outcome& outcome);
 
 // Prints the outcome for people, and returns the code to exit with.
 ExitCode ShowEnd(Session& session, const v1::RolloutInfo& rollout, const v1::Outcome& outcome);

@@ -38,20 +38,18 @@ absl::StatusOr<std::string> OnlyOpenProject(Session& session) {
                 absl::StrJoin(projects, " or "));
 }
 
-absl::StatusOr<std::string> DefaultProject(Session& session) {
-  // Unreadable files are an error, because a guess could act on the wrong project.
-  UC_ASSIGN_OR_RETURN(std::string project,
-                      Annotate(LocalProjectName(session),
-                               "name the project, because the Compose files here cannot be read"));
-  if (project.empty()) return OnlyOpenProject(session);
-  return project;
-}
-
 }  // namespace
 
 absl::StatusOr<v1::GetRolloutResponse> FindRollout(Session& session, v1::RolloutName name) {
-  if (name.project().empty()) {
-    UC_ASSIGN_OR_RETURN(*name.mutable_project(), DefaultProject(session));
+  std::string& project = *name.mutable_project();
+  if (project.empty()) {
+    // Unreadable files are an error, because a guess could act on the wrong project.
+    UC_ASSIGN_OR_RETURN(
+        project, Annotate(LocalProjectName(session),
+                          "name the project, because the Compose files here cannot be read"));
+  }
+  if (project.empty()) {
+    UC_ASSIGN_OR_RETURN(project, OnlyOpenProject(session));
   }
   UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, name.project()));
   return client->GetRollout(name, session.cancellation());

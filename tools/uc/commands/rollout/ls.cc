@@ -8,12 +8,7 @@
 namespace uc::cli {
 namespace {
 
-struct RolloutLsFlags {
-  v1::RolloutName rollout;
-};
-
-absl::StatusOr<ExitCode> RunRolloutLs(Session& session, const RolloutLsFlags& flags) {
-  const v1::RolloutName& name = flags.rollout;
+absl::StatusOr<ExitCode> RunRolloutLs(Session& session, const v1::RolloutName& name) {
   UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, name.project()));
   UC_ASSIGN_OR_RETURN(const auto list,
                       client->ListRollouts(name.project(), session.cancellation()));
@@ -29,9 +24,9 @@ absl::StatusOr<ExitCode> RunRolloutLs(Session& session, const RolloutLsFlags& fl
 }  // namespace
 
 void DeclareRolloutLs(Syntax parent) {
-  auto [command, flags] = parent.Command("ls", "List rollouts", RunRolloutLs);
+  auto [command, name] = parent.Command("ls", "List rollouts", RunRolloutLs);
   command.Examples({"uc rollout ls"});
-  DeclareRolloutArgument(command, flags.rollout, "all");
+  DeclareRolloutArgument(command, name, "all");
 }
 
 }  // namespace uc::cli

@@ -9,12 +9,8 @@
 namespace uc::cli {
 namespace {
 
-struct RolloutStatusFlags {
-  v1::RolloutName rollout;
-};
-
-absl::StatusOr<ExitCode> RunRolloutStatus(Session& session, const RolloutStatusFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, flags.rollout));
+absl::StatusOr<ExitCode> RunRolloutStatus(Session& session, const v1::RolloutName& name) {
+  UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, name));
   session.Print(RolloutJson(found), FormatRollout(found, absl::Now(), session.OutStyle()));
   const v1::RolloutInfo& rollout = found.rollout();
   if (rollout.state() != v1::RolloutInfo::STATE_ENDED) return kUnderWay;
@@ -24,9 +20,9 @@ absl::StatusOr<ExitCode> RunRolloutStatus(Session& session, const RolloutStatusF
 }  // namespace
 
 void DeclareRolloutStatus(Syntax parent) {
-  auto [command, flags] = parent.Command("status", "Show how a rollout stands", RunRolloutStatus);
+  auto [command, name] = parent.Command("status", "Show how a rollout stands", RunRolloutStatus);
   command.Examples({"uc rollout status shop/7"});
-  DeclareRolloutArgument(command, flags.rollout);
+  DeclareRolloutArgument(command, name);
 }
 
 }  // namespace uc::cli

@@ -33,7 +33,7 @@ absl::StatusOr<ExitCode> FollowSteered(Session& session, const v1::RolloutInfo& 
     return RolloutMayGoOn(outcome.status()) ? outcome.status()
                                             : LostSightOf(RolloutNameOf(rollout), outcome.status());
   }
-  UC_RETURN_IF_ERROR(ShowEndAsJson(session, rollout, *outcome));
+  ShowEndAsJson(session, rollout, *outcome);
   if (cancel && outcome->result() == v1::Outcome::RESULT_COMMITTED) {
     return absl::FailedPreconditionError(
         absl::StrCat("revision ", rollout.revision(), " committed before it could be cancelled"));
@@ -52,20 +52,18 @@ absl::StatusOr<ExitCode> FollowSteered(Session& session, const v1::RolloutInfo& 
 absl::StatusOr<ExitCode> SteerRollout(Session& session, const SteerFlags& flags) {
   UC_ASSIGN_OR_RETURN(const v1::GetRolloutResponse found, FindRollout(session, flags.rollout));
   UC_ASSIGN_OR_RETURN(const auto request, ConfirmSteering(session, flags, found.rollout()));
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   const absl::StatusOr<v1::RolloutInfo> steered =
-      flags.cancel ? client->CancelRollout(request, session.cancellation())
-                   : client->ResumeRollout(request, session.cancellation());
+      flags.cancel ? session.client().CancelRollout(request, session.cancellation())
+                   : session.client().ResumeRollout(request, session.cancellation());
   if (!steered.ok()) {
-    return session.Unfinished(steered.status(),
-                              "The request may have arrived. See: uc rollout "
-                              "status " +
-                                  found.rollout().project());
+    return session.Unfinished(
+        steered.status(),
+        "The request may have arrived. See: uc rollout status " + found.rollout().project());
   }
   if (!flags.detach) return FollowSteered(session, *steered, flags.cancel);
   v1::GetRolloutResponse now;
   *now.mutable_rollout() = *steered;
-  if (session.json()) session.PrintJson(RolloutJson(now));
+  session.PrintJson(RolloutJson(now));
   ShowDetached(session, request.rollout());
   return kDone;
 }

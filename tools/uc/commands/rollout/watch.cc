@@ -24,10 +24,9 @@ InterruptChoice AskAfterInterrupt(Session& session, const v1::RolloutName& rollo
 
 }  // namespace
 
-RolloutWatcher::RolloutWatcher(Session& session, Client& client, const Cancellation& command,
+RolloutWatcher::RolloutWatcher(Session& session, const Cancellation& command,
                                Client::OnEvent on_event)
     : session_(session),
-      client_(client),
       command_(command),
       on_event_(std::move(on_event)),
       on_command_cancelled_(command, [this] { call_.Cancel(); }) {}
@@ -59,8 +58,7 @@ absl::StatusOr<v1::Outcome> RolloutWatcher::Finish(absl::StatusOr<v1::Outcome> o
     if (choice == InterruptChoice::kDetach) break;
     if (choice == InterruptChoice::kCancel) CancelRollout();
     const Interrupts::Catch ctrl_c(console.interrupts, command_);
-    outcome = client_.AttachRollout(
-        *rollout_, [this](const v1::DeployEvent& event) { Show(event); }, ctrl_c.cancellation());
+    outcome = session_.client().AttachRollout(*rollout_, Listener(), ctrl_c.cancellation());
   }
   CloseView();
   if (outcome.ok() || !rollout_ || RolloutMayGoOn(outcome.status())) return outcome;
@@ -86,18 +84,18 @@ void RolloutWatcher::CloseView() {
 void RolloutWatcher::CancelRollout() {
   v1::SteerRolloutRequest request;
   *request.mutable_rollout() = *rollout_;
-  const absl::Status status = client_.CancelRollout(request, session_.cancellation()).status();
+  const absl::Status status =
+      session_.client().CancelRollout(request, session_.cancellation()).status();
   if (!status.ok()) session_.Warn(absl::StrCat("could not cancel: ", status.message()));
 }
 
 absl::StatusOr<v1::Outcome> AttachAndWatch(Session& session, const v1::RolloutName& rollout) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  RolloutWatcher watcher(session, *client, session.cancellation());
+  RolloutWatcher watcher(session, session.cancellation());
   v1::Plan plan;
   plan.set_project(rollout.project());
   watcher.Expect(plan);
-  const auto show = [&](const v1::DeployEvent& event) { watcher.Show(event); };
-  return watcher.Finish(client->AttachRollout(rollout, show, watcher.cancellation()));
+  return watcher.Finish(
+      session.client().AttachRollout(rollout, watcher.Listener(), watcher.cancellation()));
 }
 
 void ShowOutcome(Session& session, const v1::Plan& plan, const v1::Outcome& outcome) {

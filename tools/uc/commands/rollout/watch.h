@@ -1,6 +1,7 @@
 // Follows a rollout at the console, and says how it ended.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "client/deploy/event_filter.h"
@@ -11,12 +12,11 @@
 namespace uc::cli {
 
 // Shows one rollout at the console. The caller makes the call that starts or follows the rollout:
-// it gives the call cancellation(), passes each event to Show, and passes the result to Finish.
+// it gives the call cancellation() and Listener(), and passes the result to Finish.
 class RolloutWatcher {
  public:
   // `on_event` also gets each event that is shown.
-  RolloutWatcher(Session& session, Client& client, const Cancellation& command,
-                 Client::OnEvent on_event = {});
+  RolloutWatcher(Session& session, const Cancellation& command, Client::OnEvent on_event = {});
   ~RolloutWatcher() { CloseView(); }
 
   // Is cancelled with the command, and by Ctrl-C once the rollout has started.
@@ -25,19 +25,20 @@ class RolloutWatcher {
   // Names the plan that will be rolled out. Without steps, the events must bring the stages.
   void Expect(const v1::Plan& plan);
 
-  void Show(const v1::DeployEvent& event);
+  // Returns the callback that shows each event.
+  Client::OnEvent Listener() { return std::bind_front(&RolloutWatcher::Show, this); }
 
   // Returns the rollout's outcome. If Ctrl-C at a terminal ended the call, it first asks whether to
   // cancel the rollout, watch on or detach. Detaching is an error for which RolloutMayGoOn is true.
   absl::StatusOr<v1::Outcome> Finish(absl::StatusOr<v1::Outcome> outcome);
 
  private:
+  void Show(const v1::DeployEvent& event);
   void OpenView();
   void CloseView();
   void CancelRollout();
 
   Session& session_;
-  Client& client_;
   const Cancellation& command_;
   const Client::OnEvent on_event_;
   Cancellation call_;

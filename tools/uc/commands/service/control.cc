@@ -111,49 +111,36 @@ class ControlView {
   std::optional<StatusLine> status_;
 };
 
-Json ResultsJson(const std::vector<ControlResult>& results) {
-  Json list = Json::array();
-  for (const ControlResult& result : results) {
-    list.push_back({{"project", result.project()},
-                    {"service", result.service()},
-                    {"slot", result.slot()},
-                    {"name", result.replica()},
-                    {"machine", result.machine()},
-                    {"result", EnumWord(ControlResult::Result_Name(result.result()))},
-                    {"detail", result.detail()},
-                    {"output", result.output()}});
-  }
-  return list;
+Json ControlResultJson(const ControlResult& result) {
+  return {{"project", result.project()}, {"service", result.service()},
+          {"slot", result.slot()},       {"name", result.replica()},
+          {"machine", result.machine()}, {"result", EnumWord(result.result())},
+          {"detail", result.detail()},   {"output", result.output()}};
 }
 
 absl::StatusOr<ExitCode> RunControl(Session& session, const ControlFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const FoundServices found,
-                      FindServices(session, flags.project, flags.services));
+  UC_ASSIGN_OR_RETURN(const auto services, FindServices(session, flags.project, flags.services));
   std::map<std::string, ControlRequest> requests;
-  for (const auto& entry : found.services) {
+  for (const auto& entry : services) {
     ControlRequest& request = requests.try_emplace(entry.project(), flags.request).first->second;
     request.set_project(entry.project());
     request.add_services(entry.service());
   }
   ControlView view(session, flags.request.action());
   std::vector<ControlResult> all;
-  absl::Status failure;
+  const Services::OnEvent show = [&](const v1::ControlEvent& event) { view.Show(event); };
   for (const auto& [project, request] : requests) {
-    const auto results = Services(*found.client)
-                             .Control(
-                                 request, [&](const v1::ControlEvent& event) { view.Show(event); },
-                                 session.cancellation());
+    const auto results = Services(session.client()).Control(request, show, session.cancellation());
     view.EndWait();
-    failure = results.status();
-    if (!failure.ok()) break;
+    if (const absl::Status& failure = results.status(); !failure.ok()) {
+      // Once a replica has changed, no error may exit with the code for "nothing changed".
+      return session.Unfinished(
+          view.changed() ? absl::UnavailableError(failure.message()) : failure,
+          "What had begun goes on. To see what stands: uc ps");
+    }
     all.insert(all.end(), results->begin(), results->end());
   }
-  if (!failure.ok()) {
-    // Once a replica has changed, no error may exit with the code for "nothing changed".
-    return session.Unfinished(view.changed() ? absl::UnavailableError(failure.message()) : failure,
-                              "What had begun goes on. To see what stands: uc ps");
-  }
-  if (session.json()) session.PrintJson(ResultsJson(all));
+  session.PrintJson(ArrayOf(all, ControlResultJson));
   const bool complete = std::ranges::all_of(all, [](const ControlResult& result) {
     return result.result() == ControlResult::RESULT_DONE ||
            result.result() == ControlResult::RESULT_UNCHANGED;

@@ -33,10 +33,10 @@ absl::Status ParseCopyPlace(const std::string& text, CopyPlace& place) {
   return place.path.empty() ? absl::InvalidArgumentError("the path is empty") : absl::OkStatus();
 }
 
-absl::Status CopyWith(Session& session, Copier copier, const ServiceCpFlags& flags,
-                      const std::string& replica) {
+absl::Status CopyWith(Session& session, const ServiceCpFlags& flags, const std::string& replica) {
   const Console& console = session.console();
   const Cancellation& cancellation = session.cancellation();
+  Copier copier(session.client());
   const CopyOptions options = {.follow_link = flags.follow_link,
                                .keep_owners = flags.archive,
                                .on_warning = [&](const std::string& text) { session.Warn(text); }};
@@ -74,7 +74,7 @@ absl::StatusOr<ExitCode> RunServiceCp(Session& session, const ServiceCpFlags& fl
   const std::string& target = (inward ? flags.to : flags.from).target;
   UC_ASSIGN_OR_RETURN(const ReplicaFinder finder, ReplicaFinder::Connect(session, {target}));
   UC_ASSIGN_OR_RETURN(const ReplicaEntry entry, finder.Choose(target, /*must_run=*/false));
-  UC_RETURN_IF_ERROR(CopyWith(session, Copier(*finder.client), flags, entry.replica().name()));
+  UC_RETURN_IF_ERROR(CopyWith(session, flags, entry.replica().name()));
   if (!flags.quiet && !tar)
     console.err << "Copied " << (inward ? "to " : "from ") << Printable(ReplicaOnMachine(entry))
                 << ".\n";

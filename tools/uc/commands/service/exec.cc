@@ -42,7 +42,7 @@ absl::StatusOr<ExitCode> RunServiceExec(Session& session, const ServiceExecFlags
   UC_ASSIGN_OR_RETURN(const ReplicaFinder finder, ReplicaFinder::Connect(session, {target}));
   UC_ASSIGN_OR_RETURN(const ReplicaEntry entry, finder.Choose(target, /*must_run=*/true));
   start.set_replica(entry.replica().name());
-  return RunAttached(session, *finder.client, start, !flags.no_terminal && !flags.detach);
+  return RunAttached(session, start, !flags.no_terminal && !flags.detach);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ std::string DescribeService(const v1::ServiceDetails& details, const Style& styl
   add("Service:", service.service());
   add("Project:", service.project());
   add("Revision:", RevisionText(service));
-  add("Mode:", EnumWord(v1::ServiceSpec::Mode_Name(service.mode())));
+  add("Mode:", EnumWord(service.mode()));
   add("Ready:", Readiness(service));
   add("Image:", service.image());
   for (const v1::PortSpec& port : service.ports())
@@ -47,12 +47,11 @@ Json ServiceDetailsJson(const v1::ServiceDetails& details) {
 }
 
 absl::StatusOr<ExitCode> RunServiceInspect(Session& session, const ServiceInspectFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const FoundServices found,
-                      FindServices(session, flags.project, {flags.service}));
-  const auto& entry = found.services.front();
+  UC_ASSIGN_OR_RETURN(const auto services, FindServices(session, flags.project, {flags.service}));
+  const auto& entry = services.front();
   UC_ASSIGN_OR_RETURN(
       const v1::ServiceDetails details,
-      Services(*found.client).Inspect(entry.project(), entry.service(), session.cancellation()));
+      Services(session.client()).Inspect(entry.project(), entry.service(), session.cancellation()));
   session.Print(ServiceDetailsJson(details), DescribeService(details, session.OutStyle()));
   session.Report(details.notices());
   return kDone;

@@ -51,11 +51,10 @@ absl::Status ParseTail(const std::string& text, v1::ReadLogsRequest& request) {
 // adds selectors for the whole project to `request`.
 absl::StatusOr<ReplicaFinder> ConnectToProject(Session& session, const ServiceLogsFlags& flags,
                                                v1::ReadLogsRequest& request) {
-  ReplicaFinder finder = {.cancellation = &session.cancellation(),
-                          .local_project = flags.compose.project_name};
+  ReplicaFinder finder = {.session = &session, .local_project = flags.compose.project_name};
   Words services = {""};
   if (flags.compose.files.empty() && !finder.local_project.empty()) {
-    UC_ASSIGN_OR_RETURN(finder.client, ConnectFor(session, finder.local_project));
+    UC_RETURN_IF_ERROR(ConnectFor(session, finder.local_project).status());
   } else {
     UC_ASSIGN_OR_RETURN(
         const ComposeProject project,
@@ -63,10 +62,10 @@ absl::StatusOr<ReplicaFinder> ConnectToProject(Session& session, const ServiceLo
                  flags.compose.files.empty() ? "name a service, or a project" : "--file"));
     finder.local_project = project.deployment.project();
     services = ServiceNames(project);
-    UC_ASSIGN_OR_RETURN(finder.client, session.Connect(project.context));
+    UC_RETURN_IF_ERROR(session.Connect(project.context).status());
   }
   UC_ASSIGN_OR_RETURN(finder.list,
-                      finder.client->ListReplicas(finder.local_project, session.cancellation()));
+                      session.client().ListReplicas(finder.local_project, session.cancellation()));
   if (!flags.targets.empty()) return finder;
   for (const std::string& service : services) {
     v1::ReplicaSelector& selector = *request.add_selectors();
@@ -151,7 +150,7 @@ absl::StatusOr<ExitCode> RunServiceLogs(Session& session, const ServiceLogsFlags
     return session.out().flush() ? absl::OkStatus()
                                  : absl::DataLossError("the log could not be written");
   };
-  const absl::Status read = Logs(*finder.client).Read(request, print, session.cancellation());
+  const absl::Status read = Logs(session.client()).Read(request, print, session.cancellation());
   view.EndLine();
   if (!(flags.follow && absl::IsCancelled(read))) UC_RETURN_IF_ERROR(read);
   return kDone;

@@ -6,13 +6,9 @@
 namespace uc::cli {
 namespace {
 
-struct ServiceLsFlags {
-  std::string project;
-};
-
-absl::StatusOr<ExitCode> RunServiceLs(Session& session, const ServiceLsFlags& flags) {
-  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, flags.project));
-  UC_ASSIGN_OR_RETURN(const auto list, client->ListServices(flags.project, session.cancellation()));
+absl::StatusOr<ExitCode> RunServiceLs(Session& session, const std::string& project) {
+  UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, project));
+  UC_ASSIGN_OR_RETURN(const auto list, client->ListServices(project, session.cancellation()));
   session.Print(ArrayOf(list.services(), ServiceJson), FormatServices(list, session.OutStyle()));
   session.Report(list.notices());
   return kDone;
@@ -21,9 +17,9 @@ absl::StatusOr<ExitCode> RunServiceLs(Session& session, const ServiceLsFlags& fl
 }  // namespace
 
 void DeclareServiceLs(Syntax parent) {
-  auto [command, flags] = parent.Command("ls", "List services", RunServiceLs);
+  auto [command, project] = parent.Command("ls", "List services", RunServiceLs);
   command.Examples({"uc ls", "uc ls --project-name shop -o json"});
-  command.Name("--project-name", "NAME", flags.project, "Only this project's");
+  command.Name("--project-name", "NAME", project, "Only this project's");
   command.Format();
 }
 

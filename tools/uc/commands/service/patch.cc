@@ -36,7 +36,7 @@ absl::StatusOr<ExitCode> ApplyPatch(Session& session, const PatchFlags& flags,
   if (connected.is_local) options.preferred_project = connected.local_project;
   UC_ASSIGN_OR_RETURN(
       const ChangeReport report,
-      Revisions(*connected.client).Update(flags.project, patch, options, session.cancellation()));
+      Revisions(session.client()).Update(flags.project, patch, options, session.cancellation()));
   return ShowReport(session, report);
 }
 

@@ -70,7 +70,7 @@ absl::StatusOr<ExitCode> RunServiceProxy(Session& session, const ServiceProxyFla
   options.on_failure = [&](const absl::Status& failure) {
     session.Warn(absl::StrCat("a connection failed: ", failure.message()));
   };
-  const absl::Status ended = RunProxy(*finder.client, options, session.cancellation());
+  const absl::Status ended = RunProxy(session.client(), options, session.cancellation());
   if (!absl::IsCancelled(ended)) return ended;
   return kDone;
 }

@@ -29,22 +29,17 @@ int HealthRank(const ReplicaEntry& entry) {
   }
 }
 
-// The daemon sorts by service, and the stable sort keeps that order among equals.
-void SortReplicas(const std::string& order, v1::ListReplicasResponse& list) {
-  std::stable_sort(list.mutable_replicas()->pointer_begin(), list.mutable_replicas()->pointer_end(),
-                   [&](const ReplicaEntry* a, const ReplicaEntry* b) {
-                     if (order == "machine") return a->machine() < b->machine();
-                     return order == "health" && HealthRank(*a) < HealthRank(*b);
-                   });
-}
-
 absl::StatusOr<ExitCode> RunServicePs(Session& session, const ServicePsFlags& flags) {
   UC_ASSIGN_OR_RETURN(Client* const client, ConnectFor(session, flags.project));
   UC_ASSIGN_OR_RETURN(auto list, client->ListReplicas(flags.project, session.cancellation()));
   auto& entries = *list.mutable_replicas();
   const auto is_hidden = [&](const ReplicaEntry& one) { return one.leftover() && !flags.all; };
   entries.erase(std::remove_if(entries.begin(), entries.end(), is_hidden), entries.end());
-  SortReplicas(flags.sort, list);
+  // The daemon sorts by service, and the stable sort keeps that order among equals.
+  std::ranges::stable_sort(entries, [&](const ReplicaEntry& a, const ReplicaEntry& b) {
+    if (flags.sort == "machine") return a.machine() < b.machine();
+    return flags.sort == "health" && HealthRank(a) < HealthRank(b);
+  });
   session.Print(ArrayOf(list.replicas(), ReplicaJson), FormatReplicas(list, session.OutStyle()));
   session.Report(list.notices());
   return kDone;

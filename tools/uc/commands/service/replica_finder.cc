@@ -9,10 +9,9 @@ absl::StatusOr<ReplicaFinder> ReplicaFinder::Connect(Session& session,
   std::vector<std::string> services = targets;
   for (std::string& service : services) service = service.substr(0, service.find('/'));
   UC_ASSIGN_OR_RETURN(const ProjectConnection connected, ConnectForProject(session, "", services));
-  ReplicaFinder finder = {.client = connected.client,
-                          .cancellation = &session.cancellation(),
+  ReplicaFinder finder = {.session = &session,
                           .local_project = connected.is_local ? connected.local_project : ""};
-  UC_ASSIGN_OR_RETURN(finder.list, finder.client->ListReplicas("", session.cancellation()));
+  UC_ASSIGN_OR_RETURN(finder.list, session.client().ListReplicas("", session.cancellation()));
   return finder;
 }
 
@@ -21,7 +20,8 @@ absl::StatusOr<v1::ReplicaSelector> ReplicaFinder::Select(const std::string& tar
   // A service of the local project that has no replicas must not match another project's replicas.
   const bool foreign = found.ok() && !local_project.empty() && found->project() != local_project;
   if (!foreign && !absl::IsNotFound(found.status())) return found;
-  UC_ASSIGN_OR_RETURN(const auto services, client->ListServices("", *cancellation));
+  UC_ASSIGN_OR_RETURN(const auto services,
+                      session->client().ListServices("", session->cancellation()));
   const size_t slash = target.find('/');
   const auto service = FindService(services, target.substr(0, slash), local_project);
   if (!service.ok()) return found;

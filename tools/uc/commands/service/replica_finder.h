@@ -6,7 +6,7 @@
 namespace uc::cli {
 
 // Finds the replicas that arguments of the form NAME[.PROJECT][/CONTAINER] mean, for the commands
-// that work on containers. It holds the client and one listing of the cluster's replicas.
+// that work on containers. It holds the session and one listing of the cluster's replicas.
 struct ReplicaFinder {
   // Connects and lists the replicas. If the local Compose files have a service of `targets`, their
   // `x-context` chooses the cluster, and their project is preferred to others.
@@ -19,8 +19,7 @@ struct ReplicaFinder {
   // Returns the one replica that `target` means, as ChooseReplica chooses it.
   absl::StatusOr<ReplicaEntry> Choose(const std::string& target, bool must_run) const;
 
-  Client* client = nullptr;
-  const Cancellation* cancellation = nullptr;
+  Session* session = nullptr;
   std::string local_project;
   v1::ListReplicasResponse list;
 };

@@ -7,18 +7,9 @@
 namespace uc::cli {
 namespace {
 
-struct ServiceRmFlags {
-  std::vector<std::string> services;
-};
-
-absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesResponse& list,
-                                                     const std::vector<std::string>& names,
-                                                     const std::string& local_project) {
+std::vector<v1::Deployment> Removals(const std::vector<ServiceEntry>& entries) {
   std::map<std::string, std::set<std::string>> by_project;
-  for (const std::string& name : names) {
-    UC_ASSIGN_OR_RETURN(const auto entry, FindService(list, name, local_project));
-    by_project[entry.project()].insert(entry.service());
-  }
+  for (const ServiceEntry& entry : entries) by_project[entry.project()].insert(entry.service());
   std::vector<v1::Deployment> removals;
   for (const auto& [project, services] : by_project) {
     v1::Deployment& removal = removals.emplace_back();
@@ -29,11 +20,9 @@ absl::StatusOr<std::vector<v1::Deployment>> Removals(const v1::ListServicesRespo
   return removals;
 }
 
-absl::StatusOr<ExitCode> RunServiceRm(Session& session, const ServiceRmFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const ProjectConnection connected,
-                      ConnectForProject(session, "", flags.services));
-  UC_ASSIGN_OR_RETURN(const auto list, connected.client->ListServices("", session.cancellation()));
-  UC_ASSIGN_OR_RETURN(const auto removals, Removals(list, flags.services, connected.local_project));
+absl::StatusOr<ExitCode> RunServiceRm(Session& session, const Words& names) {
+  UC_ASSIGN_OR_RETURN(const auto services, FindServices(session, "", names));
+  const std::vector<v1::Deployment> removals = Removals(services);
   if (session.json() && removals.size() > 1) {
     return absl::InvalidArgumentError(
         "--format json prints one plan, so it takes the services of one project at a time");
@@ -55,9 +44,9 @@ absl::StatusOr<ExitCode> RunServiceRm(Session& session, const ServiceRmFlags& fl
 }  // namespace
 
 void DeclareServiceRm(Syntax parent) {
-  auto [command, flags] = parent.Command("rm", "Remove services", RunServiceRm);
+  auto [command, names] = parent.Command("rm", "Remove services", RunServiceRm);
   command.Examples({"uc rm web worker.shop"});
-  command.Many("SERVICE", "", flags.services, "NAME or NAME.PROJECT").Required();
+  command.Many("SERVICE", "", names, "NAME or NAME.PROJECT").Required();
   command.RolloutFlags();
 }
 

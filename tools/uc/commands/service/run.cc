@@ -172,11 +172,6 @@ absl::StatusOr<v1::ServiceSpec> SpecOf(const ServiceRunFlags& flags) {
   return spec;
 }
 
-absl::StatusOr<std::string> ReadSnippet(const std::string& path) {
-  UC_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
-  return std::string(absl::StripAsciiWhitespace(text));
-}
-
 absl::StatusOr<ExitCode> RunServiceRun(Session& session, const ServiceRunFlags& flags) {
   v1::Deployment deployment;
   deployment.set_project(flags.project);
@@ -188,7 +183,8 @@ absl::StatusOr<ExitCode> RunServiceRun(Session& session, const ServiceRunFlags& 
   UC_ASSIGN_OR_RETURN(spec, SpecOf(flags));
   if (!flags.caddyfile.empty()) {
     UC_ASSIGN_OR_RETURN(*spec.mutable_caddyfile(),
-                        Annotate(ReadSnippet(session.PathOf(flags.caddyfile)), "--caddyfile"));
+                        Annotate(ReadTextFile(session.PathOf(flags.caddyfile)), "--caddyfile"));
+    absl::StripAsciiWhitespace(spec.mutable_caddyfile());
   }
   ReadEnvFlags(session, flags.environment, *spec.mutable_container()->mutable_environment());
   return Apply(session, deployment);

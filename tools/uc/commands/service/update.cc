@@ -63,10 +63,8 @@ absl::Status ReadSettings(const EditFlags& settings, const std::string& plain_fl
   for (const std::string& key : settings.empty) {
     if (key.empty() || key.find('=') != std::string::npos)
       return absl::InvalidArgumentError(plain_flag + "-empty: give only a key");
-    if (!plain.set().contains(key) || plain.set().at(key).empty()) {
-      (*plain.mutable_set())[key] = "";
-      continue;
-    }
+    // Looking the key up sets it to the empty text, unless it has a value.
+    if ((*plain.mutable_set())[key].empty()) continue;
     return absl::InvalidArgumentError(
         absl::StrCat(plain_flag, "-empty: ", QuoteInput(key), " is given a value by ", plain_flag));
   }

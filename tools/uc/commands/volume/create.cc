@@ -7,9 +7,8 @@ namespace uc::cli {
 namespace {
 
 struct VolumeCreateFlags {
-  std::string volume;
+  v1::CreateVolumeRequest request;
   Words machines;
-  std::string driver;
   Words options;
   Words labels;
 };
@@ -28,20 +27,19 @@ absl::Status ParsePairs(const char* flag, const Words& words,
 }
 
 absl::StatusOr<ExitCode> RunVolumeCreate(Session& session, const VolumeCreateFlags& flags) {
-  UC_RETURN_IF_ERROR(ValidateVolumeName(flags.volume));
-  v1::CreateVolumeRequest request;
-  request.mutable_name()->set_volume(flags.volume);
-  request.set_driver(flags.driver);
+  v1::CreateVolumeRequest request = flags.request;
+  UC_RETURN_IF_ERROR(ValidateVolumeName(request.name().volume()));
   UC_RETURN_IF_ERROR(ParsePairs("--opt", flags.options, *request.mutable_options()));
   UC_RETURN_IF_ERROR(ParsePairs("--label", flags.labels, *request.mutable_labels()));
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   // A wrong machine name is caught before any volume is made.
   if (flags.machines.size() > 1)
     UC_RETURN_IF_ERROR(FindVolumes(session, flags.machines, {}).status());
   bool changed = false;
   for (const std::string& machine : flags.machines.empty() ? Words{""} : flags.machines) {
     request.mutable_name()->set_machine(machine);
-    const absl::StatusOr<v1::VolumeInfo> info = volumes.Create(request, session.cancellation());
+    const absl::StatusOr<v1::VolumeInfo> info =
+        Volumes(*client).Create(request, session.cancellation());
     if (!info.ok() && !changed) return info.status();
     if (!info.ok()) return session.PartlyDone(info.status().message());
     changed = true;
@@ -55,9 +53,10 @@ absl::StatusOr<ExitCode> RunVolumeCreate(Session& session, const VolumeCreateFla
 void DeclareVolumeCreate(Syntax parent) {
   auto [command, flags] = parent.Command("create", "Make an empty volume", RunVolumeCreate);
   command.Examples({"uc volume create pgdata -m m1"});
-  command.Name("VOLUME", "", flags.volume, "Its name").Required();
+  command.Name("VOLUME", "", *flags.request.mutable_name()->mutable_volume(), "Its name")
+      .Required();
   command.List("-m,--machine", "MACHINE", flags.machines, "Where to make it").Commas();
-  command.Name("-d,--driver", "DRIVER", flags.driver, "Docker's volume driver");
+  command.Name("-d,--driver", "DRIVER", *flags.request.mutable_driver(), "Docker's volume driver");
   command.List("-o,--opt", "KEY=VALUE", flags.options, "An option for the driver");
   command.List("-l,--label", "KEY=VALUE", flags.labels, "A label");
 }

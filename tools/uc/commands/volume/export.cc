@@ -20,8 +20,7 @@ absl::StatusOr<ExitCode> RunVolumeExport(Session& session, const v1::VolumeName&
                ? absl::OkStatus()
                : absl::DataLossError("the tar could not be written");
   };
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
-  UC_RETURN_IF_ERROR(volumes.Export(name, write, session.cancellation()));
+  UC_RETURN_IF_ERROR(Volumes(session.client()).Export(name, write, session.cancellation()));
   return kDone;
 }
 

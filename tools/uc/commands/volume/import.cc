@@ -13,9 +13,9 @@ absl::StatusOr<ExitCode> RunVolumeImport(Session& session, const v1::VolumeName&
   if (session.console().in_is_terminal)
     return absl::InvalidArgumentError("the tar is read from standard input; add: < FILE.tar");
   const auto read = [&] { return session.ReadInput(kPieceBytes); };
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const v1::VolumeInfo info,
-                      volumes.Import(name, read, session.cancellation()));
+                      Volumes(*client).Import(name, read, session.cancellation()));
   session.out() << "Imported " << VolumeLabel(info) << ".\n";
   return kDone;
 }

@@ -12,7 +12,7 @@ struct VolumeInspectFlags {
 
 absl::StatusOr<ExitCode> RunVolumeInspect(Session& session, const VolumeInspectFlags& flags) {
   UC_ASSIGN_OR_RETURN(const VolumeList found, FindVolumes(session, flags.machines, flags.volumes));
-  session.PrintJson(VolumesJson(found));
+  session.out() << JsonText(ArrayOf(found, VolumeJson));
   return kDone;
 }
 

@@ -22,7 +22,7 @@ absl::StatusOr<ExitCode> RunVolumeLs(Session& session, const VolumeLsFlags& flag
                     absl::StrJoin(info.volume().used_by(), ", ")});
     names.insert(Printable(info.volume().name()) + "\n");
   }
-  session.Print(VolumesJson(found),
+  session.Print(ArrayOf(found, VolumeJson),
                 flags.quiet ? absl::StrJoin(names, "") : FormatTable(rows, session.OutStyle()));
   return kDone;
 }

@@ -48,19 +48,19 @@ absl::StatusOr<ExitCode> RunVolumeMove(Session& session, const VolumeMoveFlags& 
   v1::MoveVolumeRequest request = flags.request;
   request.set_leave_stopped(flags.leave_stopped);
   UC_RETURN_IF_ERROR(ValidateVolumeName(request.volume()));
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   v1::MovePlan plan;
   const auto follow = [&](const v1::MoveEvent& event) {
     if (event.has_plan()) plan = event.plan();
     if (event.has_progress()) session.Progress(event.progress());
   };
   request.set_dry_run(true);
-  UC_RETURN_IF_ERROR(volumes.Move(request, follow, session.cancellation()).status());
+  UC_RETURN_IF_ERROR(Volumes(*client).Move(request, follow, session.cancellation()).status());
   const bool json = session.json();
   (json ? session.err() : session.out()) << PrintableLines(FormatMove(plan)) << std::flush;
   for (const std::string& warning : plan.warnings()) session.Warn(warning);
   if (session.flags().dry_run) {
-    if (json) session.PrintJson(MoveJson(plan, std::nullopt));
+    session.PrintJson(MoveJson(plan, std::nullopt));
     return kDone;
   }
   UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
@@ -68,7 +68,7 @@ absl::StatusOr<ExitCode> RunVolumeMove(Session& session, const VolumeMoveFlags& 
   request.set_dry_run(false);
   plan.Clear();
   const absl::StatusOr<v1::MoveResult> result =
-      volumes.Move(request, follow, session.cancellation());
+      Volumes(*client).Move(request, follow, session.cancellation());
   // A move that has not sent its plan has changed nothing.
   if (!result.ok() && plan.to().empty()) return result.status();
   if (!result.ok()) {

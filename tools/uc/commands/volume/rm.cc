@@ -38,13 +38,12 @@ absl::StatusOr<ExitCode> RunVolumeRm(Session& session, const VolumeRmFlags& flag
   }
   if (session.WouldAsk()) session.err() << question;
   UC_RETURN_IF_ERROR(session.Confirm("Go ahead?"));
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
   for (const v1::VolumeInfo& info : found) {
     v1::RemoveVolumeRequest request;
     request.mutable_name()->set_volume(info.volume().name());
     request.mutable_name()->set_machine(info.machine_id());
     request.set_forget(!info.absence().empty());
-    const auto response = volumes.Remove(request, session.cancellation());
+    const auto response = Volumes(session.client()).Remove(request, session.cancellation());
     if (!response.ok() && &info == &found.front()) return response.status();
     if (!response.ok()) return session.PartlyDone(response.status().message());
     session.out() << (response->forgotten() ? "Forgot " : "Removed ") << VolumeLabel(info) << ".\n";

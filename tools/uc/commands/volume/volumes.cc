@@ -4,21 +4,16 @@
 
 namespace uc::cli {
 
-absl::StatusOr<Volumes> ConnectToVolumes(Session& session) {
-  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  return Volumes(*client);
-}
-
 absl::StatusOr<VolumeList> FindVolumes(Session& session, const Words& machines, const Words& names,
                                        bool optional, bool remembered) {
   for (const std::string& name : names) {
     if (!remembered || !name.starts_with('/')) UC_RETURN_IF_ERROR(ValidateVolumeName(name));
   }
-  UC_ASSIGN_OR_RETURN(Volumes volumes, ConnectToVolumes(session));
+  UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   v1::FindVolumesRequest request;
   request.set_with_paths(remembered);
   request.mutable_machines()->Add(machines.begin(), machines.end());
-  UC_ASSIGN_OR_RETURN(const auto response, volumes.Find(request, session.cancellation()));
+  UC_ASSIGN_OR_RETURN(const auto response, Volumes(*client).Find(request, session.cancellation()));
   for (const std::string& warning : response.warnings()) session.Warn(warning);
   VolumeList found;
   std::set<std::string> missing(names.begin(), names.end());
@@ -36,22 +31,18 @@ std::string VolumeLabel(const v1::VolumeInfo& info) {
   return Printable(absl::StrCat(info.volume().name(), " on ", info.machine()));
 }
 
-Json VolumesJson(const VolumeList& volumes) {
-  Json list = Json::array();
-  for (const v1::VolumeInfo& info : volumes) {
-    const auto& volume = info.volume();
-    list.push_back({{"name", volume.name()},
-                    {"machine", info.machine()},
-                    {"driver", volume.driver()},
-                    {"options", ObjectOf(volume.options())},
-                    {"labels", ObjectOf(volume.labels())},
-                    {"mountpoint", volume.mountpoint()},
-                    {"created_at", TimeJson(volume.created())},
-                    {"used_by", ArrayOf(volume.used_by())},
-                    {"absence", info.absence()},
-                    {"moving_to", info.moving_to()}});
-  }
-  return list;
+Json VolumeJson(const v1::VolumeInfo& info) {
+  const auto& volume = info.volume();
+  return {{"name", volume.name()},
+          {"machine", info.machine()},
+          {"driver", volume.driver()},
+          {"options", ObjectOf(volume.options())},
+          {"labels", ObjectOf(volume.labels())},
+          {"mountpoint", volume.mountpoint()},
+          {"created_at", TimeJson(volume.created())},
+          {"used_by", ArrayOf(volume.used_by())},
+          {"absence", info.absence()},
+          {"moving_to", info.moving_to()}};
 }
 
 void DeclareVolumeName(Syntax command, v1::VolumeName& name) {

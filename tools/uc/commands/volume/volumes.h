@@ -8,8 +8,6 @@ namespace uc::cli {
 
 using VolumeList = std::vector<v1::VolumeInfo>;
 
-absl::StatusOr<Volumes> ConnectToVolumes(Session& session);
-
 // Returns the volumes called `names` on `machines`; an empty list of either selects all. A name
 // that no machine has is NotFound, unless `optional` is set. With `remembered`, the result also has
 // the host paths and deleted volumes whose locations the cluster still stores.
@@ -19,7 +17,7 @@ absl::StatusOr<VolumeList> FindVolumes(Session& session, const Words& machines, 
 // Returns text such as "data on m1".
 std::string VolumeLabel(const v1::VolumeInfo& info);
 
-Json VolumesJson(const VolumeList& volumes);
+Json VolumeJson(const v1::VolumeInfo& info);
 
 // Declares the argument VOLUME, and --machine for one machine.
 void DeclareVolumeName(Syntax command, v1::VolumeName& name);

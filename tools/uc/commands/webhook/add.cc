@@ -68,16 +68,13 @@ absl::StatusOr<ExitCode> RunWebhookAdd(Session& session, const WebhookAddFlags& 
   UC_ASSIGN_OR_RETURN(const v1::WebhookInfo hook,
                       Webhooks(*client).Add(request, session.cancellation()));
   if (hook.off()) session.Warn("the cluster's webhooks are off; run: uc cluster set --webhooks on");
-  const bool generated = flags.secret_file.empty();
-  if (session.json()) {
-    Json json = WebhookJson(hook);
-    if (generated) json["secret"] = request.secret();
-    session.PrintJson(json);
-  } else {
-    session.out() << "Added the webhook " << hook.name() << ".\n";
-    if (generated)
-      session.out() << "Its secret, which is not shown again: " << request.secret() << "\n";
+  Json json = WebhookJson(hook);
+  std::string text = "Added the webhook " + hook.name() + ".\n";
+  if (flags.secret_file.empty()) {
+    json["secret"] = request.secret();
+    text += "Its secret, which is not shown again: " + request.secret() + "\n";
   }
+  session.Print(json, text);
   return kDone;
 }
 

@@ -5,15 +5,11 @@
 namespace uc::cli {
 namespace {
 
-struct WebhookRmFlags {
-  Words names;
-};
-
-absl::StatusOr<ExitCode> RunWebhookRm(Session& session, const WebhookRmFlags& flags) {
+absl::StatusOr<ExitCode> RunWebhookRm(Session& session, const Words& words) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
   UC_ASSIGN_OR_RETURN(const auto list, Webhooks(*client).List(session.cancellation()));
   Words names;
-  for (const std::string& word : flags.names) {
+  for (const std::string& word : words) {
     const size_t before = names.size();
     for (const v1::WebhookInfo& hook : list.webhooks()) {
       if (hook.name() == word || hook.url() == word) names.push_back(hook.name());
@@ -33,11 +29,9 @@ absl::StatusOr<ExitCode> RunWebhookRm(Session& session, const WebhookRmFlags& fl
 }  // namespace
 
 void DeclareWebhookRm(Syntax parent) {
-  auto [command, flags] = parent.Command("rm", "Remove webhooks", RunWebhookRm);
+  auto [command, words] = parent.Command("rm", "Remove webhooks", RunWebhookRm);
   command.Examples({"uc webhook rm alerts"});
-  command.Many("NAME", "", flags.names, "Their names or URLs")
-      .Required()
-      .Completes(NameKind::kWebhook);
+  command.Many("NAME", "", words, "Their names or URLs").Required().Completes(NameKind::kWebhook);
   command.Yes();
 }
 

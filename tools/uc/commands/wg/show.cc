@@ -6,10 +6,6 @@
 namespace uc::cli {
 namespace {
 
-struct WgShowFlags {
-  std::vector<std::string> machines;
-};
-
 std::string FormatBinaryBytes(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   auto amount = static_cast<double>(bytes) / 1024;
@@ -54,10 +50,10 @@ Json MeshJson(const v1::MachineReply& reply) {
           {"peers", ArrayOf(mesh.links(), LinkJson)}};
 }
 
-absl::StatusOr<ExitCode> RunWgShow(Session& session, const WgShowFlags& flags) {
+absl::StatusOr<ExitCode> RunWgShow(Session& session, const Words& machines) {
   v1::Query query;
   query.mutable_inspect_mesh();
-  UC_ASSIGN_OR_RETURN(const Replies replies, QueryMachines(session, flags.machines, query));
+  UC_ASSIGN_OR_RETURN(const Replies replies, QueryMachines(session, machines, query));
   Words texts;
   for (const v1::MachineReply& reply : replies)
     texts.push_back(FormatMesh(reply, absl::Now(), session.OutStyle()));
@@ -68,9 +64,9 @@ absl::StatusOr<ExitCode> RunWgShow(Session& session, const WgShowFlags& flags) {
 }  // namespace
 
 void DeclareWgShow(Syntax parent) {
-  auto [command, flags] = parent.Command("show", "Show each machine's links", RunWgShow);
+  auto [command, machines] = parent.Command("show", "Show each machine's links", RunWgShow);
   command.Examples({"uc wg show -m m1"});
-  command.MachineFilter(flags.machines);
+  command.MachineFilter(machines);
   command.Format();
 }
 

@@ -5,14 +5,10 @@
 namespace uc::cli {
 namespace {
 
-struct TokenRevokeFlags {
-  Words ids;
-};
-
-absl::StatusOr<ExitCode> RunTokenRevoke(Session& session, const TokenRevokeFlags& flags) {
+absl::StatusOr<ExitCode> RunTokenRevoke(Session& session, const Words& ids) {
   UC_ASSIGN_OR_RETURN(Client* const client, session.Connect());
-  UC_RETURN_IF_ERROR(Tokens(*client).Revoke(flags.ids, session.cancellation()));
-  session.out() << "Revoked " << Count(flags.ids.size(), "token")
+  UC_RETURN_IF_ERROR(Tokens(*client).Revoke(ids, session.cancellation()));
+  session.out() << "Revoked " << Count(ids.size(), "token")
                 << ". Machines that have joined stay.\n";
   return kDone;
 }
@@ -20,9 +16,9 @@ absl::StatusOr<ExitCode> RunTokenRevoke(Session& session, const TokenRevokeFlags
 }  // namespace
 
 void DeclareTokenRevoke(Syntax parent) {
-  auto [command, flags] = parent.Command("revoke", "Make tokens useless", RunTokenRevoke);
+  auto [command, ids] = parent.Command("revoke", "Make tokens useless", RunTokenRevoke);
   command.Examples({"uc machine token revoke 3f9a1c2b"});
-  command.Many("ID", "", flags.ids, "Their ids").Required();
+  command.Many("ID", "", ids, "Their ids").Required();
   command.Yes();
 }
 
