@@ -246,6 +246,12 @@ std::vector<ReplicaHost::LocalStatus> ReplicaHost::List() const {
   return list;
 }
 
+std::vector<v1::ReplicaStatus> ReplicaHost::Statuses() const {
+  std::vector<v1::ReplicaStatus> statuses;
+  for (LocalStatus& local : List()) statuses.push_back(std::move(local.status));
+  return statuses;
+}
+
 absl::Status ReplicaHost::EngineStatus() const {
   const absl::MutexLock lock(&mutex_);
   return engine_status_;

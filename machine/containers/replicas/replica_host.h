@@ -81,6 +81,8 @@ class ReplicaHost {
   // Returns the status of every replica. A replica's state is unknown until the engine has been
   // asked about it.
   std::vector<LocalStatus> List() const;
+  // Returns the same statuses without their projects.
+  std::vector<v1::ReplicaStatus> Statuses() const;
 
   // Returns why no container can be started now, or OK.
   absl::Status EngineStatus() const;

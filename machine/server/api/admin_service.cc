@@ -22,42 +22,42 @@ absl::StatusOr<v1::GetBackupResponse> TakeBackup(const daemon::Member& member) {
 }
 
 // Implements the service Admin of admin.proto.
-class AdminService final : public v1::Admin::Service {
+class AdminService final : public DaemonService<v1::Admin::Service> {
  public:
-  explicit AdminService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status UpdateMachine(grpc::ServerContext*, const v1::UpdateMachineRequest* request,
                              v1::Machine* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::membership::UpdateMachine(member.mirror(), *request);
     });
   }
 
   grpc::Status RemoveMachine(grpc::ServerContext*, const v1::RemoveMachineRequest* request,
                              v1::RemoveMachineResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::daemon::RemoveMachine(member, *request);
     });
   }
 
   grpc::Status Recover(grpc::ServerContext*, const v1::RecoverRequest* request,
                        v1::RecoverResponse* response) override {
-    return control::Respond(uc::daemon::Recover(daemon_, *request), response);
+    return control::Respond(uc::daemon::Recover(source(), *request), response);
   }
 
   grpc::Status Rejoin(grpc::ServerContext*, const v1::RejoinRequest* request,
                       v1::Machine* response) override {
-    return control::Respond(uc::daemon::Rejoin(daemon_, *request), response);
+    return control::Respond(uc::daemon::Rejoin(source(), *request), response);
   }
 
   grpc::Status GetBackup(grpc::ServerContext*, const v1::GetBackupRequest*,
                          v1::GetBackupResponse* response) override {
-    return control::RespondAsMember(daemon_, response, TakeBackup);
+    return RespondAsMember(response, TakeBackup);
   }
 
   grpc::Status StreamBackup(grpc::ServerContext* context, const v1::GetBackupRequest*,
                             grpc::ServerWriter<v1::GetBackupResponse>* writer) override {
-    return control::StreamAsMember(daemon_, [&](daemon::Member& member) -> absl::Status {
+    return RunAsMember([&](daemon::Member& member) -> absl::Status {
       const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
       UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
       const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
@@ -73,13 +73,10 @@ class AdminService final : public v1::Admin::Service {
 
   grpc::Status RepairStore(grpc::ServerContext*, const v1::RepairStoreRequest* request,
                            v1::RepairStoreResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::membership::RepairStore(member.mirror(), *request);
     });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

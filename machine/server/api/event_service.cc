@@ -19,14 +19,10 @@ constexpr int kMaxReaders = 128;
 // A reader that has gone is noticed only when a write fails, so an idle stream gets empty batches.
 constexpr absl::Duration kHeartbeat = absl::Seconds(5);
 
-bool IsConnectedToStore(const daemon::Member& member) {
-  return member.mirror().Read([](const store::ClusterView& view) { return view.connected; });
-}
-
 // Implements the service Events of event.proto, for clients.
-class EventService final : public v1::Events::Service {
+class EventService final : public DaemonService<v1::Events::Service> {
  public:
-  explicit EventService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status ReadEvents(grpc::ServerContext* context, const v1::ReadEventsRequest* request,
                           grpc::ServerWriter<v1::EventBatch>* writer) override {
@@ -40,21 +36,19 @@ class EventService final : public v1::Events::Service {
 
   grpc::Status AddWebhook(grpc::ServerContext*, const v1::AddWebhookRequest* request,
                           v1::WebhookInfo* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::webhooks::AddWebhook(member.mirror(), *request, absl::Now());
     });
   }
 
   grpc::Status ListWebhooks(grpc::ServerContext*, const v1::ListWebhooksRequest*,
                             v1::ListWebhooksResponse* response) override {
-    return control::RespondAsMember(daemon_, response, [](daemon::Member& member) {
-      return control::FreshMirror(member).Read(uc::webhooks::ListWebhooks);
-    });
+    return RespondFromView(response, uc::webhooks::ListWebhooks);
   }
 
   grpc::Status RemoveWebhooks(grpc::ServerContext*, const v1::RemoveWebhooksRequest* request,
                               v1::ListWebhooksResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::webhooks::RemoveWebhooks(member.mirror(), *request);
     });
   }
@@ -63,9 +57,10 @@ class EventService final : public v1::Events::Service {
   absl::Status Read(grpc::ServerContext& context, const v1::ReadEventsRequest& request,
                     grpc::ServerWriter<v1::EventBatch>& writer) {
     const absl::Time now = absl::Now();
-    UC_ASSIGN_OR_RETURN(const std::shared_ptr<daemon::Member> member, daemon_.member());
+    UC_ASSIGN_OR_RETURN(const std::shared_ptr<daemon::Member> member, source().member());
     const Cancellation::Hook hook = CancelOnClosing(*member, context);
-    if (IsConnectedToStore(*member)) member->event_recorder().CatchUp().IgnoreError();
+    if (member->mirror().Read([](const store::ClusterView& view) { return view.connected; }))
+      member->event_recorder().CatchUp().IgnoreError();
     events::MergeOptions options;
     options.follow = request.follow();
     options.heartbeat = kHeartbeat;
@@ -80,7 +75,6 @@ class EventService final : public v1::Events::Service {
     return events::MergeEvents(member->event_sources(), options, member->closing());
   }
 
-  daemon::Daemon& daemon_;
   std::atomic<int> readers_ = 0;
 };
 

@@ -11,74 +11,64 @@ namespace uc::api {
 namespace {
 
 // Implements the service Images of image.proto.
-class ImageService final : public v1::Images::Service {
+class ImageService final : public DaemonService<v1::Images::Service> {
  public:
-  explicit ImageService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status PreparePush(grpc::ServerContext*, const v1::PreparePushRequest* request,
                            v1::PreparePushResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::pushes::PreparePush(daemon::ImageHostOf(member), *request, member.closing());
     });
   }
 
   grpc::Status Push(grpc::ServerContext* context, grpc::ServerReader<v1::PushRequest>* reader,
-                    v1::PushResponse* response) override {
-    return control::RespondAsMember(
-        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::PushResponse> {
-          const Cancellation::Hook hook = CancelOnClosing(member, *context);
-          v1::PushRequest first;
-          if (!reader->Read(&first)) return absl::InvalidArgumentError("the push is empty");
-          v1::PushRequest next = first;
-          const auto source = [&]() -> absl::StatusOr<std::string> {
-            while (next.data().empty() && reader->Read(&next)) continue;
-            if (context->IsCancelled()) return absl::UnavailableError("the push was cut off");
-            return std::exchange(*next.mutable_data(), "");
-          };
-          UC_RETURN_IF_ERROR(pushes::ReceivePush(daemon::ImageHostOf(member), first, source));
-          return v1::PushResponse();
-        });
+                    v1::PushResponse*) override {
+    return RunAsMember([&](daemon::Member& member) {
+      const Cancellation::Hook hook = CancelOnClosing(member, *context);
+      v1::PushRequest first;
+      if (!reader->Read(&first)) return absl::InvalidArgumentError("the push is empty");
+      v1::PushRequest next = first;
+      const auto read = [&]() -> absl::StatusOr<std::string> {
+        while (next.data().empty() && reader->Read(&next)) continue;
+        if (context->IsCancelled()) return absl::UnavailableError("the push was cut off");
+        return std::exchange(*next.mutable_data(), "");
+      };
+      return pushes::ReceivePush(daemon::ImageHostOf(member), first, read);
+    });
   }
 
   grpc::Status Distribute(grpc::ServerContext*, const v1::DistributeRequest* request,
                           v1::DistributeResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::pushes::Distribute(daemon::ImageHostOf(member), *request, member.closing());
     });
   }
 
   grpc::Status TryLogin(grpc::ServerContext*, const v1::TryLoginRequest* request,
                         v1::InspectRemoteImageResponse* response) override {
-    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
+    return RespondAsMember(response, [&](daemon::Member& member) {
       return uc::images::TryLogin(member.engine(), *request, member.closing());
     });
   }
 
   grpc::Status SaveLogins(grpc::ServerContext*, const v1::SaveLoginsRequest* request,
-                          v1::SaveLoginsResponse* response) override {
-    return control::RespondWithQuorum(
-        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::SaveLoginsResponse> {
-          UC_RETURN_IF_ERROR(uc::images::SaveLogins(member.mirror(), *request));
-          return v1::SaveLoginsResponse();
-        });
+                          v1::SaveLoginsResponse*) override {
+    return RunWithQuorum(
+        [&](daemon::Member& member) { return uc::images::SaveLogins(member.mirror(), *request); });
   }
 
   grpc::Status ListLogins(grpc::ServerContext*, const v1::ListLoginsRequest*,
                           v1::ListLoginsResponse* response) override {
-    return control::RespondAsMember(daemon_, response, [](daemon::Member& member) {
-      return control::FreshMirror(member).Read(uc::retention::ListLogins);
-    });
+    return RespondFromView(response, uc::retention::ListLogins);
   }
 
   grpc::Status RemoveLogins(grpc::ServerContext*, const v1::RemoveLoginsRequest* request,
                             v1::RemoveLoginsResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::retention::RemoveLogins(member.mirror(), *request);
     });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

@@ -6,20 +6,17 @@ namespace uc::api {
 namespace {
 
 // Implements the service IngressAdmin of ingress.proto.
-class IngressService final : public v1::IngressAdmin::Service {
+class IngressService final : public DaemonService<v1::IngressAdmin::Service> {
  public:
-  explicit IngressService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status ConfigureIngress(grpc::ServerContext*, const v1::ConfigureIngressRequest* request,
                                 v1::ConfigureIngressResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::daemon::ConfigureIngress(member.mirror(), member.peers(), *request,
                                           member.closing());
     });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

@@ -21,13 +21,13 @@ absl::StatusOr<v1::ProjectVolumes> FindProjectVolumes(daemon::Member& member,
 }
 
 // Implements the service Services of lifecycle.proto.
-class LifecycleService final : public v1::Services::Service {
+class LifecycleService final : public DaemonService<v1::Services::Service> {
  public:
-  explicit LifecycleService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status InspectService(grpc::ServerContext*, const v1::ServiceName* request,
                               v1::ServiceDetails* response) override {
-    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
+    return RespondAsMember(response, [&](daemon::Member& member) {
       const rollout::ClusterSnapshot snapshot =
           rollout::TakeSnapshot(control::FreshMirror(member), member.peers(), request->project());
       return member.mirror().Read([&](const store::ClusterView& view) {
@@ -38,10 +38,8 @@ class LifecycleService final : public v1::Services::Service {
 
   grpc::Status ControlServices(grpc::ServerContext* context, const v1::ControlRequest* request,
                                grpc::ServerWriter<v1::ControlEvent>* writer) override {
-    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
-      const bool quorum = member.mirror().Read([](const store::ClusterView& view) {
-        return view.connected;
-      }) && member.mirror().Sync().ok();
+    return RunAsMember([&](daemon::Member& member) {
+      const bool quorum = control::TrySync(member.mirror());
       return uc::lifecycle::ControlServices(
           {.mirror = member.mirror(),
            .peers = member.peers(),
@@ -55,7 +53,7 @@ class LifecycleService final : public v1::Services::Service {
 
   grpc::Status PlaceOneOff(grpc::ServerContext*, const v1::ServiceName* request,
                            v1::OneOffPlace* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       const rollout::ClusterSnapshot snapshot =
           rollout::TakeSnapshot(member.mirror(), member.peers(), request->project(),
                                 rollout::ClusterSnapshot::kForPlanning);
@@ -68,13 +66,10 @@ class LifecycleService final : public v1::Services::Service {
   grpc::Status ListProjectVolumes(grpc::ServerContext*,
                                   const v1::ListProjectVolumesRequest* request,
                                   v1::ProjectVolumes* response) override {
-    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
+    return RespondAsMember(response, [&](daemon::Member& member) {
       return FindProjectVolumes(member, request->project());
     });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

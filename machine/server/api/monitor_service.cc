@@ -22,64 +22,53 @@ namespace {
 constexpr absl::Duration kReportTimeout = absl::Seconds(3);
 constexpr size_t kIngressesQueried = 3;
 
-// The machines that get each query of a report.
-struct ReportRecipients {
-  std::vector<peers::Recipient> members;
-  std::vector<peers::Recipient> active;
-  // All ingresses have the same certificates, so asking a few of them is enough.
-  std::vector<peers::Recipient> ingresses;
-};
-
-ReportRecipients ChooseReportRecipients(const store::ClusterView& view, const std::string& self) {
-  ReportRecipients recipients = {.active = peers::AllRecipients(view, kReportTimeout)};
-  std::multimap<int, peers::Recipient> ingresses;
+// Returns the ingresses to ask about certificates. All have the same ones, so a few are enough.
+std::vector<peers::Recipient> ChooseIngresses(const store::ClusterView& view,
+                                              const std::string& self) {
+  std::multimap<int, peers::Recipient> ranked;
   for (const auto& [id, row] : view.machines.rows) {
-    const peers::Recipient& one =
-        recipients.members.emplace_back(peers::RecipientFor(view, row.value, kReportTimeout));
-    if (row.value.ingress()) ingresses.emplace(id == self ? 0 : view.IsLive(id) ? 1 : 2, one);
+    const int rank = id == self ? 0 : view.IsLive(id) ? 1 : 2;
+    if (row.value.ingress())
+      ranked.emplace(rank, peers::RecipientFor(view, row.value, kReportTimeout));
   }
-  for (const auto& [rank, one] : ingresses) {
-    if (recipients.ingresses.size() < kIngressesQueried) recipients.ingresses.push_back(one);
+  std::vector<peers::Recipient> ingresses;
+  for (const auto& [rank, one] : ranked) {
+    if (ingresses.size() < kIngressesQueried) ingresses.push_back(one);
   }
-  return recipients;
+  return ingresses;
 }
 
 v1::ClusterReport GatherReport(const daemon::Member& member) {
   store::Mirror& mirror = member.mirror();
   const v1::Machine self = member.machine();
-  const ReportRecipients recipients = mirror.Read(
-      [&](const store::ClusterView& view) { return ChooseReportRecipients(view, self.id()); });
+  const std::vector<peers::Recipient> active = mirror.Read(
+      [](const store::ClusterView& view) { return peers::AllRecipients(view, kReportTimeout); });
+  const std::vector<peers::Recipient> ingresses =
+      mirror.Read([&](const store::ClusterView& view) { return ChooseIngresses(view, self.id()); });
   bool synced = false;
   rollout::ClusterSnapshot snapshot;
-  std::vector<v1::MachineReply> pings;
   std::vector<v1::MachineReply> disks;
   std::optional<v1::InspectIngressResponse> ingress;
-  if (recipients.ingresses.empty()) ingress.emplace();
+  if (ingresses.empty()) ingress.emplace();
 
   TaskGroup queries;
-  queries.Run([&](const Cancellation&) {
-    synced = mirror.Read([](const store::ClusterView& view) { return view.connected; }) &&
-             mirror.Sync().ok();
-  });
+  queries.Run([&](const Cancellation&) { synced = control::TrySync(mirror); });
   queries.Run(
       [&](const Cancellation&) { snapshot = rollout::TakeSnapshot(mirror, member.peers(), ""); });
   queries.Run([&](const Cancellation&) {
     v1::Query query;
     query.mutable_inspect_disks();
-    disks = peers::Broadcast(member.peers(), recipients.active, query);
+    disks = peers::Broadcast(member.peers(), active, query);
   });
   queries.Run([&](const Cancellation&) {
     v1::Query query;
     query.mutable_inspect_ingress();
-    peers::Broadcast(member.peers(), recipients.ingresses, query,
-                     [&](const v1::MachineReply& reply) {
-                       if (reply.has_payload()) ingress = reply.payload().inspect_ingress();
-                       return !ingress;
-                     });
+    peers::Broadcast(member.peers(), ingresses, query, [&](const v1::MachineReply& reply) {
+      if (reply.has_payload()) ingress = reply.payload().inspect_ingress();
+      return !ingress;
+    });
   });
-  v1::Query ping;
-  ping.mutable_ping();
-  pings = peers::Broadcast(member.peers(), recipients.members, ping);
+  const std::vector<v1::MachineReply> pings = control::PingMachines(member);
   queries.Wait();
 
   v1::ClusterReport report = mirror.Read(
@@ -97,17 +86,14 @@ v1::ClusterReport GatherReport(const daemon::Member& member) {
 }
 
 // Implements the service Monitoring of monitor.proto.
-class MonitorService final : public v1::Monitoring::Service {
+class MonitorService final : public DaemonService<v1::Monitoring::Service> {
  public:
-  explicit MonitorService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status GetReport(grpc::ServerContext*, const v1::GetReportRequest*,
                          v1::ClusterReport* report) override {
-    return control::RespondAsMember(daemon_, report, GatherReport);
+    return RespondAsMember(report, GatherReport);
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 // Serves /metrics and /targets over HTTP until it is destroyed. It asks no other machine, so a
@@ -134,8 +120,7 @@ class MetricsServer final : public daemon::Member::Server {
         .disks = member_.pruner().InspectDisks(),
         .ingress = member_.router().InspectIngress({}).value_or(v1::InspectIngressResponse()),
         .engine_up = member_.replicas().EngineStatus().ok()};
-    for (replicas::ReplicaHost::LocalStatus& local : member_.replicas().List())
-      inputs.statuses.push_back(std::move(local.status));
+    inputs.statuses = member_.replicas().Statuses();
     const std::string text = member_.mirror().Read([&](const store::ClusterView& view) {
       rollout::ClusterSnapshot snapshot = control::SnapshotFromStore(view);
       for (const v1::ReplicaStatus& status : inputs.statuses)

@@ -142,8 +142,7 @@ class PeerService final : public v1::Peer::Service {
       return membership::MakeTicket(view, member_.membership().keys());
     });
     const bool ready = !member_.isolated() && ticket->cluster().epoch().id() == epoch().id() &&
-                       std::any_of(ticket->machines().begin(), ticket->machines().end(),
-                                   std::mem_fn(&v1::Machine::voter));
+                       std::ranges::any_of(ticket->machines(), std::mem_fn(&v1::Machine::voter));
     return ToGrpc(ready ? absl::OkStatus()
                         : absl::UnavailableError("it is not in touch with its store yet"));
   }

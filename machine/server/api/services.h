@@ -31,6 +31,10 @@ std::unique_ptr<grpc::Service> MakeStreamPeerService(daemon::Member& member);
 std::unique_ptr<grpc::Service> MakePeerService(daemon::Member& member);
 std::unique_ptr<grpc::Service> MakeVolumePeerService(daemon::Member& member);
 
+// The base of a service for clients.
+template <typename Generated>
+using DaemonService = control::MemberService<Generated, daemon::Daemon&>;
+
 // Cancels the call when the member closes, for as long as the result lives. A client that has gone
 // silent, or has stopped reading, must not keep the daemon from restarting.
 [[nodiscard]] inline Cancellation::Hook CancelOnClosing(const daemon::Member& member,

@@ -58,10 +58,16 @@ absl::StatusOr<v1::StreamEnd> ServeStream(daemon::Member& member, streams::Strea
                                   " does not know the task; run: uc machine upgrade");
 }
 
-// The base of the clients' and the peers' stream services. Each instance enforces its own limits on
-// streams and logs.
-class StreamService : public v1::Streams::Service {
- protected:
+streams::LogSink SinkOf(grpc::ServerWriter<v1::LogBatch>& writer) {
+  return [&writer](const v1::LogBatch& batch) {
+    return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader is gone");
+  };
+}
+
+// Does the work of the clients' and the peers' stream services. Each instance enforces its own
+// limits on streams and logs.
+class StreamServer {
+ public:
   using Handler = std::function<absl::Status(const Cancellation& gone)>;
 
   // Runs `handle` unless the limit on streams is reached. The handler's argument is cancelled when
@@ -120,50 +126,44 @@ class StreamService : public v1::Streams::Service {
     });
   }
 
-  static streams::LogSink SinkOf(grpc::ServerWriter<v1::LogBatch>& writer) {
-    return [&writer](const v1::LogBatch& batch) {
-      return writer.Write(batch) ? absl::OkStatus() : absl::CancelledError("the reader is gone");
-    };
-  }
-
  private:
   streams::ConcurrencyLimit streams_{kMaxStreams};
   streams::ConcurrencyLimit logs_{kMaxLogsRead};
 };
 
 // Serves clients. It relays a call to the machines that have its containers.
-class ClientStreamService final : public StreamService {
+class ClientStreamService final : public DaemonService<v1::Streams::Service> {
  public:
-  explicit ClientStreamService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status ReadLogs(grpc::ServerContext* context, const v1::ReadLogsRequest* request,
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
-    const absl::StatusOr<std::shared_ptr<daemon::Member>> held = daemon_.member();
-    if (!held.ok()) return ToGrpc(held.status());
-    daemon::Member& member = **held;
-    const auto read_machine = [&](const std::string& id, const v1::ReadLogsRequest& machine_request,
-                                  const streams::LogSink& sink, const Cancellation& cancellation) {
-      return id == member.machine().id()
-                 ? ServeLocalLogs(member, machine_request, sink, cancellation)
-                 : RelayLogs(member, id, machine_request, sink, cancellation);
-    };
-    return ToGrpc(RunWithinLimit(member, *context, [&](const Cancellation& gone) {
-      return streams::GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
-    }));
+    return RunAsMember([&](daemon::Member& member) {
+      const auto read_machine =
+          [&](const std::string& id, const v1::ReadLogsRequest& machine_request,
+              const streams::LogSink& sink, const Cancellation& cancellation) {
+            return id == member.machine().id()
+                       ? server_.ServeLocalLogs(member, machine_request, sink, cancellation)
+                       : RelayLogs(member, id, machine_request, sink, cancellation);
+          };
+      return server_.RunWithinLimit(member, *context, [&](const Cancellation& gone) {
+        return streams::GatherLogs(member.mirror(), read_machine, *request, SinkOf(*writer), gone);
+      });
+    });
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
-    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
-      return Open(member, *context, *stream, /*relay=*/true);
+    return RunAsMember([&](daemon::Member& member) {
+      return server_.Open(member, *context, *stream, /*relay=*/true);
     });
   }
 
  private:
-  daemon::Daemon& daemon_;
+  StreamServer server_;
 };
 
 // Serves other daemons, for this machine's containers only.
-class PeerStreamService final : public StreamService {
+class PeerStreamService final : public v1::Streams::Service {
  public:
   explicit PeerStreamService(daemon::Member& member) : member_(member) {
     // End the exec sessions that are left over. Their clients were lost with the previous daemon.
@@ -175,18 +175,20 @@ class PeerStreamService final : public StreamService {
                         grpc::ServerWriter<v1::LogBatch>* writer) override {
     const absl::Status authorized = AuthorizePeer(member_, *context);
     if (!authorized.ok()) return ToGrpc(authorized);
-    return ToGrpc(RunWithinLimit(member_, *context, [&](const Cancellation& gone) {
-      return ServeLocalLogs(member_, *request, SinkOf(*writer), gone);
+    return ToGrpc(server_.RunWithinLimit(member_, *context, [&](const Cancellation& gone) {
+      return server_.ServeLocalLogs(member_, *request, SinkOf(*writer), gone);
     }));
   }
 
   grpc::Status OpenStream(grpc::ServerContext* context, DuplexStream* stream) override {
     const absl::Status authorized = AuthorizePeer(member_, *context);
-    return ToGrpc(authorized.ok() ? Open(member_, *context, *stream, /*relay=*/false) : authorized);
+    return ToGrpc(authorized.ok() ? server_.Open(member_, *context, *stream, /*relay=*/false)
+                                  : authorized);
   }
 
  private:
   daemon::Member& member_;
+  StreamServer server_;
   TaskGroup hang_ups_;
 };
 

@@ -7,13 +7,13 @@ namespace uc::api {
 namespace {
 
 // Implements the service Tokens of token.proto.
-class TokenService final : public v1::Tokens::Service {
+class TokenService final : public DaemonService<v1::Tokens::Service> {
  public:
-  explicit TokenService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status CreateToken(grpc::ServerContext*, const v1::CreateTokenRequest* request,
                            v1::CreateTokenResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return uc::join::CreateToken(member.mirror(), member.credentials().ca_certificate, *request,
                                    absl::Now());
     });
@@ -21,22 +21,14 @@ class TokenService final : public v1::Tokens::Service {
 
   grpc::Status ListTokens(grpc::ServerContext*, const v1::ListTokensRequest*,
                           v1::ListTokensResponse* response) override {
-    return control::RespondAsMember(daemon_, response, [](daemon::Member& member) {
-      return control::FreshMirror(member).Read(uc::join::ListTokens);
-    });
+    return RespondFromView(response, uc::join::ListTokens);
   }
 
   grpc::Status RevokeTokens(grpc::ServerContext*, const v1::RevokeTokensRequest* request,
-                            v1::RevokeTokensResponse* response) override {
-    return control::RespondWithQuorum(
-        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::RevokeTokensResponse> {
-          UC_RETURN_IF_ERROR(uc::join::RevokeTokens(member.mirror(), *request));
-          return v1::RevokeTokensResponse();
-        });
+                            v1::RevokeTokensResponse*) override {
+    return RunWithQuorum(
+        [&](daemon::Member& member) { return uc::join::RevokeTokens(member.mirror(), *request); });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

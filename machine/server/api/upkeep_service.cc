@@ -22,13 +22,13 @@ absl::StatusOr<v1::RebalanceResponse> Rebalance(daemon::Member& member,
 }
 
 // Implements the service Upkeep of upkeep.proto.
-class UpkeepService final : public v1::Upkeep::Service {
+class UpkeepService final : public DaemonService<v1::Upkeep::Service> {
  public:
-  explicit UpkeepService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status CordonMachine(grpc::ServerContext*, const v1::CordonRequest* request,
                              v1::Machine* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return maintenance::Cordon(member.mirror(), request->machine(), request->reason(),
                                  v1::Cordon::STAGE_CORDONED);
     });
@@ -36,14 +36,14 @@ class UpkeepService final : public v1::Upkeep::Service {
 
   grpc::Status UncordonMachine(grpc::ServerContext*, const v1::UncordonRequest* request,
                                v1::Machine* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
       return maintenance::Uncordon(member.mirror(), request->machine());
     });
   }
 
   grpc::Status DrainMachine(grpc::ServerContext* context, const v1::DrainRequest* request,
                             grpc::ServerWriter<v1::DrainEvent>* writer) override {
-    return control::StreamWithQuorum(daemon_, [&](daemon::Member& member) {
+    return RunWithQuorum([&](daemon::Member& member) {
       return uc::maintenance::DrainMachine(
           {.mirror = member.mirror(),
            .session = member.session(),
@@ -59,25 +59,19 @@ class UpkeepService final : public v1::Upkeep::Service {
 
   grpc::Status ProposeRebalance(grpc::ServerContext*, const v1::RebalanceRequest* request,
                                 v1::RebalanceResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
-      return Rebalance(member, request->project());
-    });
+    return RespondWithQuorum(
+        response, [&](daemon::Member& member) { return Rebalance(member, request->project()); });
   }
 
   grpc::Status SetPolicy(grpc::ServerContext*, const v1::Policy* request,
                          v1::Policy* response) override {
-    return control::RespondAsMember(daemon_, response,
-                                    [&](daemon::Member& member) -> absl::StatusOr<v1::Policy> {
-                                      const absl::Status quorum = member.RequireQuorum();
-                                      if (request->ByteSizeLong() == 0)
-                                        return member.mirror().Read(maintenance::PolicyOf);
-                                      UC_RETURN_IF_ERROR(quorum);
-                                      return uc::maintenance::SetPolicy(member.mirror(), *request);
-                                    });
+    return RespondAsMember(response, [&](daemon::Member& member) -> absl::StatusOr<v1::Policy> {
+      const absl::Status quorum = member.RequireQuorum();
+      if (request->ByteSizeLong() == 0) return member.mirror().Read(maintenance::PolicyOf);
+      UC_RETURN_IF_ERROR(quorum);
+      return uc::maintenance::SetPolicy(member.mirror(), *request);
+    });
   }
-
- private:
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

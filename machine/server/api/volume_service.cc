@@ -13,34 +13,31 @@ storage::Inventory InventoryOf(daemon::Member& member) {
 }
 
 // Implements the service Volumes of volume.proto.
-class VolumeService final : public v1::Volumes::Service {
+class VolumeService final : public DaemonService<v1::Volumes::Service> {
  public:
-  explicit VolumeService(daemon::Daemon& daemon) : daemon_(daemon) {}
+  using MemberService::MemberService;
 
   grpc::Status CreateVolume(grpc::ServerContext*, const v1::CreateVolumeRequest* request,
                             v1::VolumeInfo* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
-      return InventoryOf(member).Create(*request);
-    });
+    return RespondWithQuorum(
+        response, [&](daemon::Member& member) { return InventoryOf(member).Create(*request); });
   }
 
   grpc::Status FindVolumes(grpc::ServerContext*, const v1::FindVolumesRequest* request,
                            v1::FindVolumesResponse* response) override {
-    return control::RespondAsMember(daemon_, response, [&](daemon::Member& member) {
-      return InventoryOf(member).Find(*request);
-    });
+    return RespondAsMember(
+        response, [&](daemon::Member& member) { return InventoryOf(member).Find(*request); });
   }
 
   grpc::Status RemoveVolume(grpc::ServerContext*, const v1::RemoveVolumeRequest* request,
                             v1::RemoveVolumeResponse* response) override {
-    return control::RespondWithQuorum(daemon_, response, [&](daemon::Member& member) {
-      return InventoryOf(member).Remove(*request);
-    });
+    return RespondWithQuorum(
+        response, [&](daemon::Member& member) { return InventoryOf(member).Remove(*request); });
   }
 
   grpc::Status ExportVolume(grpc::ServerContext* context, const v1::VolumeName* request,
                             grpc::ServerWriter<v1::VolumeChunk>* writer) override {
-    return control::StreamAsMember(daemon_, [&](daemon::Member& member) {
+    return RunAsMember([&](daemon::Member& member) {
       const Cancellation::Hook hook = CancelOnClosing(member, *context);
       return InventoryOf(member).Export(*request, [&](absl::string_view piece) {
         v1::VolumeChunk chunk;
@@ -54,8 +51,8 @@ class VolumeService final : public v1::Volumes::Service {
   grpc::Status ImportVolume(grpc::ServerContext* context,
                             grpc::ServerReader<v1::VolumeChunk>* reader,
                             v1::VolumeInfo* response) override {
-    return control::RespondWithQuorum(
-        daemon_, response, [&](daemon::Member& member) -> absl::StatusOr<v1::VolumeInfo> {
+    return RespondWithQuorum(
+        response, [&](daemon::Member& member) -> absl::StatusOr<v1::VolumeInfo> {
           const Cancellation::Hook hook = CancelOnClosing(member, *context);
           v1::VolumeChunk chunk;
           if (!reader->Read(&chunk)) return TransferCutOffError();
@@ -72,7 +69,7 @@ class VolumeService final : public v1::Volumes::Service {
 
   grpc::Status MoveVolume(grpc::ServerContext* context, const v1::MoveVolumeRequest* request,
                           grpc::ServerWriter<v1::MoveEvent>* writer) override {
-    return control::StreamWithQuorum(daemon_, [&](daemon::Member& member) {
+    return RunWithQuorum([&](daemon::Member& member) {
       return MoveVolumeAsMember(
           member, *request, [&](const v1::MoveEvent& event) { writer->Write(event); },
           [&] { return context->IsCancelled() || member.closing().cancelled(); });
@@ -83,8 +80,6 @@ class VolumeService final : public v1::Volumes::Service {
   static absl::Status TransferCutOffError() {
     return absl::AbortedError("the transfer was cut off");
   }
-
-  daemon::Daemon& daemon_;
 };
 
 }  // namespace

@@ -39,13 +39,10 @@ absl::StatusOr<std::vector<peers::Recipient>> ChooseRecipients(
   return recipients;
 }
 
-absl::StatusOr<v1::SetDomainResponse> ChangeDomain(const store::Mirror& mirror,
-                                                   const std::string& typed) {
+absl::Status ChangeDomain(const store::Mirror& mirror, const std::string& typed) {
   const std::string domain = absl::AsciiStrToLower(typed);
   if (!domain.empty()) UC_RETURN_IF_ERROR(ValidateHostname(domain));
-  UC_RETURN_IF_ERROR(
-      store::EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); }));
-  return v1::SetDomainResponse();
+  return store::EditSettings(mirror, [&](auto& settings) { settings.set_domain(domain); });
 }
 
 rollout::Listener ListenerFor(grpc::ServerContext& context,
@@ -55,13 +52,13 @@ rollout::Listener ListenerFor(grpc::ServerContext& context,
 }
 
 // Implements the service Cluster of cluster.proto.
-class ClusterService final : public v1::Cluster::Service {
+class ClusterService final : public MemberService<v1::Cluster::Service> {
  public:
-  explicit ClusterService(MemberSource source) : source_(std::move(source)) {}
+  using MemberService::MemberService;
 
   grpc::Status GetCluster(grpc::ServerContext*, const v1::GetClusterRequest*,
                           v1::GetClusterResponse* response) override {
-    return RespondAsMember(source_, response, [](ClusterMember& member) {
+    return RespondAsMember(response, [](ClusterMember& member) {
       v1::GetClusterResponse cluster;
       FreshMirror(member).Read([&](const store::ClusterView& view) {
         *cluster.mutable_settings() =
@@ -74,24 +71,16 @@ class ClusterService final : public v1::Cluster::Service {
   }
 
   grpc::Status SetDomain(grpc::ServerContext*, const v1::SetDomainRequest* request,
-                         v1::SetDomainResponse* response) override {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
-      return ChangeDomain(member.mirror(), request->domain());
-    });
+                         v1::SetDomainResponse*) override {
+    return RunWithQuorum(
+        [&](ClusterMember& member) { return ChangeDomain(member.mirror(), request->domain()); });
   }
 
   grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
                             v1::ListMachinesResponse* response) override {
-    return RespondAsMember(source_, response, [](ClusterMember& member) {
-      std::vector<peers::Recipient> recipients;
-      FreshMirror(member).Read([&](const store::ClusterView& view) {
-        for (const auto& [id, row] : view.machines.rows)
-          recipients.push_back(peers::RecipientFor(view, row.value, kDefaultBroadcastTimeout));
-      });
-      v1::Query ping;
-      ping.mutable_ping();
-      const std::vector<v1::MachineReply> pings =
-          uc::peers::Broadcast(member.peers(), recipients, ping);
+    return RespondAsMember(response, [](ClusterMember& member) {
+      TrySync(member.mirror());
+      const std::vector<v1::MachineReply> pings = PingMachines(member);
       return member.mirror().Read(
           [&](const store::ClusterView& view) { return control::ListMachines(view, pings); });
     });
@@ -109,7 +98,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status Broadcast(grpc::ServerContext*, const v1::BroadcastRequest* request,
                          grpc::ServerWriter<v1::MachineReply>* writer) override {
-    return StreamAsMember(source_, [&](ClusterMember& member) -> absl::Status {
+    return RunAsMember([&](ClusterMember& member) -> absl::Status {
       UC_ASSIGN_OR_RETURN(const std::vector<peers::Recipient> recipients,
                           member.mirror().Read([&](const store::ClusterView& view) {
                             return ChooseRecipients(view, *request);
@@ -122,7 +111,7 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status GetResolveContext(grpc::ServerContext*, const v1::GetResolveContextRequest* request,
                                  v1::ResolveContext* response) override {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+    return RespondWithQuorum(response, [&](ClusterMember& member) {
       return member.mirror().Read([&](const store::ClusterView& view) {
         return MakeResolveContext(view, request->project());
       });
@@ -131,52 +120,45 @@ class ClusterService final : public v1::Cluster::Service {
 
   grpc::Status MakePlan(grpc::ServerContext*, const v1::MakePlanRequest* request,
                         v1::Plan* response) override {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+    return RespondWithQuorum(response, [&](ClusterMember& member) {
       return member.deployer().MakePlan(request->deployment(), request->show_values());
     });
   }
 
   grpc::Status Deploy(grpc::ServerContext* context, const v1::DeployRequest* request,
                       grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return StreamWithQuorum(source_, [&](ClusterMember& member) {
+    return RunWithQuorum([&](ClusterMember& member) {
       return member.deployer().Deploy(*request, ListenerFor(*context, *writer));
     });
   }
 
   grpc::Status ListRollouts(grpc::ServerContext*, const v1::ListRolloutsRequest* request,
                             v1::ListRolloutsResponse* response) override {
-    return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return FreshMirror(member).Read([&](const store::ClusterView& view) {
-        return uc::rollout::ListRollouts(view, request->project());
-      });
-    });
+    return RespondFromView(response, uc::rollout::ListRollouts, request->project());
   }
 
   grpc::Status GetRollout(grpc::ServerContext*, const v1::RolloutName* request,
                           v1::GetRolloutResponse* response) override {
-    return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return FreshMirror(member).Read(
-          [&](const store::ClusterView& view) { return uc::rollout::GetRollout(view, *request); });
-    });
+    return RespondFromView(response, uc::rollout::GetRollout, *request);
   }
 
   grpc::Status AttachRollout(grpc::ServerContext* context, const v1::RolloutName* request,
                              grpc::ServerWriter<v1::DeployEvent>* writer) override {
-    return StreamWithQuorum(source_, [&](ClusterMember& member) {
+    return RunWithQuorum([&](ClusterMember& member) {
       return member.deployer().AttachRollout(*request, ListenerFor(*context, *writer));
     });
   }
 
   grpc::Status CancelRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+    return RespondWithQuorum(response, [&](ClusterMember& member) {
       return member.deployer().SteerRollout(rollout::SteerAction::kCancel, *request);
     });
   }
 
   grpc::Status ResumeRollout(grpc::ServerContext*, const v1::SteerRolloutRequest* request,
                              v1::RolloutInfo* response) override {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+    return RespondWithQuorum(response, [&](ClusterMember& member) {
       return member.deployer().SteerRollout(rollout::SteerAction::kResume, *request);
     });
   }
@@ -187,18 +169,27 @@ class ClusterService final : public v1::Cluster::Service {
                                    Response (*list)(const store::ClusterView&,
                                                     const rollout::ClusterSnapshot&,
                                                     const std::string&)) {
-    return RespondAsMember(source_, response, [&](ClusterMember& member) {
+    return RespondAsMember(response, [&](ClusterMember& member) {
       const rollout::ClusterSnapshot snapshot =
           rollout::TakeSnapshot(FreshMirror(member), member.peers(), project);
       return member.mirror().Read(
           [&](const store::ClusterView& view) { return list(view, snapshot, project); });
     });
   }
-
-  const MemberSource source_;
 };
 
 }  // namespace
+
+std::vector<v1::MachineReply> PingMachines(const ClusterMember& member) {
+  std::vector<peers::Recipient> recipients;
+  member.mirror().Read([&](const store::ClusterView& view) {
+    for (const auto& [id, row] : view.machines.rows)
+      recipients.push_back(peers::RecipientFor(view, row.value, kDefaultBroadcastTimeout));
+  });
+  v1::Query ping;
+  ping.mutable_ping();
+  return peers::Broadcast(member.peers(), recipients, ping);
+}
 
 std::unique_ptr<grpc::Service> MakeClusterService(MemberSource source) {
   return std::make_unique<ClusterService>(std::move(source));

@@ -15,6 +15,7 @@
 #include "machine/deploy/plan/scheduler.h"
 #include "machine/deploy/plan/suspension.h"
 #include "machine/deploy/revisions/pushed_pins.h"
+#include "resolver/notice.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
 
@@ -49,9 +50,7 @@ bool IsLeftover(const store::ClusterView& view, const v1::Replica& replica) {
 Notices ListingWarnings(const store::ClusterView& view, const rollout::ClusterSnapshot& snapshot) {
   Notices notices;
   const auto warn = [&](std::string message) {
-    v1::Notice& notice = *notices.Add();
-    notice.set_level(v1::Notice::LEVEL_WARNING);
-    notice.set_message(std::move(message));
+    *notices.Add() = MakeNotice(v1::Notice::LEVEL_WARNING, "", std::move(message));
   };
   if (!view.connected)
     warn("this machine is out of touch with the cluster's store, and shows what it last knew");
@@ -83,9 +82,7 @@ bool HasMissedUpgrade(const store::ClusterView& view, const v1::Machine& machine
 // Sets `immovable` for a replica whose state is unknown, if something keeps the replica on its
 // machine.
 void ExplainIfImmovable(const store::ClusterView& view, v1::ListReplicasResponse::Entry& entry) {
-  const v1::Replica& replica = entry.replica();
-  const v1::ServiceSpec& spec =
-      view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), replica.service()));
+  const v1::ServiceSpec& spec = rollout::SpecOf(view, entry.replica());
   const std::set<std::string> volumes(entry.status().writable_volumes().begin(),
                                       entry.status().writable_volumes().end());
   const plan::DataAffinity affinities = plan::AffinityOf(spec.container(), volumes);

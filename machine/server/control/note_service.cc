@@ -7,9 +7,9 @@ namespace uc::control {
 namespace {
 
 // Implements the service Notes of note.proto.
-class NoteService final : public v1::Notes::Service {
+class NoteService final : public MemberService<v1::Notes::Service> {
  public:
-  explicit NoteService(MemberSource source) : source_(std::move(source)) {}
+  using MemberService::MemberService;
 
   grpc::Status PutNote(grpc::ServerContext*, const v1::PutNoteRequest* request,
                        v1::Note* response) override {
@@ -29,12 +29,10 @@ class NoteService final : public v1::Notes::Service {
  private:
   template <typename Call, typename Request, typename Response>
   grpc::Status Serve(Call call, const Request& request, Response* response) {
-    return RespondWithQuorum(source_, response, [&](ClusterMember& member) {
+    return RespondWithQuorum(response, [&](ClusterMember& member) {
       return call(member.mirror(), request, absl::Now());
     });
   }
-
-  const MemberSource source_;
 };
 
 }  // namespace

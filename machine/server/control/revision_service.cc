@@ -6,30 +6,19 @@ namespace uc::control {
 namespace {
 
 // Implements the service Revisions of revision.proto.
-class RevisionService final : public v1::Revisions::Service {
+class RevisionService final : public MemberService<v1::Revisions::Service> {
  public:
-  explicit RevisionService(MemberSource source) : source_(std::move(source)) {}
+  using MemberService::MemberService;
 
   grpc::Status GetHistory(grpc::ServerContext*, const v1::HistoryRequest* request,
                           v1::History* response) override {
-    return Serve(uc::revisions::GetHistory, *request, response);
+    return RespondFromView(response, uc::revisions::GetHistory, *request);
   }
 
   grpc::Status DiffRevisions(grpc::ServerContext*, const v1::DiffRequest* request,
                              v1::RevisionDiff* response) override {
-    return Serve(uc::revisions::DiffRevisions, *request, response);
+    return RespondFromView(response, uc::revisions::DiffRevisions, *request);
   }
-
- private:
-  template <typename Read, typename Request, typename Response>
-  grpc::Status Serve(Read read, const Request& request, Response* response) {
-    return RespondAsMember(source_, response, [&](ClusterMember& member) {
-      return FreshMirror(member).Read(
-          [&](const store::ClusterView& view) { return read(view, request); });
-    });
-  }
-
-  const MemberSource source_;
 };
 
 }  // namespace

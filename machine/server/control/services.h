@@ -28,14 +28,21 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
   return services;
 }
 
-// Returns the member's mirror, after syncing it if the store can be reached. A read then shows
-// every finished change if it can, and what the mirror last knew if it cannot.
-inline store::Mirror& FreshMirror(const ClusterMember& member) {
-  store::Mirror& mirror = member.mirror();
-  if (mirror.Read([](const store::ClusterView& view) { return view.connected; }))
-    mirror.Sync().IgnoreError();
-  return mirror;
+// Brings the mirror up to date if the store can be reached, and returns whether that succeeded.
+inline bool TrySync(const store::Mirror& mirror) {
+  return mirror.Read([](const store::ClusterView& view) { return view.connected; }) &&
+         mirror.Sync().ok();
 }
+
+// Returns the member's mirror after TrySync. A read then shows every finished change if it can, and
+// what the mirror last knew if it cannot.
+inline store::Mirror& FreshMirror(const ClusterMember& member) {
+  TrySync(member.mirror());
+  return member.mirror();
+}
+
+// Pings every machine of the cluster, active or not, and returns a reply for each.
+std::vector<v1::MachineReply> PingMachines(const ClusterMember& member);
 
 template <typename Response>
 grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
@@ -44,37 +51,60 @@ grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
   return grpc::Status::OK;
 }
 
-// Responds with the result of `handle(member)`, or with the reason why there is no member. The
-// source is a MemberSource or a Daemon.
-template <typename Source, typename Response, typename Handler>
-grpc::Status RespondAsMember(Source& source, Response* response, Handler handle) {
-  const auto member = source.member();
-  return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
-}
+// The base of a service whose calls need a cluster. `Generated` is the class that gRPC generates,
+// and `Source` is a MemberSource or a reference to a Daemon. Each method runs a call's handler with
+// the current member, or fails the call with the reason why there is no member.
+template <typename Generated, typename Source = MemberSource>
+class MemberService : public Generated {
+ public:
+  explicit MemberService(Source source) : source_(std::forward<Source>(source)) {}
 
-// Works like RespondAsMember, for a call that needs quorum.
-template <typename Source, typename Response, typename Handler>
-grpc::Status RespondWithQuorum(Source& source, Response* response, Handler handle) {
-  return RespondAsMember(source, response, [&](auto& member) -> absl::StatusOr<Response> {
-    UC_RETURN_IF_ERROR(member.RequireQuorum());
-    return handle(member);
-  });
-}
+ protected:
+  // Responds with the result of `handle(member)`.
+  template <typename Response, typename Handler>
+  grpc::Status RespondAsMember(Response* response, Handler handle) {
+    const auto member = source_.member();
+    return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
+  }
 
-// Works like RespondAsMember, for a streaming call, whose handler returns only a Status.
-template <typename Source, typename Handler>
-grpc::Status StreamAsMember(Source& source, Handler handle) {
-  const auto member = source.member();
-  return ToGrpc(member.ok() ? handle(**member) : member.status());
-}
+  // Works like RespondAsMember, for a call that needs quorum.
+  template <typename Response, typename Handler>
+  grpc::Status RespondWithQuorum(Response* response, Handler handle) {
+    return RespondAsMember(response, [&](auto& member) -> absl::StatusOr<Response> {
+      UC_RETURN_IF_ERROR(member.RequireQuorum());
+      return handle(member);
+    });
+  }
 
-// Works like StreamAsMember, for a call that needs quorum.
-template <typename Source, typename Handler>
-grpc::Status StreamWithQuorum(Source& source, Handler handle) {
-  return StreamAsMember(source, [&](auto& member) -> absl::Status {
-    UC_RETURN_IF_ERROR(member.RequireQuorum());
-    return handle(member);
-  });
-}
+  // Responds with the result of `read(view, arguments...)`, on the view of FreshMirror.
+  template <typename Response, typename Reader, typename... Arguments>
+  grpc::Status RespondFromView(Response* response, Reader read, const Arguments&... arguments) {
+    return RespondAsMember(response, [&](const ClusterMember& member) {
+      return FreshMirror(member).Read(
+          [&](const store::ClusterView& view) { return read(view, arguments...); });
+    });
+  }
+
+  // RunAsMember and RunWithQuorum are for a handler that returns only a Status, because its call
+  // streams or has an empty response.
+  template <typename Handler>
+  grpc::Status RunAsMember(Handler handle) {
+    const auto member = source_.member();
+    return ToGrpc(member.ok() ? handle(**member) : member.status());
+  }
+
+  template <typename Handler>
+  grpc::Status RunWithQuorum(Handler handle) {
+    return RunAsMember([&](auto& member) -> absl::Status {
+      UC_RETURN_IF_ERROR(member.RequireQuorum());
+      return handle(member);
+    });
+  }
+
+  Source& source() { return source_; }
+
+ private:
+  Source source_;
+};
 
 }  // namespace uc::control

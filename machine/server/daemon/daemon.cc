@@ -279,17 +279,8 @@ absl::StatusOr<std::shared_ptr<Member>> Daemon::StartMember() {
     requested_membership_ = std::move(next);
     worker_->Wake();
   };
-  UC_ASSIGN_OR_RETURN(member_, Member::Start({.folders = options_.folders,
-                                              .engine = options_.engine,
-                                              .database = database_.get(),
-                                              .identity = std::move(identity),
-                                              .membership = std::move(membership),
-                                              .build = options_.build,
-                                              .certificate_lifetime = options_.certificate_lifetime,
-                                              .serve_peers = options_.serve_peers,
-                                              .serve_metrics = options_.serve_metrics,
-                                              .start_mesh = options_.start_mesh,
-                                              .restart_as = restart_as}));
+  UC_ASSIGN_OR_RETURN(member_, Member::Start({options_, database_.get(), std::move(identity),
+                                              std::move(membership), restart_as}));
   LogInfo("running as ", member_->machine().name(), " in epoch ",
           member_->membership().cluster().epoch().counter());
   member_released_ = std::make_shared<absl::Notification>();

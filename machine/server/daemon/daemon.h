@@ -20,17 +20,7 @@ namespace uc::daemon {
 // changes. Thread-safe.
 class Daemon {
  public:
-  struct Options {
-    process::Folders folders;
-    docker::Engine* engine = nullptr;
-    // See Machine.daemon_build.
-    std::string build;
-    // The lifetime of the machine's certificate. The daemon renews it halfway through.
-    absl::Duration certificate_lifetime = absl::Hours(24 * 90);
-    std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_peers;
-    std::function<absl::StatusOr<std::unique_ptr<Member::Server>>(Member&)> serve_metrics;
-    Member::MeshStarter start_mesh = mesh::Mesh::Start;
-  };
+  using Options = Member::Settings;
 
   // Starts the daemon. The Member starts in the background, and its start is retried if it fails.
   static absl::StatusOr<std::unique_ptr<Daemon>> Start(Options options);

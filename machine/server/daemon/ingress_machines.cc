@@ -44,9 +44,7 @@ absl::Status ChooseIngressMachines(const store::ClusterView& view, const store::
     const bool runs = wanted.contains(machine.id());
     if (wanted.empty() || runs == machine.ingress() || (!runs && request.keep_others())) continue;
     if (runs) UC_RETURN_IF_ERROR(CheckCaddyPortsAreFree(view, machine));
-    (runs ? response.mutable_starting() : response.mutable_stopping())
-        ->Add()
-        ->assign(machine.name());
+    runs ? response.add_starting(machine.name()) : response.add_stopping(machine.name());
     machine.set_ingress(runs);
     if (!request.dry_run())
       transaction.puts.push_back(codec.Put(store::keys::kMachines + machine.id(), machine));

@@ -61,10 +61,9 @@ bool RunsSnippet(const v1::InspectIngressResponse& ingress, const std::string& c
   return caddyfile == (has_global ? ingress.snippets(0).caddyfile() : "");
 }
 
-// Returns a warning for each machine that does not run the snippet in time.
-std::vector<std::string> AwaitMachines(const store::Mirror& mirror, peers::Peers& peers,
-                                       const std::string& caddyfile,
-                                       const Cancellation& cancellation) {
+// Adds a warning to the response for each machine that does not run the snippet in time.
+void AwaitMachines(const store::Mirror& mirror, peers::Peers& peers, const std::string& caddyfile,
+                   const Cancellation& cancellation, v1::ConfigureIngressResponse& response) {
   v1::Query query;
   query.mutable_inspect_ingress()->set_with_config(true);
   std::vector<peers::Recipient> waiting = mirror.Read([](const store::ClusterView& view) {
@@ -75,7 +74,6 @@ std::vector<std::string> AwaitMachines(const store::Mirror& mirror, peers::Peers
     return machines;
   });
   const absl::Time deadline = absl::Now() + kSnippetLoadTimeout;
-  std::vector<std::string> warnings;
   do {
     for (const v1::MachineReply& reply : peers::Broadcast(peers, waiting, query)) {
       if (reply.has_payload() && !RunsSnippet(reply.payload().inspect_ingress(), caddyfile))
@@ -83,16 +81,15 @@ std::vector<std::string> AwaitMachines(const store::Mirror& mirror, peers::Peers
       std::erase_if(waiting,
                     [&](const peers::Recipient& one) { return one.name == reply.machine(); });
       if (reply.has_payload()) continue;
-      warnings.push_back(
+      response.add_warnings(
           absl::StrCat(reply.machine(), " has not confirmed it: ", reply.status().message()));
     }
   } while (!waiting.empty() && absl::Now() < deadline &&
            cancellation.Sleep(absl::Milliseconds(200)));
   for (const peers::Recipient& machine : waiting) {
-    warnings.push_back(absl::StrCat(
+    response.add_warnings(absl::StrCat(
         machine.name, " has not loaded it; see why: uc machine logs -m ", machine.name));
   }
-  return warnings;
 }
 
 }  // namespace
@@ -137,13 +134,9 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     transaction.puts.push_back(mirror.codec().Put(store::keys::kAdmission, v1::LeaseHolder()));
     return absl::OkStatus();
   }));
-  std::vector<std::string> warnings = options.warnings;
-  if (response.snippet_changed() && !request.dry_run()) {
-    for (std::string& late : AwaitMachines(mirror, peers, request.caddyfile(), cancellation)) {
-      warnings.push_back(std::move(late));
-    }
-  }
-  response.mutable_warnings()->Add(warnings.begin(), warnings.end());
+  response.mutable_warnings()->Add(options.warnings.begin(), options.warnings.end());
+  if (response.snippet_changed() && !request.dry_run())
+    AwaitMachines(mirror, peers, request.caddyfile(), cancellation, response);
   return response;
 }
 

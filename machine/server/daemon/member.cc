@@ -177,30 +177,23 @@ absl::Status Member::StartReplicasAndRouter() {
                             reporter_->ReportReplica(observed);
                           }}));
   std::set<std::string> kept;
-  for (const replicas::ReplicaHost::LocalStatus& local : replicas_->List())
-    kept.insert(local.status.name());
+  for (const v1::ReplicaStatus& status : replicas_->Statuses()) kept.insert(status.name());
   reporter_->ForgetReplicasExcept(kept);
-  const auto local_statuses = [this] {
-    std::vector<v1::ReplicaStatus> statuses;
-    for (replicas::ReplicaHost::LocalStatus& local : replicas_->List())
-      statuses.push_back(std::move(local.status));
-    return statuses;
-  };
-  UC_ASSIGN_OR_RETURN(router_,
-                      router::Router::Start(*mirror_, *peers_,
-                                            {.folders = folders(),
-                                             .machine_id = self_.id(),
-                                             .address = ports::MachineAddress(subnet_),
-                                             .ingress = self_.ingress(),
-                                             .local_statuses = local_statuses,
-                                             .open_ports =
-                                                 [this](std::vector<uint16_t> ports) {
-                                                   return mesh_->SetPublicPorts(std::move(ports));
-                                                 },
-                                             .set_packet_rules =
-                                                 [this](const firewall::PacketRules& rules) {
-                                                   return mesh_->SetPacketRules(rules);
-                                                 }}));
+  UC_ASSIGN_OR_RETURN(
+      router_, router::Router::Start(*mirror_, *peers_,
+                                     {.folders = folders(),
+                                      .machine_id = self_.id(),
+                                      .address = ports::MachineAddress(subnet_),
+                                      .ingress = self_.ingress(),
+                                      .local_statuses = [this] { return replicas_->Statuses(); },
+                                      .open_ports =
+                                          [this](std::vector<uint16_t> ports) {
+                                            return mesh_->SetPublicPorts(std::move(ports));
+                                          },
+                                      .set_packet_rules =
+                                          [this](const firewall::PacketRules& rules) {
+                                            return mesh_->SetPacketRules(rules);
+                                          }}));
   return absl::OkStatus();
 }
 
@@ -215,9 +208,8 @@ docker::NetworkConfig Member::DockerNetwork() const {
 void Member::StartHousekeeping() {
   const auto volumes_in_use = [this] {
     std::set<std::string> volumes;
-    for (const replicas::ReplicaHost::LocalStatus& local : replicas_->List())
-      volumes.insert(local.status.writable_volumes().begin(),
-                     local.status.writable_volumes().end());
+    for (const v1::ReplicaStatus& status : replicas_->Statuses())
+      volumes.insert(status.writable_volumes().begin(), status.writable_volumes().end());
     return volumes;
   };
   prune_guard_ = std::make_unique<replicas::PruneGuard>(

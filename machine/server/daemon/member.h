@@ -69,18 +69,23 @@ class Member final : public control::ClusterMember {
 
   using MeshStarter = std::function<absl::StatusOr<std::unique_ptr<mesh::Mesh>>(mesh::Options)>;
 
-  struct Options {
+  // The settings that every Member of one daemon gets.
+  struct Settings {
     process::Folders folders;
     docker::Engine* engine = nullptr;
+    // See Machine.daemon_build.
+    std::string build;
+    // The lifetime of the machine's certificate. The daemon renews it halfway through.
+    absl::Duration certificate_lifetime = absl::Hours(24 * 90);
+    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
+    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_metrics;
+    MeshStarter start_mesh = mesh::Mesh::Start;
+  };
+
+  struct Options : Settings {
     sqlite::Database* database = nullptr;
     v1::Identity identity;
     v1::LocalMembership membership;
-    // See Machine.daemon_build.
-    std::string build;
-    absl::Duration certificate_lifetime;
-    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_peers;
-    std::function<absl::StatusOr<std::unique_ptr<Server>>(Member&)> serve_metrics;
-    MeshStarter start_mesh;
     // Asks the daemon to start a new Member with this membership. The function must not block.
     std::function<void(v1::LocalMembership)> restart_as;
   };
