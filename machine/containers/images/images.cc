@@ -28,8 +28,9 @@ constexpr size_t kMaxSourcesTried = 3;
 // Returns whether `digest` is only the image's id, by which no registry knows the image.
 bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& digest) {
   return image.id() == digest &&
-         std::none_of(image.repo_digests().begin(), image.repo_digests().end(),
-                      [&](const std::string& known) { return absl::EndsWith(known, digest); });
+         std::ranges::none_of(image.repo_digests(), [&](const std::string& known) {
+           return absl::EndsWith(known, digest);
+         });
 }
 
 // Returns the live machines that hold the image, shuffled so that the copies do not all come from
@@ -69,7 +70,7 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
                                        const std::string& digest,
                                        std::vector<v1::MachineReply> holders,
                                        const Cancellation& cancellation) {
-  const bool by_id = std::any_of(holders.begin(), holders.end(), [&](const auto& holder) {
+  const bool by_id = std::ranges::any_of(holders, [&](const auto& holder) {
     return IsPinnedById(holder.payload().inspect_image(), digest);
   });
   std::vector<std::string> failures;

@@ -1,6 +1,5 @@
 #include "machine/containers/replicas/readiness.h"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/fd.h"
 #include "base/status.h"
+#include "machine/host/process/sockets.h"
 #include "proto/convert.h"
 
 namespace uc::replicas {
@@ -38,11 +38,8 @@ absl::Status Connect(Ipv4Address address, uint16_t port) {
   const Fd connection(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const timeval timeout = {.tv_sec = 0, .tv_usec = 500'000};
   setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-  const sockaddr_in target = {
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(address.bits)}};
-  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&target), sizeof target) == 0) {
-    return absl::OkStatus();
-  }
+  const process::SocketAddress target(address, port);
+  if (connect(connection.get(), target.get(), target.size()) == 0) return absl::OkStatus();
   return absl::UnknownError(absl::StrCat("nothing accepts connections on its port ", port));
 }
 

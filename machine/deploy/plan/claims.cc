@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/deploy/plan/scheduler.h"
 #include "machine/network/routes/ingress_names.h"
 #include "resolver/port_syntax.h"
 
@@ -51,15 +52,11 @@ bool KeepsHostPort(const v1::ServiceSpec* spec, const Claim& claim, const Cluste
   const auto same = [&](const v1::PortSpec& port) {
     return IsHostPort(port) && FormatPort(port) == FormatPort(claim.port);
   };
-  if (std::none_of(spec->ports().begin(), spec->ports().end(), same)) return false;
-  const auto& listed = spec->placement().machines();
+  if (std::ranges::none_of(spec->ports(), same)) return false;
   const auto allowed = [&](const ObservedMachine& machine) {
-    return machine.id == claim.machine_id &&
-           std::any_of(listed.begin(), listed.end(), [&](const std::string& name) {
-             return name == machine.name || name == machine.id;
-           });
+    return machine.id == claim.machine_id && IsListed(spec->placement(), machine);
   };
-  return listed.empty() || std::any_of(observed.machines.begin(), observed.machines.end(), allowed);
+  return spec->placement().machines().empty() || std::ranges::any_of(observed.machines, allowed);
 }
 
 absl::Status CheckSite(const v1::PortSpec& port) {

@@ -21,6 +21,14 @@ struct ResourceAmount {
 
 // A machine of the cluster, with what the planner needs to decide whether a replica fits there.
 struct ObservedMachine {
+  bool available() const { return unavailable_reason.empty(); }
+  // Returns whether the machine takes replicas that could as well go elsewhere.
+  bool schedulable() const { return available() && !evicted && !cordoned; }
+  // Returns the label's value, or an empty string if the machine lacks the label.
+  std::string Label(const std::string& key) const {
+    return labels.contains(key) ? labels.at(key) : "";
+  }
+
   std::string id;
   std::string name;
   // Why the machine cannot take part in a rollout now. Empty if the machine is available.

@@ -91,7 +91,7 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Sched
   const std::vector<DataLocation> all = LocateData(spec, slot, scheduler);
   for (const DataLocation& data : all) {
     const auto answers = [&](const ObservedMachine& machine) {
-      return machine.unavailable_reason.empty() && data.holders.contains(machine.id);
+      return machine.available() && data.holders.contains(machine.id);
     };
     if (std::ranges::any_of(scheduler.state().machines, answers)) continue;
     const auto& [id, name] = *data.holders.begin();
@@ -105,7 +105,7 @@ std::string AdviseOnData(const v1::ServiceSpec& spec, uint32_t slot, const Sched
       if (data.holders.contains(machine->id))
         weight += data.kind == DataLocation::kPath ? 1 : all.size();
     }
-    return std::pair(machine->unavailable_reason.empty(), weight);
+    return std::pair(machine->available(), weight);
   };
   const ObservedMachine& target = **std::ranges::max_element(allowed, {}, share);
   for (const DataLocation& data : all) {

@@ -31,7 +31,7 @@ absl::Status VolumeLeftBehindError(const v1::Deployment& deployment, const std::
                                    const std::string& volume, const ClusterState& observed) {
   return absl::FailedPreconditionError(absl::StrCat(
       "these files were deployed as the project ", project, ", whose volume ", volume,
-      " would be left behind on ", HolderNames(observed.volumes, volume),
+      " would be left behind on ", JoinMachineNames(observed.volumes.at(volume)),
       "\nTo keep that project, write `name: ", project, "` at the top of the Compose file",
       "\nTo deploy a second one, with empty volumes: uc deploy --project-name ",
       deployment.project()));
@@ -61,7 +61,7 @@ absl::Status CheckMissingVolume(const v1::Deployment& deployment, const v1::Moun
   const std::string& key = mount.volume().short_name();
   if (!key.empty() && key != volume && observed.volumes.contains(key)) {
     return absl::FailedPreconditionError(absl::StrCat(
-        "no machine has the volume ", volume, ", but ", HolderNames(observed.volumes, key),
+        "no machine has the volume ", volume, ", but ", JoinMachineNames(observed.volumes.at(key)),
         " has one called ", key, "\nTo use that, give the volume `name: ", key, "`", empty));
   }
   const std::string prefix = deployment.project() + "_";
@@ -105,7 +105,7 @@ absl::Status CheckOneHolder(const DesiredService& service, const ClusterState& o
     };
     if (std::ranges::count_if(observed.machines, candidate) < 2) continue;
     return absl::FailedPreconditionError(
-        absl::StrCat(HolderNames(observed.volumes, volume), " each have a volume ", volume,
+        absl::StrCat(JoinMachineNames(observed.volumes.at(volume)), " each have a volume ", volume,
                      "; say in x-machines which is meant, or remove the other: uc volume rm ",
                      volume, " -m MACHINE"));
   }
@@ -158,8 +158,7 @@ std::string FirstSharedData(const std::set<std::string>& a, const std::set<std::
 bool IsAnonymous(const v1::Mount& mount) { return HoldsData(mount) && mount.source().empty(); }
 
 bool HasSlotVolume(const ObservedReplica& replica) {
-  const auto& mounts = replica.container->mounts();
-  return std::any_of(mounts.begin(), mounts.end(), IsAnonymous) ||
+  return std::ranges::any_of(replica.container->mounts(), IsAnonymous) ||
          WritableDataOf(replica).size() > WritableDataOf(*replica.container).size();
 }
 
@@ -194,9 +193,9 @@ std::map<uint32_t, std::vector<std::string>> SlotVolumesInUse(const VolumeHolder
   return by_slot;
 }
 
-std::string HolderNames(const VolumeHolders& volumes, const std::string& volume) {
+std::string JoinMachineNames(const std::map<std::string, std::string>& machines) {
   std::set<std::string> names;
-  for (const auto& [id, name] : volumes.at(volume)) names.insert(name);
+  for (const auto& [id, name] : machines) names.insert(name);
   return absl::StrJoin(names, " and ");
 }
 
@@ -243,9 +242,9 @@ absl::Status CheckNoneVanished(const std::string& project, const ServicePlan& se
           absl::StrCat(volume, " -m ", here ? op.machine->name : had->second.begin()->second);
       return absl::FailedPreconditionError(absl::StrCat(
           "service ", spec.name(), ": the volume ", volume, " was on ",
-          HolderNames(observed.vanished_volumes, volume), ", and has been deleted there without uc",
-          "\nTo restore it: uc volume import ", where, " < FILE.tar",
-          "\nTo go on with a new one: uc volume rm ", where));
+          JoinMachineNames(observed.vanished_volumes.at(volume)),
+          ", and has been deleted there without uc", "\nTo restore it: uc volume import ", where,
+          " < FILE.tar", "\nTo go on with a new one: uc volume rm ", where));
     }
   }
   return absl::OkStatus();

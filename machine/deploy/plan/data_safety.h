@@ -38,8 +38,8 @@ std::map<uint32_t, std::vector<std::string>> SlotVolumesInUse(const VolumeHolder
                                                               const std::string& project,
                                                               const v1::ServiceSpec& spec);
 
-// Returns the names of the machines that hold the volume, as in "m1 and m2".
-std::string HolderNames(const VolumeHolders& volumes, const std::string& volume);
+// Takes machines as pairs of id and name, and returns their names, as in "m1 and m2".
+std::string JoinMachineNames(const std::map<std::string, std::string>& machines);
 
 // Refuses a deployment that would start on an empty volume while its data probably lies under
 // another name, or that would give a volume a second writer by accident.

@@ -1,7 +1,6 @@
 #include "machine/deploy/plan/exposure_notices.h"
 
 #include <algorithm>
-#include <functional>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -17,10 +16,12 @@ namespace {
 constexpr char kReloads[] =
     " reloads the ingress on every machine, which closes open WebSockets and can fail requests";
 
+bool IsSite(const v1::PortSpec& port) { return IsHttp(port) && !port.hostname().empty(); }
+
 // Describes where the port can be reached from outside. Empty for a port on the loopback address.
 std::string PublicEndpoint(const v1::PortSpec& port) {
   const uint16_t number = PublishedPort(port);
-  if (IsHttp(port) && !port.hostname().empty()) {
+  if (IsSite(port)) {
     const bool https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS;
     return absl::StrCat(https ? "https://" : "http://", port.hostname(),
                         number == (https ? 443 : 80) ? "" : absl::StrCat(":", number));
@@ -31,13 +32,6 @@ std::string PublicEndpoint(const v1::PortSpec& port) {
   const std::string name = absl::StrCat(udp ? "UDP" : "TCP", " port ", number);
   if (port.mode() != v1::PortSpec::MODE_HOST) return name + " on every machine";
   return absl::StrCat(name, " on ", address.empty() ? "the machines of its replicas" : address);
-}
-
-std::set<std::string> PublicEndpoints(const v1::ServiceSpec& spec) {
-  std::set<std::string> endpoints;
-  for (const v1::PortSpec& port : spec.ports()) endpoints.insert(PublicEndpoint(port));
-  endpoints.erase("");
-  return endpoints;
 }
 
 // Returns the ports that Caddy listens on for the service, other than 80 and 443.
@@ -85,43 +79,44 @@ std::vector<std::string> ReloadWarnings(const v1::ServiceSpec& before, const v1:
 std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::string& name,
                                         const ClusterState& observed) {
   const v1::ServiceSpec& none = v1::ServiceSpec::default_instance();
-  const auto committed = observed.committed.find(name);
-  const v1::ServiceSpec& before = committed == observed.committed.end() ? none : committed->second;
+  const v1::ServiceSpec* committed = CommittedSpec(observed, name);
+  const v1::ServiceSpec& before = committed == nullptr ? none : *committed;
   const v1::ServiceSpec& after = spec == nullptr ? none : *spec;
-
   std::vector<v1::Notice> notices;
-  std::set<std::string> endpoints = PublicEndpoints(after);
-  for (const std::string& endpoint : PublicEndpoints(before)) endpoints.erase(endpoint);
-  std::set<std::string> sites = endpoints;
-  const auto is_site = [](const std::string& endpoint) { return endpoint.starts_with("http"); };
-  std::erase_if(endpoints, is_site);
-  std::erase_if(sites, std::not_fn(is_site));
+  const auto add = [&](v1::Notice::Level level, std::string message) {
+    notices.push_back(MakeNotice(level, name, std::move(message)));
+  };
+
+  // The newly public sites, and the other newly public endpoints.
+  std::set<std::string> sites;
+  std::set<std::string> endpoints;
+  for (const v1::PortSpec& port : after.ports()) {
+    const std::string endpoint = PublicEndpoint(port);
+    if (!endpoint.empty() && std::ranges::count(before.ports(), endpoint, PublicEndpoint) == 0)
+      (IsSite(port) ? sites : endpoints).insert(endpoint);
+  }
   if (!sites.empty()) {
-    notices.push_back(MakeNotice(v1::Notice::LEVEL_NOTE, name,
-                                 "it becomes public at " + absl::StrJoin(sites, ", ")));
+    add(v1::Notice::LEVEL_NOTE, "it becomes public at " + absl::StrJoin(sites, ", "));
   }
   const auto untrusted = [&](const v1::PortSpec& port) {
     return port.protocol() == v1::PortSpec::PROTOCOL_HTTPS &&
            sites.contains(PublicEndpoint(port)) && !IsPrivateHostname(port.hostname());
   };
   if (!observed.acme && std::ranges::any_of(after.ports(), untrusted)) {
-    notices.push_back(
-        MakeNotice(v1::Notice::LEVEL_WARNING, name,
-                   "browsers do not trust the cluster's own certificates; for ones that they do: "
-                   "uc caddy deploy --acme-ca letsencrypt"));
+    add(v1::Notice::LEVEL_WARNING,
+        "browsers do not trust the cluster's own certificates; for ones that they do: "
+        "uc caddy deploy --acme-ca letsencrypt");
   }
   if (!endpoints.empty()) {
-    notices.push_back(MakeNotice(
-        v1::Notice::LEVEL_WARNING, name,
-        absl::StrCat("it becomes public, whatever ufw says, at ", absl::StrJoin(endpoints, ", "))));
+    add(v1::Notice::LEVEL_WARNING,
+        absl::StrCat("it becomes public, whatever ufw says, at ", absl::StrJoin(endpoints, ", ")));
   }
   for (const std::string& reload : ReloadWarnings(before, after, observed)) {
-    notices.push_back(MakeNotice(v1::Notice::LEVEL_WARNING, name, reload));
+    add(v1::Notice::LEVEL_WARNING, reload);
   }
   if (before.caddyfile() != after.caddyfile() && absl::StrContains(after.caddyfile(), "health_")) {
-    notices.push_back(MakeNotice(
-        v1::Notice::LEVEL_NOTE, name,
-        "Caddy's active health checks do not apply to {{upstreams}}: the service's own decides"));
+    add(v1::Notice::LEVEL_NOTE,
+        "Caddy's active health checks do not apply to {{upstreams}}: the service's own decides");
   }
   return notices;
 }

@@ -36,7 +36,7 @@ absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler
   const v1::ServiceSpec& spec = *service.desired->spec;
   ReplicaOp job = {.action = Change::ACTION_RUN, .slot = 1, .reason = reason};
   if (const std::optional<ReplicaOp> begun = TakeBegunJob(service, scheduler.desired())) {
-    if (!begun->machine->unavailable_reason.empty()) {
+    if (!begun->machine->available()) {
       return absl::FailedPreconditionError(absl::StrCat("the job of ", spec.name(),
                                                         " was begun on ", begun->machine->name,
                                                         ", which is unavailable"));
@@ -53,7 +53,7 @@ absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler
     for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.kept}) {
       for (const ReplicaOp& op : *ops) {
         if (job.machine != nullptr || op.action == Change::ACTION_REMOVE) continue;
-        if (!op.machine->unavailable_reason.empty()) continue;
+        if (!op.machine->available()) continue;
         job.slot = op.slot;
         job.machine = op.machine;
       }

@@ -89,6 +89,10 @@ ClusterState MarkUncommitted(ClusterState state, const std::set<std::string>& na
 
 }  // namespace
 
+std::string WithoutAdvice(const absl::Status& error) {
+  return std::string(error.message().substr(0, error.message().find('\n')));
+}
+
 absl::StatusOr<std::vector<v1::Step>> PlanResumption(const RolloutContext& context,
                                                      const ClusterState& observed) {
   const DesiredState desired = MakeDesiredState(DesiredState::kResume, context, observed);
@@ -122,8 +126,7 @@ UndoPlan PlanUndo(const RolloutContext& context, const ClusterState& observed) {
     const DesiredService& service = desired.services.at(name);
     absl::StatusOr<ServicePlan> service_plan = PlaceService(service, scheduler);
     if (!service_plan.ok()) {
-      const absl::string_view message = service_plan.status().message();
-      undo.blocked_reasons[name] = std::string(message.substr(0, message.find('\n')));
+      undo.blocked_reasons[name] = WithoutAdvice(service_plan.status());
     } else if (const std::string data = DataAtRisk(*service_plan, observed);
                !data.empty() && !MayRevertData(service, context)) {
       undo.held.insert(name);

@@ -48,6 +48,9 @@ struct RolloutContext {
 absl::StatusOr<std::vector<v1::Step>> PlanResumption(const RolloutContext& context,
                                                      const ClusterState& observed);
 
+// Returns the first line of a planning error, which says what is wrong. Further lines are advice.
+std::string WithoutAdvice(const absl::Status& error);
+
 // The plan of an undo, which may be able to undo only some of the services.
 struct UndoPlan {
   // If any service cannot be undone, the steps undo the others and have no settle step.

@@ -13,6 +13,7 @@
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"
+#include "resolver/notice.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -37,11 +38,8 @@ class NoticeWriter {
 
  private:
   void Add(v1::Notice::Level level, const std::string& message) {
-    if (!written_.insert(message).second) return;
-    v1::Notice& notice = *plan_.add_notices();
-    notice.set_level(level);
-    notice.set_service(service_);
-    notice.set_message(message);
+    if (written_.insert(message).second)
+      *plan_.add_notices() = MakeNotice(level, service_, message);
   }
 
   v1::Plan& plan_;
@@ -60,14 +58,13 @@ const v1::Mount* FindVolume(const v1::ServiceSpec* spec, const v1::Mount& like) 
 
 std::string WhyStopFirst(const ServicePlan& service) {
   const v1::ServiceSpec& spec = *service.desired->spec;
-  const auto first = std::ranges::find_if(service.ops, &ReplicaOp::stop_first);
-  if (first == service.ops.end()) return "a port or a volume of its changes hands";
+  if (std::ranges::none_of(service.ops, &ReplicaOp::stop_first))
+    return "a port or a volume of its changes hands";
   if (spec.update().order() == Config::ORDER_STOP_FIRST) return "its order is stop-first";
   if (UsesHostNetwork(spec.container())) return "it uses the host's network";
-  if (std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort))
-    return "it has a host port";
+  if (std::ranges::any_of(spec.ports(), IsHostPort)) return "it has a host port";
   const auto& mounts = spec.container().mounts();
-  const auto writable = std::find_if(mounts.begin(), mounts.end(), HoldsData);
+  const auto writable = std::ranges::find_if(mounts, HoldsData);
   return writable == mounts.end() ? "it has a writable volume"
                                   : absl::StrCat("it writes to ", writable->target());
 }
@@ -173,7 +170,7 @@ void AddSlotVolumeNotices(const ServicePlan& service, const Scheduler& scheduler
         notices.Note(name, "/", op.slot, " gets its anonymous volume ", volume, " back");
       } else if (!removed) {
         notices.Warn(name, "/", op.slot, " starts without its anonymous volume ", volume,
-                     ", which is on ", HolderNames(volumes, volume));
+                     ", which is on ", JoinMachineNames(volumes.at(volume)));
       }
     }
     if (removed || !had.empty()) continue;
@@ -191,8 +188,7 @@ void AddAnonymousTargetNotices(const DesiredService& service, NoticeWriter& noti
     const auto same = [&](const v1::Mount& mount) {
       return mount.target() == old.target() && mount.type() == old.type() && mount.source().empty();
     };
-    const auto& mounts = service.spec->container().mounts();
-    if (IsAnonymous(old) && std::none_of(mounts.begin(), mounts.end(), same))
+    if (IsAnonymous(old) && std::ranges::none_of(service.spec->container().mounts(), same))
       notices.Warn("its new containers do not get the data of the anonymous volume at ",
                    old.target());
   }
@@ -258,7 +254,7 @@ void AddUnusedVolumeNotices(const DesiredService& service, const ClusterState& o
     if (FindVolume(service.spec, mount) != nullptr || !observed.volumes.contains(mount.source()))
       continue;
     notices.Note("it no longer uses the volume ", mount.source(), ", which stays on ",
-                 HolderNames(observed.volumes, mount.source()));
+                 JoinMachineNames(observed.volumes.at(mount.source())));
   }
 }
 
@@ -388,7 +384,7 @@ void AddProjectNotices(const DesiredState& desired, const std::set<std::string>&
             name);
   }
   for (const ObservedMachine& machine : observed.machines) {
-    if (machine.unavailable_reason.empty() || machine.evicted) continue;
+    if (machine.available() || machine.evicted) continue;
     notices.Warn(machine.name, " is unavailable (", machine.unavailable_reason,
                  "): nothing starts there, and what is to stop there stops when it returns");
   }

@@ -9,8 +9,7 @@
 namespace uc::plan {
 
 bool UsesHostPorts(const v1::ServiceSpec& spec) {
-  return UsesHostNetwork(spec.container()) ||
-         std::any_of(spec.ports().begin(), spec.ports().end(), IsHostPort);
+  return UsesHostNetwork(spec.container()) || std::ranges::any_of(spec.ports(), IsHostPort);
 }
 
 bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
@@ -32,7 +31,7 @@ bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
 
 bool HoldsPortOrData(const ObservedReplica& old) {
   return UsesHostNetwork(*old.container) || !WritableDataOf(old).empty() || HasSlotVolume(old) ||
-         std::any_of(old.replica.ports().begin(), old.replica.ports().end(), IsHostPort);
+         std::ranges::any_of(old.replica.ports(), IsHostPort);
 }
 
 bool MayStopInBackground(const ObservedReplica& old) {

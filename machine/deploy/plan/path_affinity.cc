@@ -6,9 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/scheduler.h"
 #include "resolver/traits.h"
 
@@ -25,12 +25,6 @@ bool IsGlobal(const v1::ServiceSpec* spec) {
 
 bool AreDisjoint(const std::set<std::string>& a, const std::set<std::string>& b) {
   return !a.empty() && !b.empty() && std::ranges::find_first_of(a, b) == a.end();
-}
-
-std::string JoinMachineNames(const std::map<std::string, std::string>& machines) {
-  std::set<std::string> names;
-  for (const auto& [id, name] : machines) names.insert(name);
-  return absl::StrJoin(names, " and ");
 }
 
 }  // namespace
@@ -67,7 +61,7 @@ PathAffinity::PathAffinity(const ClusterState& state, const DesiredState& desire
 void PathAffinity::Add(const std::string& service, const v1::ContainerSpec& container,
                        const ObservedMachine& machine, UseKind kind) {
   for (const auto& [path, writable] : MachinePaths(container)) {
-    const bool empty = machine.unavailable_reason.empty() && !machine.filled_paths.contains(path);
+    const bool empty = machine.available() && !machine.filled_paths.contains(path);
     uses_.push_back(
         {{path, machine.id, machine.name, desired_.project, service, writable, empty}, kind});
   }
@@ -141,7 +135,7 @@ std::map<std::string, std::string> PathAffinity::DataMachines(const v1::ServiceS
     (use.project != desired_.project ? other_projects : sibling ? siblings : own).push_back(&use);
     if (reads_only && sibling && use.writable && IsCurrent(use, spec.name()) &&
         IsWithin(path, use.path) && FindMachine(use.machine_id) != nullptr &&
-        FindMachine(use.machine_id)->unavailable_reason.empty()) {
+        FindMachine(use.machine_id)->available()) {
       writers.push_back(&use);
     }
   }

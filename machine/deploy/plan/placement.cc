@@ -52,8 +52,7 @@ const ObservedMachine& Placement::BestHolder(const std::vector<std::string>& vol
   }
   return **std::ranges::max_element(holders, {}, [&](const ObservedMachine* machine) {
     return std::tuple(std::ranges::count(holders, machine), Allows(*machine),
-                      scheduler_.WhyDataMissing(spec_, *machine).empty(),
-                      machine->unavailable_reason.empty());
+                      scheduler_.WhyDataMissing(spec_, *machine).empty(), machine->available());
   });
 }
 
@@ -119,7 +118,7 @@ absl::StatusOr<const ObservedMachine*> Placement::RequireDataMachine(
   std::string reason = machine.evicted ? "is gone" : WhyExcluded(spec_.placement(), machine);
   if (reason.empty()) reason = WhyCannotStart(machine);
   if (reason.empty()) return &machine;
-  const std::string advice = machine.unavailable_reason.empty() || machine.id.empty()
+  const std::string advice = machine.available() || machine.id.empty()
                                  ? AdviseOnData(spec_, slot, scheduler_, allowed_)
                                  : AdviseOnLostMachine(spec_, machine.id, machine.name, scheduler_);
   return absl::FailedPreconditionError(absl::StrCat(spec_.name(), "/", slot, " has its data on ",
@@ -129,9 +128,7 @@ absl::StatusOr<const ObservedMachine*> Placement::RequireDataMachine(
 std::vector<std::string> Placement::SpreadGroups(const ObservedMachine& machine) const {
   std::vector<std::string> groups;
   for (const std::string& label : spec_.placement().spread()) {
-    const auto found = machine.labels.find(label);
-    groups.push_back(absl::StrCat(groups.empty() ? "" : groups.back(), "\n",
-                                  found == machine.labels.end() ? "" : found->second));
+    groups.push_back(absl::StrCat(groups.empty() ? "" : groups.back(), "\n", machine.Label(label)));
   }
   return groups;
 }
@@ -155,7 +152,7 @@ std::string Placement::WhyCrowded(const ObservedMachine& machine) const {
 }
 
 std::string Placement::WhyCannotStart(const ObservedMachine& machine) const {
-  const std::string crowded = machine.unavailable_reason.empty() ? WhyCrowded(machine) : "";
+  const std::string crowded = machine.available() ? WhyCrowded(machine) : "";
   return crowded.empty() ? scheduler_.WhyCannotStart(spec_, machine) : crowded;
 }
 

@@ -80,8 +80,7 @@ absl::StatusOr<v1::Deployment> ApplyScopeOptions(v1::Deployment request,
   }
   for (const std::string& name : request.if_missing()) {
     auto& services = *request.mutable_services();
-    const auto spec = std::find_if(services.begin(), services.end(),
-                                   [&](const v1::ServiceSpec& one) { return one.name() == name; });
+    const auto spec = std::ranges::find(services, name, &v1::ServiceSpec::name);
     if (spec == services.end() || !observed.committed.contains(name)) continue;
     UC_RETURN_IF_ERROR(CheckDependencyReady(name, observed));
     services.erase(spec);
@@ -94,7 +93,7 @@ absl::Status CheckNames(const v1::Deployment& request, const ClusterState& obser
   // DNS does not tell letter cases apart.
   std::map<std::string, std::string> by_lower_case;
   for (const std::string& name : ExistingServices(observed)) {
-    if (std::count(request.remove().begin(), request.remove().end(), name) == 0)
+    if (std::ranges::count(request.remove(), name) == 0)
       by_lower_case[absl::AsciiStrToLower(name)] = name;
   }
   for (const v1::ServiceSpec& spec : request.services()) {

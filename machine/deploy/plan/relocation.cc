@@ -32,8 +32,8 @@ absl::StatusOr<RelocationTargets> ListRelocationTargets(const v1::Relocation& re
     if (listed == relocation.replicas().end() || old.replica.phase() != v1::Replica::PHASE_ROUTED)
       continue;
     const ObservedMachine& machine = scheduler.MachineOf(old);
-    if (relocation.purpose() == v1::Relocation::PURPOSE_REPAIR &&
-        machine.unavailable_reason.empty() && old.state != v1::ReplicaStatus::STATE_MISSING) {
+    if (relocation.purpose() == v1::Relocation::PURPOSE_REPAIR && machine.available() &&
+        old.state != v1::ReplicaStatus::STATE_MISSING) {
       continue;
     }
     const bool global =
@@ -94,9 +94,8 @@ DataAffinity AffinityOf(const v1::ContainerSpec& container,
                         const std::set<std::string>& writable_volumes, bool global) {
   const std::vector<std::string> named = NamedVolumes(container);
   DataAffinity affinity = {.named_volumes = {named.begin(), named.end()}};
-  affinity.anonymous_volume =
-      !std::ranges::includes(affinity.named_volumes, writable_volumes) ||
-      std::any_of(container.mounts().begin(), container.mounts().end(), IsAnonymous);
+  affinity.anonymous_volume = !std::ranges::includes(affinity.named_volumes, writable_volumes) ||
+                              std::ranges::any_of(container.mounts(), IsAnonymous);
   for (const auto& [path, writable] : MachinePaths(container)) {
     if (writable || !global) affinity.paths.insert(path);
   }

@@ -59,12 +59,11 @@ std::string ReplacementReasons::WhyReplace(const ObservedReplica& replica,
   if (desired_.kind == DesiredState::kUndo) return IsStageTarget(replica) ? "" : "undoing";
   // A stopped replica with data on an unavailable machine stays stopped. Its data is worth waiting
   // for, and must not block a deploy of the project's other services.
-  const bool out_of_reach = !machine.unavailable_reason.empty() &&
-                            !AffinityOf(*replica.container, replica.writable_volumes).empty();
+  const bool out_of_reach =
+      !machine.available() && !AffinityOf(*replica.container, replica.writable_volumes).empty();
   const bool restarts = replica.suspended && !StaysStopped(desired_, service_) && !out_of_reach;
   if (IsStageTarget(replica) && restarts) return kRestartReason;
-  if (IsStageTarget(replica))
-    return machine.unavailable_reason.empty() ? "" : "it could not be watched";
+  if (IsStageTarget(replica)) return machine.available() ? "" : "it could not be watched";
   if (std::string changed = ChangedSettings(replica); !changed.empty()) return changed;
   if (!service_.recreate_reason.empty()) return service_.recreate_reason;
   if (desired_.outgoing.contains(replica.replica.name())) return "as planned";
@@ -101,8 +100,7 @@ std::string ReplacementReasons::ChangedSettings(const ObservedReplica& replica) 
     const auto same = [&](const v1::PortSpec& old) {
       return old.container_port() == port.container_port();
     };
-    if (!IsHostPort(port) && port.container_port() != 0 &&
-        std::none_of(had.begin(), had.end(), same)) {
+    if (!IsHostPort(port) && port.container_port() != 0 && std::ranges::none_of(had, same)) {
       fields.insert("container ports");
     }
   }

@@ -28,8 +28,7 @@ std::pair<std::string, std::string> ConstrainedAttribute(const v1::Constraint& c
     case v1::Constraint::SUBJECT_ARCHITECTURE:
       return {"architecture", machine.platform.substr(slash + 1)};
     default:
-      const auto label = machine.labels.find(constraint.label());
-      return {"label " + constraint.label(), label == machine.labels.end() ? "" : label->second};
+      return {"label " + constraint.label(), machine.Label(constraint.label())};
   }
 }
 
@@ -47,14 +46,14 @@ ResourceAmount ReservationOf(const v1::ContainerSpec& container) {
 
 }  // namespace
 
+bool IsListed(const v1::Placement& placement, const ObservedMachine& machine) {
+  return std::ranges::count(placement.machines(), machine.name) > 0 ||
+         std::ranges::count(placement.machines(), machine.id) > 0;
+}
+
 std::string WhyExcluded(const v1::Placement& placement, const ObservedMachine& machine) {
-  const auto& listed = placement.machines();
-  const auto names_it = [&](const std::string& name) {
-    return name == machine.name || name == machine.id;
-  };
-  if (!listed.empty() && std::none_of(listed.begin(), listed.end(), names_it)) {
+  if (!placement.machines().empty() && !IsListed(placement, machine))
     return "is not among the service's machines";
-  }
   for (const v1::Constraint& constraint : placement.constraints()) {
     const auto [subject, value] = ConstrainedAttribute(constraint, machine);
     if (absl::EqualsIgnoreCase(value, constraint.value()) != constraint.negated()) continue;
@@ -99,10 +98,9 @@ const ObservedMachine& Scheduler::MachineWithId(const std::string& id) const {
 
 absl::StatusOr<Machines> Scheduler::AllowedMachines(const v1::ServiceSpec& spec) const {
   for (const std::string& name : spec.placement().machines()) {
-    const auto named = [&](const ObservedMachine& machine) { return machine.name == name; };
     // A machine that has been removed since the deploy must not stop a repair.
     if (desired_.IsRelocation() || machines_.contains(name) ||
-        std::ranges::any_of(state_.machines, named))
+        std::ranges::count(state_.machines, name, &ObservedMachine::name) > 0)
       continue;
     return absl::NotFoundError(absl::StrCat("service ", spec.name(), ": there is no machine \"",
                                             name, "\"; see: uc machine ls"));
@@ -121,7 +119,7 @@ absl::StatusOr<Machines> Scheduler::AllowedMachines(const v1::ServiceSpec& spec)
 
 std::string Scheduler::WhyCannotStart(const v1::ServiceSpec& spec,
                                       const ObservedMachine& machine) const {
-  if (!machine.unavailable_reason.empty()) return "is unavailable";
+  if (!machine.available()) return "is unavailable";
   if (!SupportsPlatform(spec.placement(), machine)) {
     return absl::StrCat("is ", machine.platform, ", and the image is for ",
                         absl::StrJoin(spec.placement().platforms(), ", "));
@@ -151,7 +149,7 @@ std::string Scheduler::WhyDataMissing(const v1::ServiceSpec& spec,
     const auto holders = volumes_.find(mount.source());
     if (holders == volumes_.end() || holders->second.contains(machine.id)) continue;
     return absl::StrCat("lacks the volume ", mount.source(), ", which is on ",
-                        HolderNames(volumes_, mount.source()));
+                        JoinMachineNames(volumes_.at(mount.source())));
   }
   return paths_.WhyDataMissing(spec, machine);
 }

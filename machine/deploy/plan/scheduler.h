@@ -110,6 +110,9 @@ class Scheduler {
   mutable std::map<std::string, std::vector<const v1::ServiceSpec*>> sharing_cache_;
 };
 
+// Returns whether the placement's list of machines has this one, by its name or its id.
+bool IsListed(const v1::Placement& placement, const ObservedMachine& machine);
+
 // Returns why the placement rules keep a service off the machine, as a phrase that follows the
 // machine's name. Empty if the rules allow the machine.
 std::string WhyExcluded(const v1::Placement& placement, const ObservedMachine& machine);

@@ -53,7 +53,7 @@ std::set<std::string> AllDependencies(const std::string& name, const DependencyM
 
 bool WantsHostPort(const ServicePlan& service) {
   const v1::ServiceSpec* spec = service.desired->spec;
-  return spec != nullptr && std::any_of(spec->ports().begin(), spec->ports().end(), IsHostPort);
+  return spec != nullptr && std::ranges::any_of(spec->ports(), IsHostPort);
 }
 
 // Returns whether `taker` starts a replica on a host port that a replica of `giver` gives up.

@@ -19,7 +19,7 @@ using Change = v1::ReplicaChange;
 using Replica = v1::Replica;
 
 bool WritesData(const v1::ContainerSpec& container) {
-  return std::any_of(container.mounts().begin(), container.mounts().end(), HoldsData);
+  return std::ranges::any_of(container.mounts(), HoldsData);
 }
 
 // Returns whether the replica's machine will remove the replica by itself, with no step of the
@@ -108,7 +108,7 @@ class ServicePlacer {
         if (first) continue;
         const auto rank = [](const ExistingReplica& one) {
           return std::tuple(!one.replace_reason.empty(), !one.old->committed,
-                            !one.machine->unavailable_reason.empty());
+                            !one.machine->available());
         };
         if (rank(candidate) < rank(occupant->second)) std::swap(occupant->second, candidate);
       } else if (CanReuse(old, machine)) {
@@ -134,8 +134,7 @@ class ServicePlacer {
     if (UndoesRelocation()) return reasons_.IsStageTarget(old);
     if (!reasons_.IsStageTarget(old) || machine.evicted || !placement_.Allows(machine))
       return false;
-    if (!machine.unavailable_reason.empty())
-      return global_ && scheduler_.desired().kind == DesiredState::kUndo;
+    if (!machine.available()) return global_ && scheduler_.desired().kind == DesiredState::kUndo;
     // A container that is still using up a long grace period is not reused: a new one starts
     // sooner.
     return !IsRetired(old.replica) || HasEnded(old) || !MayStopInBackground(old);
@@ -182,7 +181,7 @@ class ServicePlacer {
       const ExistingReplica& one = entry.second;
       const bool later_stage = scheduler_.desired().kind != DesiredState::kUpdate;
       return std::tuple(later_stage && !reasons_.IsStageTarget(*one.old),
-                        !placement_.Allows(*one.machine), !one.machine->unavailable_reason.empty(),
+                        !placement_.Allows(*one.machine), !one.machine->available(),
                         !one.replace_reason.empty(), one.machine->cordoned, count[one.machine],
                         entry.first);
     };
@@ -289,7 +288,7 @@ class ServicePlacer {
   absl::Status AddToEachMachine() {
     const bool undo = scheduler_.desired().kind == DesiredState::kUndo;
     for (const ObservedMachine* machine : placement_.allowed()) {
-      if (placement_.CountOn(*machine) > 0 || !machine->unavailable_reason.empty()) continue;
+      if (placement_.CountOn(*machine) > 0 || !machine->available()) continue;
       // An undo adds a replica only to a machine that had one before the rollout.
       const auto was_here = [&](const ObservedReplica& old) {
         return old.replica.machine_id() == machine->id &&
@@ -321,9 +320,7 @@ class ServicePlacer {
     if (HoldsHostPortOf(old, spec_, machine)) return true;
     // A replica on an unavailable machine cannot be stopped, only given up. If it were given up
     // first, an undo would have nothing to go back to.
-    if (scheduler_.desired().IsRelocation() &&
-        !scheduler_.MachineOf(old).unavailable_reason.empty())
-      return false;
+    if (scheduler_.desired().IsRelocation() && !scheduler_.MachineOf(old).available()) return false;
     if (config_.order() != v1::RolloutConfig::ORDER_UNSPECIFIED) {
       return config_.order() == v1::RolloutConfig::ORDER_STOP_FIRST;
     }

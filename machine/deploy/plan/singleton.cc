@@ -34,8 +34,7 @@ absl::Status CheckNoSecondInstance(const DesiredState& desired, const ServicePla
     if (op.Starts()) machine_ids.erase(op.machine->id);
   }
   for (const ObservedMachine& machine : observed.machines) {
-    if (machine.unavailable_reason.empty() || machine.evicted || !machine_ids.contains(machine.id))
-      continue;
+    if (machine.available() || machine.evicted || !machine_ids.contains(machine.id)) continue;
     return absl::FailedPreconditionError(absl::StrCat(
         name, " must not run twice, and may still be running on ", machine.name,
         ", which is unavailable; bring that machine back, or, if it is off for good: uc machine "

@@ -40,6 +40,16 @@ StepSet Union(StepSet first, const StepSet& second) {
   return first;
 }
 
+// Returns the operations that take one of the service's replicas away, leftovers included.
+std::vector<const ReplicaOp*> RetirementsOf(const ServicePlan& service) {
+  std::vector<const ReplicaOp*> retirements;
+  for (const ReplicaOp& op : service.ops) {
+    if (op.Retires()) retirements.push_back(&op);
+  }
+  for (const ReplicaOp& op : service.leftovers) retirements.push_back(&op);
+  return retirements;
+}
+
 // Divides the service's replacements into lanes. By default each machine has its own lane.
 // Replacements that stop first, or that `config` paces, share one lane.
 std::vector<Lane> MakeLanes(const ServicePlan& service, const Config& config) {
@@ -82,11 +92,9 @@ class StepGraphBuilder {
     std::map<const ServicePlan*, StepSet> ends;
     for (const OrderedService& entry : OrderServices(services, desired_, scheduler_.state())) {
       StepSet prerequisites = fetches_;
-      for (const ServicePlan* other : entry.after)
-        prerequisites = Union(std::move(prerequisites), ends[other]);
+      for (const ServicePlan* other : entry.after) prerequisites.merge(StepSet(ends[other]));
       StepSet takeover;
-      for (const ServicePlan* other : entry.site_takers)
-        takeover = Union(std::move(takeover), ends[other]);
+      for (const ServicePlan* other : entry.site_takers) takeover.merge(StepSet(ends[other]));
       ends[entry.service] =
           AddServiceSteps(*entry.service, WithoutImplied(prerequisites), takeover);
     }
@@ -108,11 +116,9 @@ class StepGraphBuilder {
     for (const ReplicaOp& op : service.ops) {
       if (op.Starts() && op.reused == nullptr) AddFetch(service, *op.machine);
     }
-    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
-      for (const ReplicaOp& op : *ops) {
-        if (op.Retires() && !HasEnded(*op.old) && HoldsPortOrData(*op.old))
-          holders_.emplace(op.old->replica.machine_id(), &op);
-      }
+    for (const ReplicaOp* op : RetirementsOf(service)) {
+      if (!HasEnded(*op->old) && HoldsPortOrData(*op->old))
+        holders_.emplace(op->old->replica.machine_id(), op);
     }
   }
 
@@ -133,7 +139,7 @@ class StepGraphBuilder {
     StepSet serving = CheckKeptReplicas(service, prerequisites);
     for (const ReplicaOp& op : service.ops) {
       if (op.action == Change::ACTION_ADD) {
-        serving = Union(std::move(serving), StartAndRoute(service, op, prerequisites).routed);
+        serving.merge(StartAndRoute(service, op, prerequisites).routed);
       } else if (op.action == Change::ACTION_REROUTE) {
         serving.insert(
             AddStep(Step::KIND_ROUTE, op.machine, op.reason, Union(prerequisites, takeover)));
@@ -143,20 +149,16 @@ class StepGraphBuilder {
     const StepSet added = serving;
     for (const Lane& lane : MakeLanes(service, desired_.RolloutConfigOf(*service.desired))) {
       const bool stops_first = lane.front().front()->stop_first;
-      serving =
-          Union(std::move(serving),
-                AddLaneSteps(service, lane,
-                             stops_first ? Union(prerequisites, added) : prerequisites, takeover));
+      serving.merge(AddLaneSteps(
+          service, lane, stops_first ? Union(prerequisites, added) : prerequisites, takeover));
     }
     serving = WithoutImplied(Union(serving, prerequisites));
     StepSet gone;
-    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
-      for (const ReplicaOp& op : *ops) {
-        if (op.action != Change::ACTION_REMOVE || HasEnded(*op.old)) continue;
-        // In an undo, a replica that has no traffic can stop at once.
-        const bool idle = desired_.kind == DesiredState::kUndo && !MayHaveTraffic(op.old->replica);
-        gone = Union(std::move(gone), Retire(op, idle ? StepSet() : Union(serving, takeover)));
-      }
+    for (const ReplicaOp* op : RetirementsOf(service)) {
+      if (op->action != Change::ACTION_REMOVE || HasEnded(*op->old)) continue;
+      // In an undo, a replica that has no traffic can stop at once.
+      const bool idle = desired_.kind == DesiredState::kUndo && !MayHaveTraffic(op->old->replica);
+      gone.merge(Retire(*op, idle ? StepSet() : Union(serving, takeover)));
     }
     return service.desired->spec == nullptr ? WithoutImplied(Union(serving, gone)) : serving;
   }
@@ -181,8 +183,8 @@ class StepGraphBuilder {
         // that it can take the traffic back at once if the new one fails.
         const StepSet stopped = Retire(*op, Union(started.routed, takeover),
                                        &batch == &lane.back() ? started.monitored : StepSet());
-        done = Union(std::move(done), Union(started.routed, stopped));
-        serving = Union(std::move(serving), started.routed);
+        done.merge(Union(started.routed, stopped));
+        serving.merge(StepSet(started.routed));
       }
       after = WithoutImplied(done);
     }
@@ -198,7 +200,7 @@ class StepGraphBuilder {
       return checked;
     for (const ReplicaOp& op : service.kept) {
       const Replica& replica = op.old->replica;
-      if (!op.machine->unavailable_reason.empty() || op.old->suspended ||
+      if (!op.machine->available() || op.old->suspended ||
           (desired_.kind == DesiredState::kResume && op.old->committed))
         continue;
       const uint32_t check = AddReplicaStep(Step::KIND_CHECK, service, op, replica, prerequisites);
@@ -216,11 +218,9 @@ class StepGraphBuilder {
   // Stops the service's earlier jobs and hooks, so that two runs never overlap.
   StepSet StopEarlierJobs(const ServicePlan& service, const StepSet& prerequisites) {
     StepSet ended = prerequisites;
-    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
-      for (const ReplicaOp& op : *ops) {
-        if (op.Retires() && op.old->replica.role() != Replica::ROLE_SERVER && !HasEnded(*op.old))
-          ended = Union(std::move(ended), Retire(op, prerequisites));
-      }
+    for (const ReplicaOp* op : RetirementsOf(service)) {
+      if (op->old->replica.role() != Replica::ROLE_SERVER && !HasEnded(*op->old))
+        ended.merge(Retire(*op, prerequisites));
     }
     return ended;
   }
@@ -283,7 +283,7 @@ class StepGraphBuilder {
     StepSet free = after;
     for (auto [holder, end] = holders_.equal_range(op.machine->id); holder != end; ++holder) {
       if (Conflicts(*holder->second, service, op))
-        free = Union(std::move(free), RetireWithDowntime(*holder->second, after));
+        free.merge(RetireWithDowntime(*holder->second, after));
     }
     if (!op.Starts() || !MustRunAlone(desired_, *service.desired)) return free;
     return Union(std::move(free), StopOtherContainers(service, after));
@@ -293,15 +293,10 @@ class StepGraphBuilder {
   // confirmed by its machine.
   StepSet StopOtherContainers(const ServicePlan& service, const StepSet& after) {
     StepSet stopped;
-    for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
-      for (const ReplicaOp& other : *ops) {
-        if (!other.Retires() || other.old->replica.role() != Replica::ROLE_SERVER ||
-            HasEnded(*other.old)) {
-          continue;
-        }
-        stopped = Union(std::move(stopped), RetireWithDowntime(other, after));
-        result_.steps[stops_.at(&other) - desired_.first_step].set_must_confirm(true);
-      }
+    for (const ReplicaOp* other : RetirementsOf(service)) {
+      if (other->old->replica.role() != Replica::ROLE_SERVER || HasEnded(*other->old)) continue;
+      stopped.merge(RetireWithDowntime(*other, after));
+      result_.steps[stops_.at(other) - desired_.first_step].set_must_confirm(true);
     }
     return stopped;
   }
@@ -368,13 +363,11 @@ class StepGraphBuilder {
                                                                   : desired_.revision),
         WithoutImplied(all));
     for (const ServicePlan& service : services) {
-      for (const std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
-        for (const ReplicaOp& op : *ops) {
-          if (!op.Retires() || KeepsContainer(op.old->replica, service)) continue;
-          AddOldReplicaStep(Step::KIND_REMOVE, op, {end});
-          LastStep().set_no_wait(!HasEnded(*op.old) && MayStopInBackground(*op.old) &&
-                                 !op.machine->evicted);
-        }
+      for (const ReplicaOp* op : RetirementsOf(service)) {
+        if (KeepsContainer(op->old->replica, service)) continue;
+        AddOldReplicaStep(Step::KIND_REMOVE, *op, {end});
+        LastStep().set_no_wait(!HasEnded(*op->old) && MayStopInBackground(*op->old) &&
+                               !op->machine->evicted);
       }
     }
   }
@@ -476,7 +469,7 @@ class StepGraphBuilder {
     if (machine != nullptr) {
       step.set_machine_id(machine->id);
       step.set_machine(machine->name);
-      step.set_machine_absent(!machine->unavailable_reason.empty());
+      step.set_machine_absent(!machine->available());
     }
     return desired_.first_step + result_.steps.size() - 1;
   }

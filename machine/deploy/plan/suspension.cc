@@ -15,15 +15,14 @@ bool BeginsSuspended(const DesiredService& service, const ReplicaOp& op,
                      const Scheduler& scheduler) {
   if (!StaysStopped(scheduler.desired(), service)) return false;
   if (op.reused != nullptr) return op.reused->suspended;
-  if (op.old != nullptr && op.old->committed &&
-      scheduler.MachineOf(*op.old).unavailable_reason.empty())
+  if (op.old != nullptr && op.old->committed && scheduler.MachineOf(*op.old).available())
     return op.old->suspended;
   SuspensionTally tally;
   for (const ObservedReplica& one : ReplicasOf(scheduler.state(), service.name)) {
     const bool counts = scheduler.desired().kind == DesiredState::kUndo ||
                         one.replica.phase() == v1::Replica::PHASE_ROUTED;
     if (counts && one.committed && one.replica.role() == v1::Replica::ROLE_SERVER)
-      tally.Add(scheduler.MachineOf(one).unavailable_reason.empty(), one.suspended);
+      tally.Add(scheduler.MachineOf(one).available(), one.suspended);
   }
   return tally.stopped();
 }

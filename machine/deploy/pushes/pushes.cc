@@ -139,9 +139,8 @@ absl::StatusOr<v1::PreparePushResponse> PreparePush(const images::ImageHost& hos
   *layers.mutable_layers() = request.layers();
   UC_ASSIGN_OR_RETURN(v1::LayerMatch held, images::MatchLayers(host.engine, layers));
   const std::map<std::string, v1::LayerMatch> matches = MatchEverywhere(host, layers, cancellation);
-  const auto best = std::max_element(
-      matches.begin(), matches.end(),
-      [](const auto& a, const auto& b) { return a.second.count() < b.second.count(); });
+  const auto best =
+      std::ranges::max_element(matches, {}, [](const auto& match) { return match.second.count(); });
   if (best != matches.end() && best->second.count() > held.count()) {
     const v1::InspectImageResponse& image = best->second.image();
     const auto copy = [&](const Cancellation& given_up) {
@@ -207,7 +206,7 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
   v1::DistributeResponse response;
   response.mutable_machines()->Add(entries.begin(), entries.end());
   const auto took = [](const auto& entry) { return FromProto(entry.status()).ok(); };
-  if (std::none_of(entries.begin(), entries.end(), took)) return response;
+  if (std::ranges::none_of(entries, took)) return response;
   UC_RETURN_IF_ERROR(
       host.mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
         ReplacePins(view, host.mirror.codec(), image, request.platform(), transaction, response);

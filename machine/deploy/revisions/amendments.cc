@@ -193,8 +193,8 @@ class Amender {
 
   bool RestartsWithAnother(const v1::ServiceSpec& spec) const {
     return deployment_.reversion().services_size() != 1 &&
-           std::any_of(spec.depends_on().begin(), spec.depends_on().end(),
-                       [](const v1::Dependency& other) { return other.restart(); });
+           std::ranges::any_of(spec.depends_on(),
+                               [](const v1::Dependency& other) { return other.restart(); });
   }
 
   std::set<std::string> ServicesInScope(const std::set<std::string>& named,

@@ -15,7 +15,7 @@ constexpr uint32_t kDefaultRevisionsKept = 10;
 // number of revisions to keep.
 bool HasItsSpecs(const store::ClusterView& view, const v1::RolloutRecord& rollout) {
   const auto& services = rollout.target().services();
-  return std::all_of(services.begin(), services.end(), [&](const auto& service) {
+  return std::ranges::all_of(services, [&](const auto& service) {
     return view.specs.rows.contains(
         store::keys::SpecId(rollout.project(), service.second, service.first));
   });
@@ -24,7 +24,7 @@ bool HasItsSpecs(const store::ClusterView& view, const v1::RolloutRecord& rollou
 }  // namespace
 
 bool KeptRevision::Changed(const std::string& service) const {
-  return std::count(rollout->services().begin(), rollout->services().end(), service) > 0;
+  return std::ranges::count(rollout->services(), service) > 0;
 }
 
 uint32_t RevisionsToKeep(const store::ClusterView& view) {
@@ -46,6 +46,21 @@ std::set<const v1::RolloutRecord*> UnsettledRollouts(const store::ClusterView& v
   std::set<const v1::RolloutRecord*> rollouts;
   for (const auto& [service, rollout] : view.UncommittedServices(project)) rollouts.insert(rollout);
   return rollouts;
+}
+
+std::set<std::string> ProjectsWithSpecs(const store::ClusterView& view) {
+  std::set<std::string> projects;
+  for (const auto& [id, row] : view.specs.rows) projects.insert(id.substr(0, id.find('/')));
+  return projects;
+}
+
+std::vector<const v1::ProjectRecord*> StatesInUse(const store::ClusterView& view,
+                                                  const std::string& project) {
+  std::vector<const v1::ProjectRecord*> states = {&view.projects.Get(project)};
+  if (const v1::RolloutRecord* open = view.OpenRollout(project)) states.push_back(&open->target());
+  for (const v1::RolloutRecord* rollout : UnsettledRollouts(view, project))
+    states.push_back(&rollout->target());
+  return states;
 }
 
 std::vector<KeptRevision> KeptRevisions(const store::ClusterView& view,

@@ -36,6 +36,14 @@ bool IsRevision(const v1::RolloutRecord& rollout);
 std::set<const v1::RolloutRecord*> UnsettledRollouts(const store::ClusterView& view,
                                                      const std::string& project);
 
+// Returns the projects of which the store keeps any spec, even if none is committed.
+std::set<std::string> ProjectsWithSpecs(const store::ClusterView& view);
+
+// Returns the states of the project that its replicas may be in: the committed one, and the targets
+// of its open and unsettled rollouts.
+std::vector<const v1::ProjectRecord*> StatesInUse(const store::ClusterView& view,
+                                                  const std::string& project);
+
 // Returns the project's revisions, oldest first, so the last is the current one. Empty if nothing
 // has been committed.
 std::vector<KeptRevision> KeptRevisions(const store::ClusterView& view, const std::string& project);

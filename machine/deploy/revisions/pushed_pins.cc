@@ -8,15 +8,10 @@
 namespace uc::revisions {
 namespace {
 
-uint64_t SpecRevision(const store::ClusterView& view, const std::string& project,
-                      const std::string& service) {
-  const auto& services = view.projects.Get(project).services();
-  return services.contains(service) ? services.at(service) : 0;
-}
-
 bool IsPushPending(const store::ClusterView& view, const std::string& project,
                    const std::string& service, const v1::PushedPin& pushed) {
-  if (pushed.revision() == SpecRevision(view, project, service)) return true;
+  const auto& committed = view.projects.Get(project).services();
+  if (pushed.revision() == (committed.contains(service) ? committed.at(service) : 0)) return true;
   const auto image_at = [&](uint64_t revision) {
     return view.specs.Get(store::keys::SpecId(project, revision, service)).container().image();
   };

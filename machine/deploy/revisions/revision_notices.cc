@@ -59,10 +59,8 @@ class Explainer {
 
   // Returns the deployment's spec for the service, or null if the deployment has none.
   const v1::ServiceSpec* DeployedSpec(const std::string& service) const {
-    for (const v1::ServiceSpec& spec : deployment_.services()) {
-      if (spec.name() == service) return &spec;
-    }
-    return nullptr;
+    const auto spec = std::ranges::find(deployment_.services(), service, &v1::ServiceSpec::name);
+    return spec == deployment_.services().end() ? nullptr : &*spec;
   }
 
   void AddUnchangedServices() {

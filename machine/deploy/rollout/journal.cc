@@ -31,53 +31,6 @@ bool IsChanged(const v1::ServiceChange& service) {
   return service.action() != v1::ServiceChange::ACTION_UNCHANGED;
 }
 
-// Returns the deletions that prune a project's history. The latest rollouts, the latest revisions
-// and unsettled rollouts stay. So do the specs that a kept revision, an unsettled rollout or a
-// replica uses, the files of those specs, and the files in `files`.
-store::Transaction PruneKeeping(const store::ClusterView& view, const std::string& project,
-                                std::set<std::string> files) {
-  store::Transaction writes = {
-      .guards = {JournalVersionGuard(project, view.journal_versions.ModRevision(project))}};
-  std::set<std::string> used;
-  const auto use = [&](const v1::ProjectRecord& record) {
-    for (const auto& [service, revision] : record.services()) {
-      used.insert(store::keys::SpecId(project, revision, service));
-    }
-  };
-  use(view.projects.Get(project));
-  for (const auto& [name, row] : view.ReplicasOf(project)) {
-    used.insert(store::keys::SpecId(project, row.value.revision(), row.value.service()));
-    used.insert(store::keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
-  }
-  const auto rollouts = view.rollouts.Under(project + "/");
-  const std::set<const v1::RolloutRecord*> unsettled = revisions::UnsettledRollouts(view, project);
-  int seen = 0;
-  uint32_t revisions = 0;
-  for (auto row = rollouts.end(); row != rollouts.begin();) {
-    const auto& [id, rollout] = *--row;
-    const bool recent = ++seen <= kRolloutsKept;
-    const bool revision =
-        revisions::IsRevision(rollout.value) && ++revisions <= revisions::RevisionsToKeep(view);
-    if (revision || unsettled.contains(&rollout.value)) {
-      use(rollout.value.target());
-    } else if (!recent) {
-      writes.deletes.push_back({store::keys::kRollouts + id});
-    }
-  }
-  used.merge(store::SpecsOfShippedFiles(view, project, used));
-  for (const auto& [id, row] : view.specs.Under(project + "/")) {
-    if (!used.contains(id)) {
-      writes.deletes.push_back({store::keys::kSpecs + id});
-    } else if (const auto own = view.files_of_specs.find(id); own != view.files_of_specs.end()) {
-      files.insert(own->second.begin(), own->second.end());
-    }
-  }
-  for (const auto& [id, row] : view.files.Under(project + "/")) {
-    if (!files.contains(id)) writes.deletes.push_back({store::keys::kFiles + id});
-  }
-  return writes;
-}
-
 store::Key<v1::StepBatch> StepKey(const std::string& rollout_id, uint32_t step) {
   return store::keys::kSteps + absl::StrCat(rollout_id, "/", store::keys::Number(step));
 }
@@ -250,8 +203,8 @@ v1::Leg Journal::LatestStage() const {
   stage.set_first_step(record.first_step());
   for (size_t index = record.first_step(); index < steps.size(); ++index)
     *stage.add_steps() = steps[index];
-  stage.set_undo(std::none_of(stage.steps().begin(), stage.steps().end(),
-                              [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
+  stage.set_undo(std::ranges::none_of(
+      stage.steps(), [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
   if (stage.undo()) stage.set_cause(record.cause().failure());
   return stage;
 }
@@ -376,7 +329,7 @@ std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
   }
   std::ranges::move(specs, std::back_inserter(writes.puts));
 
-  store::Transaction pruning = PruneKeeping(view, plan.project(), std::move(file_ids));
+  store::Transaction pruning = PruneHistory(view, plan.project(), std::move(file_ids));
   for (const std::string& table :
        std::vector<std::string>{store::keys::kSteps, store::keys::kProgress})
     pruning.deletes.push_back({.key = absl::StrCat(table, plan.project(), "/"), .prefix = true});
@@ -386,8 +339,50 @@ std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
   return transactions;
 }
 
-store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project) {
-  return PruneKeeping(view, project, {});
+// The latest rollouts, the latest revisions and unsettled rollouts stay. So do the specs that a
+// kept revision, an unsettled rollout or a replica uses, and the files of those specs.
+store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project,
+                                std::set<std::string> files) {
+  store::Transaction writes = {
+      .guards = {JournalVersionGuard(project, view.journal_versions.ModRevision(project))}};
+  std::set<std::string> used;
+  const auto use = [&](const v1::ProjectRecord& record) {
+    for (const auto& [service, revision] : record.services()) {
+      used.insert(store::keys::SpecId(project, revision, service));
+    }
+  };
+  use(view.projects.Get(project));
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    used.insert(store::keys::SpecId(project, row.value.revision(), row.value.service()));
+    used.insert(store::keys::SpecId(project, row.value.snippet_revision(), row.value.service()));
+  }
+  const auto rollouts = view.rollouts.Under(project + "/");
+  const std::set<const v1::RolloutRecord*> unsettled = revisions::UnsettledRollouts(view, project);
+  int seen = 0;
+  uint32_t revisions = 0;
+  for (auto row = rollouts.end(); row != rollouts.begin();) {
+    const auto& [id, rollout] = *--row;
+    const bool recent = ++seen <= kRolloutsKept;
+    const bool revision =
+        revisions::IsRevision(rollout.value) && ++revisions <= revisions::RevisionsToKeep(view);
+    if (revision || unsettled.contains(&rollout.value)) {
+      use(rollout.value.target());
+    } else if (!recent) {
+      writes.deletes.push_back({store::keys::kRollouts + id});
+    }
+  }
+  used.merge(store::SpecsOfShippedFiles(view, project, used));
+  for (const auto& [id, row] : view.specs.Under(project + "/")) {
+    if (!used.contains(id)) {
+      writes.deletes.push_back({store::keys::kSpecs + id});
+    } else if (const auto own = view.files_of_specs.find(id); own != view.files_of_specs.end()) {
+      files.insert(own->second.begin(), own->second.end());
+    }
+  }
+  for (const auto& [id, row] : view.files.Under(project + "/")) {
+    if (!files.contains(id)) writes.deletes.push_back({store::keys::kFiles + id});
+  }
+  return writes;
 }
 
 store::Transaction::Put BumpJournalVersion(const store::Codec& codec, const std::string& project) {

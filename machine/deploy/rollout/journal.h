@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,8 +49,9 @@ std::vector<store::Transaction> PrepareAdmission(const store::ClusterView& view,
 
 // Returns the deletion of the revisions that the project is no longer to keep, with their specs and
 // files, as its next rollout would do it. The project must have no open rollout. The transaction
-// may be committed in batches.
-store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project);
+// may be committed in batches. The files with the ids in `files` stay in any case.
+store::Transaction PruneHistory(const store::ClusterView& view, const std::string& project,
+                                std::set<std::string> files = {});
 
 // Every write to a project's journal also writes one small key, whose store revision is the journal
 // version. A guard on that version therefore holds only until the next write.

@@ -216,8 +216,7 @@ std::vector<v1::Step> Leader::PlanStageSteps(const store::ClusterView& view,
     if (!cause) {
       absl::StatusOr<std::vector<Step>> steps = plan::PlanResumption(context, observed);
       if (steps.ok()) return *std::move(steps);
-      const absl::string_view message = steps.status().message();
-      cause = std::string(message.substr(0, message.find('\n')));
+      cause = plan::WithoutAdvice(steps.status());
     }
     record.set_undo(true);
     record.mutable_cause()->set_failure(*cause);

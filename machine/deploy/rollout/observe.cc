@@ -26,11 +26,6 @@ std::string WhyUnavailable(const store::ClusterView& view, const ClusterSnapshot
   return reply->second.payload().inspect_replicas().engine_error();
 }
 
-const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const v1::Replica& replica,
-                              uint64_t revision) {
-  return view.specs.Get(store::keys::SpecId(replica.project(), revision, replica.service()));
-}
-
 // Returns the machine's report, or null if the machine gave no reliable one.
 const v1::InspectReplicasResponse* ReportOf(const ClusterSnapshot& snapshot,
                                             const std::string& machine_id) {
@@ -47,8 +42,7 @@ std::vector<plan::ObservedMachine> ObserveMachines(const store::ClusterView& vie
     plan::ObservedMachine& machine = by_id[row.value.machine_id()];
     ++machine.replicas;
     if (plan::IsRetired(row.value)) continue;
-    const v1::Resources& resources =
-        SpecOf(view, row.value, row.value.revision()).container().resources();
+    const v1::Resources& resources = SpecOf(view, row.value).container().resources();
     machine.reserved.nano_cpus += resources.reserved_nano_cpus();
     machine.reserved.memory_bytes += resources.reserved_memory_bytes();
   }
@@ -167,7 +161,7 @@ std::map<std::string, std::vector<plan::ObservedReplica>> ObserveReplicas(
   std::map<const v1::ServiceSpec*, std::shared_ptr<const v1::ContainerSpec>> containers;
   for (const auto& [name, row] : view.ReplicasOf(project)) {
     const v1::Replica& replica = row.value;
-    const v1::ServiceSpec& spec = SpecOf(view, replica, replica.revision());
+    const v1::ServiceSpec& spec = SpecOf(view, replica);
     auto& container = containers[&spec];
     if (container == nullptr) container = std::make_shared<v1::ContainerSpec>(spec.container());
     const v1::ReplicaStatus status = snapshot.StatusOf(replica);
@@ -235,14 +229,17 @@ ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
   }
   query.mutable_inspect_replicas()->mutable_paths()->Add(snapshot.paths.begin(),
                                                          snapshot.paths.end());
-  peers::Broadcast(peers, mirror.Read([](const store::ClusterView& view) {
-    return peers::AllRecipients(view, kSnapshotTimeout);
-  }),
-                   query, [&](const v1::MachineReply& reply) {
-                     snapshot.Add(reply);
-                     return true;
-                   });
+  const std::vector<peers::Recipient> machines = mirror.Read(
+      [](const store::ClusterView& view) { return peers::AllRecipients(view, kSnapshotTimeout); });
+  for (const v1::MachineReply& reply : peers::Broadcast(peers, machines, query))
+    snapshot.Add(reply);
   return snapshot;
+}
+
+const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const v1::Replica& replica,
+                              std::optional<uint64_t> revision) {
+  return view.specs.Get(store::keys::SpecId(
+      replica.project(), revision.value_or(replica.revision()), replica.service()));
 }
 
 bool IsCommitted(const store::ClusterView& view, const v1::Replica& replica) {

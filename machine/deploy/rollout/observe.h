@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -41,6 +42,10 @@ ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
                              const std::string& project,
                              ClusterSnapshot::Purpose purpose = ClusterSnapshot::kForListing,
                              const v1::Deployment& desired = v1::Deployment::default_instance());
+
+// Returns the spec that the replica was made from, or its service's spec at another `revision`.
+const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const v1::Replica& replica,
+                              std::optional<uint64_t> revision = {});
 
 // Returns whether the rollout that created the replica was committed.
 bool IsCommitted(const store::ClusterView& view, const v1::Replica& replica);

@@ -69,7 +69,7 @@ std::string DescribeReplicas(const Journal& journal, const store::ClusterView& v
   for (const auto& [name, row] : view.ReplicasOf(journal.record.project())) {
     const v1::Replica& replica = row.value;
     if (replica.role() != v1::Replica::ROLE_SERVER ||
-        std::count(changed.begin(), changed.end(), replica.service()) == 0) {
+        std::ranges::count(changed, replica.service()) == 0) {
       continue;
     }
     Counts& counts = services[replica.service()];

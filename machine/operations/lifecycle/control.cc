@@ -194,8 +194,7 @@ class ControlOperation {
       if (replica.service() != service || replica.role() != v1::Replica::ROLE_SERVER ||
           plan::IsRetired(replica))
         continue;
-      const v1::ServiceSpec& spec =
-          view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), service));
+      const v1::ServiceSpec& spec = rollout::SpecOf(view, replica);
       Target& target = targets.emplace_back(
           Target{replica, snapshot_.StatusOf(replica), StopGracePeriod(spec.container())});
       if (request_.has_grace_period()) target.grace = FromProto(request_.grace_period());

@@ -35,7 +35,7 @@ absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const store::ClusterView& view,
   for (const plan::ObservedReplica& one : plan::ReplicasOf(state, name.service())) {
     const plan::ObservedMachine& replica_machine = scheduler.MachineOf(one);
     if (one.replica.phase() != v1::Replica::PHASE_ROUTED || !one.committed ||
-        !replica_machine.unavailable_reason.empty())
+        !replica_machine.available())
       continue;
     if (machine != nullptr && std::tuple(machine->cordoned, slot) <=
                                   std::tuple(replica_machine.cordoned, one.replica.slot()))

@@ -168,8 +168,7 @@ std::vector<std::string> CandidateMachinesFor(const store::ClusterView& view,
       for (uint32_t n = 0; n < spec->replicas(); ++n) scheduler.RecordKept(*spec, machine);
       return true;
     };
-    if (machine.id != leaving_id && machine.unavailable_reason.empty() && !machine.evicted &&
-        !machine.cordoned && std::ranges::all_of(specs, takes)) {
+    if (machine.id != leaving_id && machine.schedulable() && std::ranges::all_of(specs, takes)) {
       candidates.push_back(&machine);
     }
   }

@@ -1,6 +1,5 @@
 #include "machine/operations/maintenance/rebalance.h"
 
-#include <algorithm>
 #include <map>
 #include <tuple>
 #include <vector>
@@ -14,26 +13,20 @@ namespace {
 
 using Counts = std::map<const plan::ObservedMachine*, int>;
 
-std::string LabelOf(const plan::ObservedMachine& machine, const std::string& key) {
-  const auto found = machine.labels.find(key);
-  return found == machine.labels.end() ? "" : found->second;
-}
-
 // Returns how much better the service is spread, by its labels and then by machine, if one replica
 // moves from `from` to `to`. Zero means no difference, and a negative number means worse.
 int SpreadGain(const v1::ServiceSpec& spec, Counts counts, const plan::ObservedMachine& from,
                const plan::ObservedMachine& to) {
   for (const std::string& label : spec.placement().spread()) {
-    const std::string source = LabelOf(from, label);
-    const std::string target = LabelOf(to, label);
+    const std::string source = from.Label(label);
+    const std::string target = to.Label(label);
     if (source == target) {
-      std::erase_if(counts,
-                    [&](const auto& entry) { return LabelOf(*entry.first, label) != source; });
+      std::erase_if(counts, [&](const auto& entry) { return entry.first->Label(label) != source; });
       continue;
     }
     int gain = -1;
     for (const auto& [machine, count] : counts) {
-      const std::string value = LabelOf(*machine, label);
+      const std::string value = machine->Label(label);
       gain += (value == source ? count : 0) - (value == target ? count : 0);
     }
     if (gain != 0) return gain;
@@ -60,7 +53,7 @@ class Balancer {
       ++counts_[one.spec][machine->second];
       if (!settled.contains(owner)) settled[owner] = view.UncommittedServices(owner).empty();
       if ((project.empty() || owner == project) && settled[owner] &&
-          IsSchedulable(*machine->second) && one.affinities.empty() && !one.global() &&
+          machine->second->schedulable() && one.affinities.empty() && !one.global() &&
           !plan::StopsFirst(*one.spec) && !plan::UsesHostPorts(*one.spec)) {
         movable_.push_back({std::move(one), machine->second});
       }
@@ -106,10 +99,6 @@ class Balancer {
     const plan::ObservedMachine* machine;
   };
 
-  static bool IsSchedulable(const plan::ObservedMachine& machine) {
-    return machine.unavailable_reason.empty() && !machine.evicted && !machine.cordoned;
-  }
-
   // Returns the best machine to move the replica to, or null if no move would help.
   const plan::ObservedMachine* BetterMachine(const Movable& one, int least_gain) {
     const v1::ServiceSpec& spec = *one.serving.spec;
@@ -121,7 +110,7 @@ class Balancer {
     const plan::ObservedMachine* best = nullptr;
     std::tuple<int, int> best_rank;
     for (const plan::ObservedMachine& machine : observed_.machines) {
-      if (&machine == one.machine || !IsSchedulable(machine)) continue;
+      if (&machine == one.machine || !machine.schedulable()) continue;
       const int gain = spec.placement().spread().empty()
                            ? count(one.machine) - count(&machine) - 1
                            : SpreadGain(spec, counts, *one.machine, machine);

@@ -1,20 +1,20 @@
 #include "machine/operations/maintenance/serving_replicas.h"
 
 #include "absl/algorithm/container.h"
+#include "machine/deploy/rollout/observe.h"
 
 namespace uc::maintenance {
 namespace {
 
 ServingReplica Describe(const store::ClusterView& view, const v1::Replica& replica) {
-  const auto spec_at = [&](uint64_t revision) {
-    return &view.specs.Get(store::keys::SpecId(replica.project(), revision, replica.service()));
-  };
   const auto& services = view.projects.Get(replica.project()).services();
   const auto committed = services.find(replica.service());
   const auto& volumes = view.statuses.Get(store::keys::StatusId(replica)).writable_volumes();
   ServingReplica serving = {
-      &replica, spec_at(committed == services.end() ? replica.revision() : committed->second)};
-  serving.affinities = plan::AffinityOf(spec_at(replica.revision())->container(),
+      &replica,
+      &rollout::SpecOf(view, replica,
+                       committed == services.end() ? replica.revision() : committed->second)};
+  serving.affinities = plan::AffinityOf(rollout::SpecOf(view, replica).container(),
                                         {volumes.begin(), volumes.end()}, serving.global());
   return serving;
 }

@@ -30,15 +30,10 @@ std::vector<std::string> DigestsIn(const store::ClusterView& view, const std::st
 
 void AddProjectNeeds(const store::ClusterView& view, const std::string& project,
                      ImageNeeds& needs) {
-  const auto need = [&](const v1::ProjectRecord& state) {
-    for (const std::string& digest : DigestsIn(view, project, state)) needs.present.insert(digest);
-  };
+  for (const v1::ProjectRecord* state : revisions::StatesInUse(view, project)) {
+    for (const std::string& digest : DigestsIn(view, project, *state)) needs.present.insert(digest);
+  }
   const v1::ProjectRecord& head = view.projects.Get(project);
-  need(head);
-  if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-  for (const v1::RolloutRecord* rollout : revisions::UnsettledRollouts(view, project))
-    need(rollout->target());
-
   for (const auto& [id, row] : view.rollouts.Under(project + "/")) {
     const uint64_t revision = row.value.revision();
     for (const std::string& digest : DigestsIn(view, project, row.value.target())) {
@@ -96,9 +91,8 @@ ImageNeeds NeedsOf(const store::ClusterView& view) {
                       .store_revision = view.revision};
   for (const auto& [id, pushed] : revisions::PendingPushes(view))
     needs.present.insert(pushed.digest());
-  std::set<std::string> projects;
-  for (const auto& [id, row] : view.specs.rows) projects.insert(id.substr(0, id.find('/')));
-  for (const std::string& project : projects) AddProjectNeeds(view, project, needs);
+  for (const std::string& project : revisions::ProjectsWithSpecs(view))
+    AddProjectNeeds(view, project, needs);
   for (const auto* replicas : {&view.replicas, &view.one_offs}) {
     for (const auto& [name, row] : replicas->rows)
       needs.present.insert(images::DigestOfPin(row.value.image()));

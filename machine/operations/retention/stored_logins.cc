@@ -17,24 +17,17 @@ namespace {
 // revision, or for an open or paused rollout. A spec's presence in the store proves no need,
 // because it stays until its project's next rollout.
 std::map<std::string, std::set<std::string>> ProjectsByLogin(const store::ClusterView& view) {
-  std::set<std::string> names;
-  for (const auto& [id, row] : view.specs.rows) names.insert(id.substr(0, id.find('/')));
   std::map<std::string, std::set<std::string>> projects;
-  for (const std::string& project : names) {
-    const auto need = [&](const v1::ProjectRecord& state) {
-      for (const auto& [service, revision] : state.services()) {
-        const v1::ServiceSpec& spec =
-            view.specs.Get(store::keys::SpecId(project, revision, service));
-        const auto image = ImageReference::Parse(spec.container().image());
-        if (image.ok() && !spec.local_image()) projects[images::LoginId(*image)].insert(project);
-      }
-    };
-    need(view.projects.Get(project));
+  for (const std::string& project : revisions::ProjectsWithSpecs(view)) {
+    std::vector<const v1::ProjectRecord*> states = revisions::StatesInUse(view, project);
     for (const revisions::KeptRevision& kept : revisions::KeptRevisions(view, project))
-      need(*kept.state);
-    if (const v1::RolloutRecord* open = view.OpenRollout(project)) need(open->target());
-    for (const v1::RolloutRecord* one : revisions::UnsettledRollouts(view, project))
-      need(one->target());
+      states.push_back(kept.state);
+    for (const v1::ProjectRecord* state : states) {
+      for (const auto& [service, spec] : store::SpecsOf(view, project, *state)) {
+        const auto image = ImageReference::Parse(spec->container().image());
+        if (image.ok() && !spec->local_image()) projects[images::LoginId(*image)].insert(project);
+      }
+    }
   }
   return projects;
 }

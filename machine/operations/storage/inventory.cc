@@ -60,6 +60,11 @@ bool MachineVolumes::Has(const std::string& volume) const {
   return absence.empty() ? Find(volume) != nullptr : recorded_volumes.contains(volume);
 }
 
+std::string MachineVolumes::MoveTargetOf(const std::string& volume) const {
+  const auto& records = report.move_records();
+  return records.contains(volume) ? records.at(volume).target_id() : "";
+}
+
 absl::StatusOr<const MachineVolumes*> FindMachineVolumes(
     const std::vector<MachineVolumes>& machines, const std::string& machine) {
   for (const auto field : {&MachineVolumes::id, &MachineVolumes::name}) {
@@ -182,7 +187,7 @@ absl::StatusOr<v1::VolumeInfo> Inventory::Create(const v1::CreateVolumeRequest& 
   UC_RETURN_IF_ERROR(WriteLocation(wanted.name(), machine, true));
   const docker::Engine::Volume& made = report.volumes(0);
   const auto covers = [](const auto& all, const auto& some) {
-    return std::all_of(some.begin(), some.end(), [&](const auto& one) {
+    return std::ranges::all_of(some, [&](const auto& one) {
       return all.contains(one.first) && all.at(one.first) == one.second;
     });
   };
@@ -210,11 +215,10 @@ absl::StatusOr<v1::FindVolumesResponse> Inventory::Find(
     if (!wanted.empty() && !wanted.contains(&machine_volumes)) continue;
     for (const docker::Engine::Volume& volume : machine_volumes.report.volumes()) {
       v1::VolumeInfo& info = *response.add_volumes() = Describe(machine_volumes, volume);
-      const auto move_record = machine_volumes.report.move_records().find(volume.name());
-      if (move_record == machine_volumes.report.move_records().end()) continue;
-      info.set_moving_to(mirror_.Read([&](const store::ClusterView& view) {
-        return view.MachineName(move_record->second.target_id());
-      }));
+      const std::string target_id = machine_volumes.MoveTargetOf(volume.name());
+      if (target_id.empty()) continue;
+      info.set_moving_to(mirror_.Read(
+          [&](const store::ClusterView& view) { return view.MachineName(target_id); }));
     }
     if (!machine_volumes.absence.empty())
       response.add_warnings(std::string(RequirePresent(machine_volumes).message()));

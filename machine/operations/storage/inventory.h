@@ -27,6 +27,9 @@ struct MachineVolumes {
   // Returns whether the machine has the volume according to its report or, if it gave none,
   // according to the store.
   bool Has(const std::string& volume) const;
+  // Returns the id of the machine to which an unfinished move is taking the volume, or an empty
+  // string.
+  std::string MoveTargetOf(const std::string& volume) const;
 
   std::string id;
   std::string name;

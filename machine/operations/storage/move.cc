@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <optional>
 #include <thread>
 #include <utility>
 
@@ -129,9 +128,7 @@ class Mover {
   absl::Status CheckTarget() const {
     // A move that has sealed a volume must be able to finish, whatever has changed since.
     const auto is_sealed = [&](const std::string& volume) {
-      const auto& move_records = survey_.source.report.move_records();
-      return move_records.contains(volume) &&
-             move_records.at(volume).target_id() == survey_.target.id;
+      return survey_.source.MoveTargetOf(volume) == survey_.target.id;
     };
     if (survey_.volumes.empty() || std::ranges::any_of(survey_.volumes, is_sealed))
       return absl::OkStatus();
@@ -196,10 +193,8 @@ class Mover {
     const MachineVolumes& source = survey_.source;
     std::vector<std::string> wanted;
     for (const std::string& volume : survey_.volumes) {
-      const auto move_record = source.report.move_records().find(volume);
-      if (move_record != source.report.move_records().end() &&
-          move_record->second.target_id() == survey_.target.id) {
-        move_records_[volume] = move_record->second;
+      if (source.MoveTargetOf(volume) == survey_.target.id) {
+        move_records_[volume] = source.report.move_records().at(volume);
       } else {
         wanted.push_back(volume);
       }

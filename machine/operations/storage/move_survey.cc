@@ -31,12 +31,10 @@ struct VolumeUser {
 std::vector<VolumeUser> ListVolumeUsers(const store::ClusterView& view) {
   std::vector<VolumeUser> users;
   for (const auto& [project, head] : view.projects.rows) {
-    const auto& services = head.value.services();
-    for (const auto& [service, revision] : std::map(services.begin(), services.end())) {
-      VolumeUser& user = users.emplace_back(
-          VolumeUser{project, &view.specs.Get(store::keys::SpecId(project, revision, service))});
-      for (const std::string& volume : NamedVolumes(user.spec->container()))
-        user.named.insert(volume);
+    for (const auto& [service, spec] : store::SpecsOf(view, project, head.value)) {
+      const std::vector<std::string> named = NamedVolumes(spec->container());
+      VolumeUser& user =
+          users.emplace_back(VolumeUser{project, spec, {named.begin(), named.end()}});
       for (const auto& [name, row] : view.ReplicasOf(project)) {
         if (row.value.service() != service) continue;
         const auto own =
@@ -149,12 +147,9 @@ class Surveyor {
     // While a move of the volume to another machine is unfinished, no move to this target may
     // begin.
     for (const MachineVolumes& machine_volumes : machines_) {
-      const auto move_record = machine_volumes.report.move_records().find(volume);
-      if (move_record == machine_volumes.report.move_records().end() ||
-          move_record->second.target_id() == target.id)
-        continue;
-      const MachineVolumes* other =
-          FindMachineVolumes(machines_, move_record->second.target_id()).value_or(nullptr);
+      const std::string other_id = machine_volumes.MoveTargetOf(volume);
+      if (other_id.empty() || other_id == target.id) continue;
+      const MachineVolumes* other = FindMachineVolumes(machines_, other_id).value_or(nullptr);
       if (other == nullptr || (!other->Has(volume) && !other->recorded_volumes.contains(volume)))
         continue;
       return Refusal("a move of ", volume, " was cut off; finish it with: uc volume move ", volume,
@@ -181,10 +176,7 @@ class Surveyor {
     if (!survey_.source.id.empty() && survey_.source.id != source.id)
       return Refusal("the volume ", volume, " is on ", source.name, ", and not on ",
                      survey_.source.name);
-    const auto move_record = source.report.move_records().find(volume);
-    const bool under_way = move_record != source.report.move_records().end() &&
-                           move_record->second.target_id() == target.id;
-    if (target.Has(volume) && !under_way) {
+    if (target.Has(volume) && source.MoveTargetOf(volume) != target.id) {
       return Refusal(target.name, " has a volume called ", volume,
                      " too; if that is not wanted: uc volume rm ", volume, " -m ", target.name);
     }

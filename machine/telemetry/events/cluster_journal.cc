@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
@@ -215,7 +214,7 @@ class EventDiffer {
 // Compares entry by entry, because Protobuf's maps serialize in no fixed order.
 bool SameCheckpoints(const Head& one, const Head& other) {
   const auto same = [](const auto& a, const auto& b) {
-    return a.size() == b.size() && std::all_of(a.begin(), a.end(), [&](const auto& entry) {
+    return a.size() == b.size() && std::ranges::all_of(a, [&](const auto& entry) {
              return b.contains(entry.first) &&
                     b.at(entry.first).SerializeAsString() == entry.second.SerializeAsString();
            });

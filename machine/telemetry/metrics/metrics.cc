@@ -26,7 +26,8 @@ class Exposition {
   using Labels = std::vector<std::pair<const char*, std::string>>;
 
   // Adds a sample. The metric is a counter if its name ends in "_total", and otherwise a gauge.
-  void Add(const std::string& name, const char* help, double value, const Labels& labels = {}) {
+  template <typename Number>
+  void Add(const std::string& name, const char* help, Number value, const Labels& labels = {}) {
     std::string& text = metrics_[name];
     if (text.empty()) {
       absl::StrAppend(&text, "# HELP ", name, " ", help, "\n# TYPE ", name,
@@ -39,7 +40,7 @@ class Exposition {
                       "\"");
     });
     absl::StrAppendFormat(&text, "%s%s %.16g\n", name, pairs.empty() ? "" : "{" + pairs + "}",
-                          value);
+                          static_cast<double>(value));
   }
 
   std::string Text() const {
@@ -51,11 +52,6 @@ class Exposition {
  private:
   std::map<std::string, std::string> metrics_;
 };
-
-template <typename Number>
-double AsDouble(Number number) {
-  return static_cast<double>(number);
-}
 
 void AddMachineMetrics(const store::ClusterView& view, Exposition& out) {
   std::map<std::string, int> states = {
@@ -70,7 +66,7 @@ void AddMachineMetrics(const store::ClusterView& view, Exposition& out) {
              : membership == v1::Machine::MEMBERSHIP_EVICTED ? "evicted"
              : up                                            ? "up"
                                                              : "down"];
-    out.Add("uc_machine_up", "Whether the machine holds its lease in the store.", AsDouble(up),
+    out.Add("uc_machine_up", "Whether the machine holds its lease in the store.", up,
             {{"machine", row.value.name()}});
     voters += view.IsVoter(id) ? 1 : 0;
     voters_up += view.IsVoter(id) && up ? 1 : 0;
@@ -78,7 +74,7 @@ void AddMachineMetrics(const store::ClusterView& view, Exposition& out) {
   for (const auto& [state, count] : states)
     out.Add("uc_machines", "The cluster's machines.", count, {{"state", state}});
   out.Add("uc_quorum", "Whether this machine is in touch with a store that takes changes.",
-          AsDouble(view.connected));
+          view.connected);
   out.Add("uc_voters", "The machines that vote.", voters);
   out.Add("uc_voters_up", "The voters that are up.", voters_up);
 }
@@ -95,8 +91,8 @@ void AddServiceMetrics(const store::ClusterView& view, const MetricsInputs& inpu
             service.desired_replicas(), labels);
     out.Add("uc_service_replicas_ready", "The replicas that get traffic.", service.ready_replicas(),
             labels);
-    out.Add("uc_service_stopped", "Whether the service is stopped on purpose.",
-            AsDouble(service.stopped()), labels);
+    out.Add("uc_service_stopped", "Whether the service is stopped on purpose.", service.stopped(),
+            labels);
   }
   for (const v1::ReplicaStatus& status : inputs.statuses) {
     const v1::Replica* replica = view.replicas.Find(status.name());
@@ -116,8 +112,8 @@ void AddRolloutMetrics(const store::ClusterView& view, RolloutCounter::Counts en
                                      std::pair(v1::Outcome::RESULT_PAUSED, "paused"),
                                      std::pair(v1::Outcome::RESULT_ABANDONED, "abandoned")}) {
     out.Add("uc_rollouts_total",
-            "The cluster's rollouts that have ended since this daemon started.",
-            AsDouble(ended[result]), {{"result", word}});
+            "The cluster's rollouts that have ended since this daemon started.", ended[result],
+            {{"result", word}});
   }
   int running = 0;
   int paused = 0;
@@ -149,26 +145,25 @@ std::string FormatMetrics(const store::ClusterView& view, const MetricsInputs& i
   Exposition out;
   out.Add("uc_daemon_info", "This machine, and its daemon's version.", 1,
           {{"machine", inputs.machine.name()}, {"version", inputs.machine.daemon_version()}});
-  out.Add("uc_docker_up", "Whether this machine can start containers.", AsDouble(inputs.engine_up));
+  out.Add("uc_docker_up", "Whether this machine can start containers.", inputs.engine_up);
   AddMachineMetrics(view, out);
   AddServiceMetrics(view, inputs, out);
   AddRolloutMetrics(view, inputs.rollouts, out);
   for (const v1::Disk& disk : inputs.disks.disks()) {
     const Exposition::Labels labels = {{"path", disk.path()}};
     out.Add("uc_disk_size_bytes", "The size of a disk that holds images or uc's data.",
-            AsDouble(disk.total_bytes()), labels);
-    out.Add("uc_disk_free_bytes", "What is free of it.", AsDouble(disk.free_bytes()), labels);
-    out.Add("uc_disk_reserve_bytes", "What images must leave free of it.",
-            AsDouble(disk.reserve_bytes()), labels);
+            disk.total_bytes(), labels);
+    out.Add("uc_disk_free_bytes", "What is free of it.", disk.free_bytes(), labels);
+    out.Add("uc_disk_reserve_bytes", "What images must leave free of it.", disk.reserve_bytes(),
+            labels);
   }
   for (const auto& certificate : inputs.ingress.certificates()) {
     const Exposition::Labels labels = {{"hostname", certificate.hostname()}};
     out.Add("uc_certificate_valid", "Whether the site has a valid certificate from its authority.",
-            AsDouble(certificate.state() == v1::InspectIngressResponse::Certificate::STATE_VALID),
-            labels);
+            certificate.state() == v1::InspectIngressResponse::Certificate::STATE_VALID, labels);
     if (!certificate.has_expires_at()) continue;
     out.Add("uc_certificate_expiry_timestamp_seconds", "When the site's certificate ends.",
-            AsDouble(certificate.expires_at().seconds()), labels);
+            certificate.expires_at().seconds(), labels);
   }
   return out.Text();
 }
@@ -179,7 +174,7 @@ std::string FormatProcessMetrics() {
                        size_t column, double unit, double origin = 0) {
     const absl::StatusOr<KernelFile> file = KernelFile::Read(path);
     const absl::StatusOr<int64_t> number = file.ok() ? file->Number(key, column) : file.status();
-    if (number.ok()) out.Add(name, help, origin + AsDouble(*number) * unit);
+    if (number.ok()) out.Add(name, help, origin + static_cast<double>(*number) * unit);
   };
   constexpr char kStatus[] = "/proc/self/status";
   add("process_resident_memory_bytes", "The daemon's memory in RAM.", kStatus, "VmRSS:", 0, 1024);
@@ -187,7 +182,8 @@ std::string FormatProcessMetrics() {
   add("process_threads", "The daemon's threads.", kStatus, "Threads:", 0, 1);
   if (const absl::StatusOr<KernelFile> stat = KernelFile::Read("/proc/stat"); stat.ok()) {
     add("process_start_time_seconds", "When the daemon started.", "/proc/self/stat", "", 21,
-        1 / AsDouble(sysconf(_SC_CLK_TCK)), AsDouble(stat->Number("btime").value_or(0)));
+        1 / static_cast<double>(sysconf(_SC_CLK_TCK)),
+        static_cast<double>(stat->Number("btime").value_or(0)));
   }
   if (rusage usage = {}; getrusage(RUSAGE_SELF, &usage) == 0) {
     out.Add("process_cpu_seconds_total", "The daemon's time on a CPU.",
@@ -195,8 +191,7 @@ std::string FormatProcessMetrics() {
                                   absl::DurationFromTimeval(usage.ru_stime)));
   }
   if (rlimit limit = {}; getrlimit(RLIMIT_NOFILE, &limit) == 0)
-    out.Add("process_max_fds", "How many files the daemon may have open.",
-            AsDouble(limit.rlim_cur));
+    out.Add("process_max_fds", "How many files the daemon may have open.", limit.rlim_cur);
   int open_files = 0;
   std::error_code error;
   for (std::filesystem::directory_iterator file("/proc/self/fd", error), end; !error && file != end;
