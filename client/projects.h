@@ -39,6 +39,8 @@ struct DeployOptions {
   std::function<void()> on_pushed;
   // Follows the rollout.
   Client::OnEvent on_event;
+  // Takes the place of Client::Deploy, for a program that starts and follows the rollout itself.
+  std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&)> roll_out;
 };
 
 // Returns true if the requested state runs now: the rollout was committed, or there was nothing to

@@ -8,6 +8,7 @@ set(CPACK_COMPONENTS_ALL uc libuc-dev)
 if(UC_BUILD_DAEMON)
   install(TARGETS uc-aws COMPONENT uc)
   install(TARGETS ucd COMPONENT ucd)
+  install(FILES NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/ucd COMPONENT ucd)
   list(APPEND CPACK_COMPONENTS_ALL ucd)
 endif()
 

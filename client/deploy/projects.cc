@@ -107,6 +107,7 @@ absl::StatusOr<v1::Outcome> RollOut(Client& client, const PlannedDeploy& planned
     outcome.set_revision(planned.plan.revision());
     return outcome;
   }
+  if (options.roll_out) return options.roll_out(planned);
   if (!options.detach) return client.Deploy(planned, options.on_event, cancellation);
   UC_ASSIGN_OR_RETURN(const v1::RolloutName rollout, client.DeployDetached(planned, cancellation));
   outcome.set_revision(rollout.revision());

@@ -22,24 +22,6 @@ namespace {
 constexpr char kMayGoOnPayload[] = "uc/rollout-may-go-on";
 constexpr absl::Duration kReconnectPause = absl::Milliseconds(500);
 
-// Has each spec with variables or logging options say which of those are secrets, even if none is.
-// The daemon would otherwise take them all for secrets.
-void ListInlineSecrets(v1::Deployment& deployment) {
-  for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
-    const v1::ContainerSpec& container = spec.container();
-    if (!container.environment().empty() || container.has_logging() || spec.has_pre_deploy() ||
-        !container.post_start().empty() || !container.pre_stop().empty()) {
-      spec.mutable_inline_secrets();
-    }
-  }
-}
-
-// A daemon of 0.1.0 refuses these fields, which only affect what later plans print.
-void DropFieldsNewerThanRelease(v1::Deployment& deployment) {
-  deployment.clear_warning_digests();
-  for (v1::ServiceSpec& spec : *deployment.mutable_services()) spec.clear_inline_secrets();
-}
-
 v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
   v1::DeployRequest request;
   *request.mutable_deployment() = planned.deployment;
@@ -153,19 +135,11 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
     v1::Deployment inspected = deployment;
     UC_RETURN_IF_ERROR(InspectPinnedImages(inspected, resolve.context, images));
     UC_ASSIGN_OR_RETURN(Resolution resolution, Resolve(std::move(inspected), resolve));
-    ListInlineSecrets(resolution.deployment);
-    const auto make_plan = [&] {
-      v1::MakePlanRequest request;
-      request.set_show_values(options.show_values);
-      *request.mutable_deployment() = resolution.deployment;
-      return Call(*transport_, &v1::Cluster::Stub::MakePlan, request, cancellation);
-    };
-    absl::StatusOr<v1::Plan> made = make_plan();
-    if (absl::IsUnimplemented(made.status())) {
-      DropFieldsNewerThanRelease(resolution.deployment);
-      made = make_plan();
-    }
-    UC_ASSIGN_OR_RETURN(v1::Plan plan, std::move(made));
+    v1::MakePlanRequest request;
+    request.set_show_values(options.show_values);
+    *request.mutable_deployment() = resolution.deployment;
+    UC_ASSIGN_OR_RETURN(v1::Plan plan,
+                        Call(*transport_, &v1::Cluster::Stub::MakePlan, request, cancellation));
     plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
     PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
                              .plan = std::move(plan),

@@ -101,8 +101,10 @@ secrets: {file: {file: file}, run: {x-command: echo hunter-r#}})",
                      {.plan = {.show_values = true}, .on_plan = keep}));
     EXPECT_THAT(shown, ::testing::Not(HasSubstr("hunter")));
   }
-  for (const char* value : {"level-1", "level-2", "mode-2", "migrate-2"})
+  for (const char* value : {"level-1", "level-2", "migrate-2"})
     EXPECT_THAT(shown, HasSubstr(value));
+  // Nothing has said which variables of `other` are secrets.
+  EXPECT_THAT(shown, ::testing::Not(HasSubstr("mode-2")));
 }
 
 TEST_F(ClusterTest, DeploysListsAndThenHasNothingToDo) {

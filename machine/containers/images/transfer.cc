@@ -6,6 +6,7 @@
 #include "base/archive/image_archive.h"
 #include "base/status.h"
 #include "machine/containers/images/acquire.h"
+#include "machine/host/docker/errors.h"
 
 namespace uc::images {
 namespace {
@@ -19,7 +20,8 @@ absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string
   UC_RETURN_IF_ERROR(SpaceForSpool(host).Require(image.bytes()));
   UC_ASSIGN_OR_RETURN(Fd file, OpenUnnamedFile(host.spool_folder));
   UC_RETURN_IF_ERROR(host.engine.SaveImage(id, [&](absl::string_view piece) {
-    return Annotate(WriteAll(file.get(), piece), host.spool_folder);
+    const absl::Status written = Annotate(WriteAll(file.get(), piece), host.spool_folder);
+    return absl::IsResourceExhausted(written) ? docker::MarkDiskFull(written) : written;
   }));
   return ImageArchive::Read(std::move(file));
 }

@@ -173,6 +173,7 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     case Kind::kPrepareStart: {
       UC_RETURN_IF_ERROR(builder.RestoreFiles(record));
       UC_ASSIGN_OR_RETURN(result.text, engine.InstanceId());
+      result.volume_taken = !builder.CheckVolumesAvailable(record).ok();
       break;
     }
     case Kind::kStart:

@@ -83,7 +83,7 @@ class Decision {
           return RetryAfter(absl::UnavailableError(status.message()));
         return status.ok() ? ObserveAgain() : AfterStartError(status);
       case Kind::kPrepareStart:
-        return status.ok() ? AfterPrepareStart(result.text) : AfterStartError(status);
+        return status.ok() ? AfterPrepareStart(result) : AfterStartError(status);
       case Kind::kStart:
         return status.ok() ? AfterStart() : AfterStartError(status);
       case Kind::kAnnounceStartError:
@@ -153,9 +153,12 @@ class Decision {
     return {Kind::kCreate};
   }
 
-  Action AfterPrepareStart(const std::string& engine_instance) {
-    if (!should_run() || record_.has_suspension()) return ObserveAgain();
-    record_.set_engine_instance(engine_instance);
+  // A move takes its volume and then waits for the statuses, and a start publishes its status and
+  // then checks the volumes. So at least one of the two sees the other.
+  Action AfterPrepareStart(const ActionResult& prepared) {
+    if (!should_run() || record_.has_suspension() || (prepared.volume_taken && !is_job()))
+      return ObserveAgain();
+    record_.set_engine_instance(prepared.text);
     return {Kind::kStart};
   }
 

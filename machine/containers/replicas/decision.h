@@ -86,6 +86,8 @@ struct ActionResult {
   // The volumes after kPrepareCreate.
   std::vector<std::string> volumes;
   std::set<std::string> writable_volumes;
+  // After kPrepareStart: whether a move has taken one of the volumes since the observation.
+  bool volume_taken = false;
   // After a health check that failed: whether the container had ended under it.
   bool container_ended = false;
 };

@@ -119,8 +119,6 @@ struct ClusterState {
   std::map<std::string, v1::ServiceSpec> committed;
   // The revision under which the store keeps each committed spec.
   std::map<std::string, uint64_t> spec_revisions;
-  // The warnings that held for the committed revision, as in ProjectRecord.
-  std::set<std::string> warning_digests;
   // The services whose latest change is neither committed nor undone.
   std::set<std::string> unsettled_services;
   // Whether the project's latest rollout has yet to end.

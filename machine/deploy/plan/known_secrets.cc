@@ -29,13 +29,29 @@ void VisitValueMaps(const v1::ServiceSpec& spec, const Visit& visit) {
   }
 }
 
-bool HasUrlWithPassword(absl::string_view text) {
-  const std::vector<absl::string_view> parts = absl::StrSplit(text, "://");
-  return std::any_of(parts.begin() + 1, parts.end(), [](absl::string_view rest) {
-    const absl::string_view authority = rest.substr(0, rest.find_first_of("/ \t\n"));
-    const size_t at = authority.rfind('@');
-    return at != absl::string_view::npos && authority.find(':') < at;
-  });
+bool SoundsSecret(absl::string_view name) {
+  constexpr std::array<absl::string_view, 6> kAnywhere = {"PASSW",      "PASSPHRASE", "SECRET",
+                                                          "CREDENTIAL", "TOKEN",      "APIKEY"};
+  constexpr std::array<absl::string_view, 5> kWords = {"KEY", "PASS", "PW", "PWD", "SALT"};
+  const std::string upper = absl::AsciiStrToUpper(name);
+  const std::vector<absl::string_view> words = absl::StrSplit(upper, absl::ByAnyChar("_-."));
+  // By a common convention, a variable such as DB_PASSWORD_FILE holds a path.
+  if (words.back() == "FILE") return false;
+  return absl::c_find_first_of(words, kWords) != words.end() ||
+         absl::c_any_of(kAnywhere, [&](auto part) { return absl::StrContains(upper, part); });
+}
+
+// Finds a URL with a user part, which may be a token, and a setting such as `password=` in a query,
+// a connection string or a flag. A password may hold any character, so the text is not parsed.
+bool HoldsCredentials(absl::string_view text) {
+  for (const absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" \t\n"))) {
+    if (word.find('@', word.find("://")) != absl::string_view::npos) return true;
+    for (const absl::string_view setting : absl::StrSplit(word, absl::ByAnyChar("?&;,\"'"))) {
+      const size_t equals = setting.find('=');
+      if (equals != absl::string_view::npos && SoundsSecret(setting.substr(0, equals))) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -53,16 +69,7 @@ bool IsSuspectedSecret(const v1::ServiceSpec& spec, const std::string& name) {
   VisitValueMaps(spec, [&](const auto& values, const auto& /*cluster_secrets*/) {
     is_value = is_value || values.contains(name);
   });
-  if (is_value && !spec.has_inline_secrets()) return true;
-  constexpr std::array<absl::string_view, 6> kAnywhere = {"PASSW",      "PASSPHRASE", "SECRET",
-                                                          "CREDENTIAL", "TOKEN",      "APIKEY"};
-  constexpr std::array<absl::string_view, 5> kWords = {"KEY", "PASS", "PW", "PWD", "SALT"};
-  const std::string upper = absl::AsciiStrToUpper(name);
-  const std::vector<absl::string_view> words = absl::StrSplit(upper, absl::ByAnyChar("_-."));
-  // By a common convention, a variable such as DB_PASSWORD_FILE holds a path.
-  if (words.back() == "FILE") return false;
-  return absl::c_find_first_of(words, kWords) != words.end() ||
-         absl::c_any_of(kAnywhere, [&](auto part) { return absl::StrContains(upper, part); });
+  return (is_value && !spec.has_inline_secrets()) || SoundsSecret(name);
 }
 
 void DeclarePlain(const std::string& name, v1::ServiceSpec& spec) {
@@ -106,7 +113,7 @@ void KnownSecrets::AddFrom(const v1::ServiceSpec& spec) {
 }
 
 bool KnownSecrets::AppearIn(absl::string_view text) const {
-  return HasUrlWithPassword(text) || absl::c_any_of(values_, [&](const std::string& value) {
+  return HoldsCredentials(text) || absl::c_any_of(values_, [&](const std::string& value) {
            return absl::StrContains(text, value);
          });
 }

@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/crypto.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/exposure_notices.h"
@@ -350,19 +349,11 @@ void AddChangeNotices(const ServicePlan& service, bool interrupted, const Schedu
     *plan.add_notices() = std::move(notice);
 }
 
-std::string WithheldFileDigest(const std::string& service, const v1::Mount& mount) {
-  return Sha256Hex(absl::StrCat(service, " withholds ", mount.local().path(), " from ",
-                                mount.source(), " at ", mount.files().digest()));
-}
-
-void AddWithheldFileNotices(const DesiredService& service, const ClusterState& observed,
-                            v1::Plan& plan) {
+void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan) {
   if (service.spec == nullptr) return;
   NoticeWriter notices(plan, service.name);
   for (const v1::Mount& mount : service.spec->container().mounts()) {
-    if (!mount.local().withheld() ||
-        observed.warning_digests.contains(WithheldFileDigest(service.name, mount)))
-      continue;
+    if (!mount.local().withheld()) continue;
     notices.Warn(mount.local().path(),
                  " is not sent: it is too large, unreadable, or unlike what the volume ",
                  mount.source(), " was made from. To change a file there, use: uc cp");

@@ -18,13 +18,8 @@ namespace uc::plan {
 void AddChangeNotices(const ServicePlan& service, bool interrupted, const Scheduler& scheduler,
                       v1::Plan& plan);
 
-// Returns the digest under which a commit remembers the warning about a withheld mount.
-std::string WithheldFileDigest(const std::string& service, const v1::Mount& mount);
-
-// Warns of changed local files that cannot be sent. It applies to every service that the deployment
-// names, whether or not the service changes.
-void AddWithheldFileNotices(const DesiredService& service, const ClusterState& observed,
-                            v1::Plan& plan);
+// Warns of each local path with edits that this deploy cannot deliver.
+void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan);
 
 // Adds the notices about the deployment as a whole, unavailable machines, and services that the
 // plan leaves alone. `orphans` are the services that are no longer in the project's files and are

@@ -235,7 +235,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
         !why.empty() && !request.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, scheduler));
     UC_RETURN_IF_ERROR(CheckNoneVanished(desired.project, service, observed));
-    AddWithheldFileNotices(*service.desired, observed, plan);
+    AddWithheldFileNotices(*service.desired, plan);
     const ServiceChange& change = *plan.add_services() = DescribeChange(service, observed);
     if (change.action() != ServiceChange::ACTION_UNCHANGED) changed.push_back(std::move(service));
   }

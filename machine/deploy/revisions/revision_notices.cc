@@ -202,16 +202,7 @@ void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& depl
 }
 
 void RememberWarnings(const v1::Deployment& deployment, v1::ProjectRecord& target) {
-  std::set<std::string> digests(deployment.warning_digests().begin(),
-                                deployment.warning_digests().end());
-  for (const v1::ServiceSpec& spec : deployment.services()) {
-    for (const v1::Mount& mount : spec.container().mounts()) {
-      if (mount.local().withheld()) digests.insert(plan::WithheldFileDigest(spec.name(), mount));
-    }
-  }
-  if (!deployment.whole_project() || !deployment.spared().empty())
-    digests.insert(target.warning_digests().begin(), target.warning_digests().end());
-  target.mutable_warning_digests()->Assign(digests.begin(), digests.end());
+  if (deployment.whole_project()) *target.mutable_warning_digests() = deployment.warning_digests();
 }
 
 }  // namespace uc::revisions

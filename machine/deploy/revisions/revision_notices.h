@@ -12,7 +12,7 @@ void ExplainRevisions(const store::ClusterView& view, const v1::Deployment& depl
                       v1::Plan& plan);
 
 // Records in `target` the warnings about the deployment's files, so that the next deploy does not
-// repeat them. A deployment of only some services keeps the warnings about the others.
+// repeat them. A deployment that comes from no files, such as an update, keeps the earlier ones.
 void RememberWarnings(const v1::Deployment& deployment, v1::ProjectRecord& target);
 
 }  // namespace uc::revisions

@@ -268,7 +268,6 @@ plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot
   for (const auto& [service, spec] : store::SpecsOf(view, project, head))
     state.committed[service] = *spec;
   state.spec_revisions.insert(head.services().begin(), head.services().end());
-  state.warning_digests.insert(head.warning_digests().begin(), head.warning_digests().end());
   for (const auto& [service, rollout] : view.UncommittedServices(project))
     state.unsettled_services.insert(service);
   return state;

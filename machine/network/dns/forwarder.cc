@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "base/text_file.h"
+#include "base/files.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/message_channel.h"
@@ -50,7 +50,7 @@ std::vector<std::string> ParseNameServers(absl::string_view resolv_conf, Ipv4Add
 
 std::optional<std::string> Forwarder::Forward(absl::string_view query, Transport transport) {
   const std::vector<std::string> servers =
-      ParseNameServers(ReadTextFile(resolv_conf_path_).value_or(""), self_);
+      ParseNameServers(ReadFile(resolv_conf_path_).value_or(""), self_);
   const absl::Time deadline = absl::Now() + kTimeout;
   const size_t first = Preferred();
   std::optional<std::string> failure;

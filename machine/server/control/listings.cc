@@ -247,7 +247,9 @@ v1::ResolveContext MakeResolveContext(const store::ClusterView& view, const std:
   v1::ResolveContext context;
   const std::string& domain = view.settings.Get("").domain();
   context.set_cluster_domain(domain);
-  *context.mutable_warning_digests() = view.projects.Get(project).warning_digests();
+  // After `uc down`, every warning is new again.
+  if (const v1::ProjectRecord& record = view.projects.Get(project); !record.services().empty())
+    *context.mutable_warning_digests() = record.warning_digests();
   std::vector<v1::Machine> machines = view.ActiveMachines();
   std::stable_partition(machines.begin(), machines.end(),
                         [&](const v1::Machine& one) { return view.IsLive(one.id()); });

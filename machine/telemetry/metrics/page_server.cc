@@ -68,10 +68,13 @@ absl::Status PageServer::Serve(const process::SocketAddress& address,
                                const Cancellation& stopping) {
   UC_ASSIGN_OR_RETURN(const Fd listener, process::Listen(address, SOCK_STREAM));
   const std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon(
-      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
-                           MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC,
-                       0, nullptr, nullptr, &HandleRequest, &pages_,
-                       MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes, MHD_OPTION_END),
+      MHD_start_daemon(
+          MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_NO_LISTEN_SOCKET |
+              MHD_USE_ITC,
+          0, nullptr, nullptr, &HandleRequest, &pages_, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+          kMaxRequestBytes,
+          // A client that hangs up frees its slot below, while its page may still be rendering.
+          MHD_OPTION_CONNECTION_LIMIT, unsigned{2 * kMaxConnections}, MHD_OPTION_END),
       &MHD_stop_daemon);
   if (daemon == nullptr) return ErrnoError("starting the HTTP server");
   std::atomic<int> open = 0;

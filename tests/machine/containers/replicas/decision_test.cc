@@ -105,6 +105,14 @@ TEST_F(DecisionTest, AProbeThatPassesForAnEarlierGenerationMakesNothingReady) {
   EXPECT_EQ(state_.record.ready_run(), "");
 }
 
+TEST_F(DecisionTest, AContainerDoesNotStartOnAVolumeThatAMoveHasJustTaken) {
+  Given("unstarted: true");
+  container_ = {};
+  ASSERT_EQ(Decide().kind, Kind::kPrepareStart);
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_STARTING);
+  EXPECT_EQ(Continue({.volume_taken = true}).kind, Kind::kWait);
+}
+
 TEST_F(DecisionTest, AJobHasCompletedOnlyIfItExitsZeroUnderTheEngineThatStartedIt) {
   struct Case {
     int code;

@@ -79,7 +79,12 @@ TEST(ShowValues, HidesWhatLooksLikeASecret) {
   for (const auto& [name, value, shown] :
        {std::tuple("POSTGRES_PASSWORD", "x", false), std::tuple("api_key", "x", false),
         std::tuple("splunk-token", "x", false), std::tuple("DB", "pg://me:x@db/shop", false),
-        std::tuple("DB", "pg://me@db:5432/shop", true), std::tuple("KEYBOARD", "de", true),
+        std::tuple("DB", "pg://db:5432/shop?ssl=on", true),
+        std::tuple("DB", "pg://me:ab/cd@db/shop", false),
+        std::tuple("REPO", "https://abc@git.example.com/x", false),
+        std::tuple("DB", "jdbc:pg://db/x?user=me&password=x", false),
+        std::tuple("DB", "host=db password=x", false), std::tuple("MAIL", "me@example.com", true),
+        std::tuple("KEYBOARD", "de", true),
         std::tuple("DB_PASSWORD_FILE", "/run/secrets/db", true)}) {
     EXPECT_EQ(Shown("", Listing(Variable(name, value))),
               absl::StrCat("environment.", name, ":  > ", shown ? value : "(hidden)", "\n"));

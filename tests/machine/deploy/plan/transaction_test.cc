@@ -294,10 +294,6 @@ TEST_F(TransactionTest, OnlyAnEditThatCanBeDeliveredReplacesContainers) {
   Plan({seeded("two", "local { path: './d' volume: 'v' withheld: true }")});
   EXPECT_THAT(plan_.steps(), IsEmpty());
   EXPECT_THAT(Notices(), HasSubstr("./d is not sent"));
-  const v1::ServiceSpec withheld = deployment_.services(0);
-  model_.base.warning_digests = {plan::WithheldFileDigest("db", withheld.container().mounts(0))};
-  Plan({withheld});
-  EXPECT_EQ(Notices(), "");
   EXPECT_EQ(Starts({seeded("two", "local { path: './d' volume: 'v' edited_digest: 'two' }")}),
             "m1");
 }

@@ -505,15 +505,15 @@ TEST_F(Revisions, AValueThatMovesIntoASecretIsCommittedAsOneAndReplacesNothing) 
   EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
 }
 
-TEST_F(Revisions, ACommitRemembersItsWarningsAndThoseOfServicesThatItSpares) {
+TEST_F(Revisions, ACommitRemembersOnlyItsOwnWarningsSoThatOneThatReturnsIsNew) {
   int version = 0;
   const auto commit = [&](const std::string& more) {
     Commit(Merged("whole_project: true " + more, Shop({{"web", 1, ++version}})));
     return cluster_.View().projects.Get("shop").warning_digests();
   };
   EXPECT_THAT(commit("warning_digests: 'a'"), ElementsAre("a"));
-  EXPECT_THAT(commit("warning_digests: 'b' spared: 'db'"), ElementsAre("a", "b"));
-  EXPECT_THAT(commit("warning_digests: 'c'"), ElementsAre("c"));
+  EXPECT_THAT(commit("warning_digests: 'b' spared: 'db'"), ElementsAre("b"));
+  EXPECT_THAT(commit("spared: 'db'"), ElementsAre());
 }
 
 }  // namespace

@@ -59,15 +59,6 @@ TEST_F(Cli, ShowValuesRevealsVariablesInPlansAndDiffs) {
   }
 }
 
-TEST_F(Cli, ADaemonOfTheReleaseGetsADeploymentWithoutTheNewerFields) {
-  folder_.Write("compose.yaml",
-                "name: shop\nservices: {web: {image: 'app:1', cpu_count: 2, environment: [A=1]}}");
-  daemon_.Once("MakePlan", Reply::Error(absl::UnimplementedError("too old")));
-  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
-  EXPECT_THAT(Deployed().warning_digests(), IsEmpty());
-  EXPECT_FALSE(Deployed().services(0).has_inline_secrets());
-}
-
 TEST_F(Cli, RunTakesVolumesAndASnippet) {
   folder_.Write("Caddyfile", "a.example.com {\r\n}\r\n");
   // The cluster in memory cannot check a snippet.

@@ -18,6 +18,9 @@ absl::StatusOr<ExitCode> DeployAtConsole(Session& session, ComposeProject projec
   const CommonFlags& flags = session.flags();
   if (flags.skip_health) project.deployment.set_skip_health(true);
   if (flags.timeout) *project.deployment.mutable_timeout() = ToProto(*flags.timeout);
+  // uc names every secret that it puts into a spec, so the other values may be shown on request.
+  for (v1::ServiceSpec& spec : *project.deployment.mutable_services())
+    spec.mutable_inline_secrets();
   options.dry_run = flags.dry_run;
   options.detach = flags.detach;
   options.use_terminal = true;
