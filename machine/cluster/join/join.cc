@@ -12,7 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
+#include "base/exponential_backoff.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -88,7 +88,7 @@ class RetryBackoff {
   }
 
  private:
-  Backoff pauses_{kFirstPause, kLongestPause};
+  ExponentialBackoff pauses_{kFirstPause, kLongestPause};
   absl::Status last_;
   std::random_device random_;
 };

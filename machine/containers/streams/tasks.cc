@@ -12,7 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
+#include "base/exponential_backoff.h"
 #include "base/status.h"
 #include "machine/containers/streams/exec_session.h"
 #include "machine/containers/streams/frame_splitter.h"
@@ -39,7 +39,7 @@ absl::StatusOr<docker::StreamTarget> RunningContainer(docker::EngineStreams& eng
 absl::StatusOr<docker::ExecState> AwaitExec(docker::EngineStreams& engine, const std::string& id,
                                             bool end) {
   const absl::Time deadline = absl::Now() + kExecStateTimeout;
-  Backoff backoff(absl::Milliseconds(2), absl::Milliseconds(200), 1.5);
+  ExponentialBackoff backoff(absl::Milliseconds(2), absl::Milliseconds(200), 1.5);
   do {
     UC_ASSIGN_OR_RETURN(const docker::ExecState state, engine.InspectExec(id));
     if (state.exit_code || (!end && state.pid != 0)) return state;

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "machine/deploy/plan/data_advice.h"
 #include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/explain/data_advice.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "resolver/traits.h"
 

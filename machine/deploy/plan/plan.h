@@ -6,7 +6,7 @@
 // 3. Decide for each service which replicas stay, go or are added, and on which machines
 //    (service_placer.h, which uses replacement_reasons.h, placement.h and scheduler.h).
 // 4. Order those operations as a graph of steps (step_graph.h, service_order.h).
-// 5. Add the warnings that the user sees before confirming (notices.h).
+// 5. Add the warnings that the user sees before confirming (explain/notices.h).
 //
 // later_stages.h and relocation.h reuse phases 3 and 4 for undos, resumptions and relocations.
 #pragma once

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/claims.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"
 #include "resolver/port_syntax.h"

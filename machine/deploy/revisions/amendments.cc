@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/cluster/secrets/fill.h"
-#include "machine/deploy/plan/diff.h"
-#include "machine/deploy/plan/known_secrets.h"
+#include "machine/deploy/plan/explain/diff.h"
+#include "machine/deploy/plan/explain/known_secrets.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/quote.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 
 namespace uc::revisions {
 namespace {

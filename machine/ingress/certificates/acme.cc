@@ -8,8 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
 #include "base/crypto.h"
+#include "base/exponential_backoff.h"
 #include "base/http/http.h"
 #include "base/status.h"
 #include "base/version.h"
@@ -139,7 +139,7 @@ class AcmeClient {
   }
 
   absl::StatusOr<Json> AwaitChange(const std::string& url, const std::string& from) {
-    for (Backoff backoff(absl::Milliseconds(250), kLongestPause);;) {
+    for (ExponentialBackoff backoff(absl::Milliseconds(250), kLongestPause);;) {
       UC_ASSIGN_OR_RETURN(const HttpResponse response, Post(url, nullptr));
       if (Json object = BodyOf(response); Text(object, "status") != from) return object;
       if (!cancellation_.Sleep(backoff.Next())) return absl::CancelledError("cancelled");

@@ -10,8 +10,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
 #include "base/crypto.h"
+#include "base/exponential_backoff.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -53,7 +53,7 @@ absl::StatusOr<std::string> LoadSecret(const process::Folders& folders) {
 }
 
 // Paces the polling of Caddy, which sends no notifications. The pauses start short and grow.
-Backoff PollBackoff() { return {absl::Milliseconds(4), absl::Milliseconds(100), 1.5}; }
+ExponentialBackoff PollBackoff() { return {absl::Milliseconds(4), absl::Milliseconds(100), 1.5}; }
 
 // Implements Ingress. Caddy always starts with a minimal configuration, and gets the full one
 // through its admin API. A background thread loads the full one again after each restart.
@@ -160,7 +160,7 @@ class CaddyIngress final : public Ingress {
     if (fresh > std::max(deadline, absl::Now())) {
       return absl::DeadlineExceededError("Caddy may not have the new routes yet");
     }
-    Backoff backoff = PollBackoff();
+    ExponentialBackoff backoff = PollBackoff();
     absl::Status drained = CheckDrained(retired);
     while (!drained.ok() && backoff.Wait(deadline)) drained = CheckDrained(retired);
     return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
@@ -278,7 +278,7 @@ class CaddyIngress final : public Ingress {
 
   absl::StatusOr<std::string> AwaitConfig() const {
     const absl::Time deadline = absl::Now() + kStartTimeout;
-    Backoff backoff = PollBackoff();
+    ExponentialBackoff backoff = PollBackoff();
     do {
       if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
     } while (process_->quick_exits() < 2 && backoff.Wait(deadline));

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
+#include "base/exponential_backoff.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/host/process/sockets.h"
@@ -156,7 +156,7 @@ absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
     mutex_.AwaitWithDeadline(absl::Condition(&moved), deadline);
   }
   // The kernel reports the end of a flow only if conntrack events are enabled, so this loop polls.
-  for (Backoff backoff(absl::Milliseconds(10), kLongestPause);;) {
+  for (ExponentialBackoff backoff(absl::Milliseconds(10), kLongestPause);;) {
     UC_ASSIGN_OR_RETURN(const std::vector<firewall::Flow> flows, firewall::ListFlows());
     const auto open = std::ranges::find_if(flows, [&](const firewall::Flow& flow) {
       return flow.forwarded && flow.open &&

@@ -11,7 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/fd.h"
 #include "base/threads.h"
-#include "machine/network/firewall/firewall_rules.h"
+#include "machine/network/firewall/host_rules.h"
 #include "machine/network/firewall/packet_rules.h"
 
 namespace uc::firewall {

@@ -1,5 +1,5 @@
 // Generates the nftables rules that follow the routing table. They forward the cluster's TCP and
-// UDP ports, and isolate networks from each other.
+// UDP ports, and isolate networks from each other. router::PacketRouter produces their input.
 #pragma once
 
 #include <cstdint>

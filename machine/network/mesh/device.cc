@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "absl/time/clock.h"
-#include "base/backoff.h"
+#include "base/exponential_backoff.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -96,7 +96,7 @@ absl::StatusOr<WireGuardState> Device::Restore() const {
 
 absl::StatusOr<WireGuardState> Device::AwaitState() const {
   const absl::Time deadline = absl::Now() + kStartTimeout;
-  for (Backoff backoff(absl::Milliseconds(5), absl::Seconds(1), 1.5);;) {
+  for (ExponentialBackoff backoff(absl::Milliseconds(5), absl::Seconds(1), 1.5);;) {
     absl::StatusOr<WireGuardState> state = ReadWireGuard();
     if (state.ok() || !process_ || absl::IsNotFound(state.status())) return state;
     if (process_->pid() == 0 || absl::Now() > deadline) {

@@ -132,8 +132,8 @@ PruneDecision ClassifyImage(const EngineImage& image, const v1::LocalImageRecord
     return {.reason = "it has just been pushed"};
   }
   if (image.in_use()) return {.reason = "a container has it"};
-  if (!record->used()) return {.spare = !automatic, .reason = "pushed, and never deployed"};
-  return {.spare = true, .reason = past.empty() ? "of no kept revision" : past};
+  if (!record->used()) return {.removable = !automatic, .reason = "pushed, and never deployed"};
+  return {.removable = true, .reason = past.empty() ? "of no kept revision" : past};
 }
 
 std::vector<std::string> IdleCopyTags(const EngineImage& image, const ImageNeeds& needs) {

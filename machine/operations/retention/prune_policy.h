@@ -42,8 +42,8 @@ void RefreshRecord(const ImageNeeds& needs, v1::LocalImageRecord& record);
 enum class PruneLevel : uint8_t { kAutomatic, kManual, kAll };
 
 struct PruneDecision {
-  bool spare = false;
-  // The reason why the image is spare, or why it is not.
+  bool removable = false;
+  // The reason why the image is removable, or why it is not.
   std::string reason;
 };
 

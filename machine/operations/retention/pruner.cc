@@ -85,8 +85,8 @@ absl::StatusOr<v1::PlanPruneResponse> Pruner::PlanPrune(const v1::PlanPruneReque
   const images::ImageRecords::ById records = image_records_.All();
   for (const EngineImage& image : list.images()) {
     const PruneDecision decision = Classify(image, records, needs, PruneLevel::kAll);
-    if (!decision.spare) continue;
-    if (!request.all() && !Classify(image, records, needs, PruneLevel::kManual).spare) {
+    if (!decision.removable) continue;
+    if (!request.all() && !Classify(image, records, needs, PruneLevel::kManual).removable) {
       plan.set_rollback_images(plan.rollback_images() + 1);
       plan.set_rollback_bytes(plan.rollback_bytes() + image.bytes());
       continue;
@@ -173,7 +173,7 @@ absl::StatusOr<bool> Pruner::Sweep(const Cancellation& stopping) {
     image.set_in_use(false);
     if (stopping.cancelled() || record == records.end() ||
         !ClassifyImage(image, &record->second, needs, PruneLevel::kAutomatic, options_.now())
-             .spare) {
+             .removable) {
       continue;
     }
     if (in_use) {
@@ -246,7 +246,7 @@ absl::StatusOr<std::string> Pruner::Remove(const std::string& id, PruneLevel lev
   UC_ASSIGN_OR_RETURN(const ImageNeeds needs, ReadNeeds());
   const images::ImageRecords::ById records = image_records_.All();
   const PruneDecision decision = Classify(*image, records, needs, level);
-  if (!decision.spare) return decision.reason;
+  if (!decision.removable) return decision.reason;
 
   const v1::InspectDisksResponse found = InspectDisks();
   const auto is_full = [](const v1::Disk& disk) { return disk.free_bytes() < kBallastBytes; };

@@ -56,8 +56,8 @@ class Pruner {
   absl::StatusOr<ImageNeeds> ReadNeeds() const;
   PruneDecision Classify(const EngineImage& image, const images::ImageRecords::ById& records,
                          const ImageNeeds& needs, PruneLevel level) const;
-  // Removes the image if it is still spare. Returns why the image is kept, or an empty string once
-  // it is gone.
+  // Removes the image if it is still removable. Returns why the image is kept, or an empty string
+  // once it is gone.
   absl::StatusOr<std::string> Remove(const std::string& id, PruneLevel level);
   void KeepBallast();
 

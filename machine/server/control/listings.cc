@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/scheduler.h"
 #include "machine/deploy/plan/suspension.h"

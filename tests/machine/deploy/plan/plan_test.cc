@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
 #include "machine/deploy/plan/claims.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/deploy/plan/fakes/model.h"

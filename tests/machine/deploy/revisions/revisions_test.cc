@@ -7,7 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/notification.h"
 #include "google/protobuf/text_format.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/revisions/history.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/rollout/deployer.h"

@@ -11,7 +11,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/managed_process.h"
 #include "machine/host/process/sockets.h"
-#include "machine/network/firewall/firewall_rules.h"
+#include "machine/network/firewall/host_rules.h"
 #include "machine/network/interfaces/host_network.h"
 #include "machine/network/mesh/keys.h"
 #include "tests/machine/host/process/fakes/sandbox.h"

@@ -1,4 +1,4 @@
-#include "machine/deploy/plan/known_secrets.h"
+#include "machine/deploy/plan/explain/known_secrets.h"
 
 #include <algorithm>
 #include <array>

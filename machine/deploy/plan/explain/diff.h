@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "machine/deploy/plan/known_secrets.h"
+#include "machine/deploy/plan/explain/known_secrets.h"
 #include "uc/v1/plan.pb.h"
 #include "uc/v1/spec.pb.h"
 

@@ -1,4 +1,4 @@
-#include "machine/deploy/plan/exposure_notices.h"
+#include "machine/deploy/plan/explain/exposure_notices.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "machine/deploy/plan/notices.h"
+#include "machine/deploy/plan/explain/notices.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
-#include "machine/deploy/plan/exposure_notices.h"
+#include "machine/deploy/plan/explain/exposure_notices.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"

@@ -3,7 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 #include "tests/base/fakes/testing.h"
 
 namespace uc::testing {

@@ -1,4 +1,4 @@
-#include "machine/deploy/plan/data_advice.h"
+#include "machine/deploy/plan/explain/data_advice.h"
 
 #include <algorithm>
 #include <map>

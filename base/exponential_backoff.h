@@ -10,9 +10,9 @@ namespace uc {
 
 // The pauses between the attempts of a retry or a poll. Each pause is `factor` times as long as the
 // one before, up to a limit. Not thread-safe.
-class Backoff {
+class ExponentialBackoff {
  public:
-  Backoff(absl::Duration first, absl::Duration longest, double factor = 2)
+  ExponentialBackoff(absl::Duration first, absl::Duration longest, double factor = 2)
       : next_(first), longest_(longest), factor_(factor) {}
 
   absl::Duration Next() { return std::exchange(next_, std::min(next_ * factor_, longest_)); }

@@ -1,6 +1,6 @@
 // Tests which ports and hostnames a service may publish, and the plan's notices about them.
 #include "machine/deploy/plan/claims.h"
-#include "machine/deploy/plan/exposure_notices.h"
+#include "machine/deploy/plan/explain/exposure_notices.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 

@@ -1,4 +1,4 @@
-#include "machine/deploy/plan/diff.h"
+#include "machine/deploy/plan/explain/diff.h"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "machine/network/firewall/firewall_rules.h"
+#include "machine/network/firewall/host_rules.h"
 
 #include "tests/base/fakes/testing.h"
 
