@@ -73,7 +73,8 @@ absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const store::Mirror& mirror
     return machines;
   });
   std::string reason = "all run with --no-caddy";
-
+  // The SDK's in-memory cluster has no Caddy, and says so with Unimplemented.
+  bool unsupported = !recipients.empty();
   for (const peers::Recipient& recipient : recipients) {
     const v1::MachineReply reply = peers::Broadcast(peers, {recipient}, query).front();
     const v1::CheckSnippetsResponse& response = reply.payload().check_snippets();
@@ -81,8 +82,11 @@ absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const store::Mirror& mirror
     const absl::Status status = FromProto(reply.status());
     if (absl::IsInvalidArgument(status)) return status;
     reason = absl::StrCat(reply.machine(), ": ", status.message());
+    unsupported = unsupported && absl::IsUnimplemented(status);
   }
-  return absl::FailedPreconditionError("no machine's Caddy can check the snippet: " + reason);
+  return absl::Status(
+      unsupported ? absl::StatusCode::kUnimplemented : absl::StatusCode::kFailedPrecondition,
+      "no machine's Caddy can check the snippet: " + reason);
 }
 
 absl::StatusOr<v1::CheckSnippetsResponse> Check(const store::Mirror& mirror, peers::Peers& peers,
