@@ -6,7 +6,9 @@ namespace uc {
 
 std::optional<char32_t> ConsumeCodePoint(absl::string_view& text) {
   constexpr size_t kMaxCodePointBytes = 4;
-  if (ValidUtf8Prefix(text.substr(0, kMaxCodePointBytes)).empty()) {
+  // Nearly all text is ASCII, which needs no validation.
+  if (static_cast<unsigned char>(text.front()) >= 0x80 &&
+      ValidUtf8Prefix(text.substr(0, kMaxCodePointBytes)).empty()) {
     text.remove_prefix(1);
     return std::nullopt;
   }

@@ -11,14 +11,12 @@ std::string Position::ToString() const {
 
 Position Position::After(absl::string_view text) const {
   Position after = *this;
-  while (!text.empty()) {
-    if (ConsumeCodePoint(text) == U'\n') {
-      ++after.line;
-      after.column = 1;
-    } else {
-      ++after.column;
-    }
+  for (size_t end = 0; (end = text.find('\n')) != absl::string_view::npos;) {
+    text.remove_prefix(end + 1);
+    ++after.line;
+    after.column = 1;
   }
+  for (; !text.empty(); ++after.column) ConsumeCodePoint(text);
   return after;
 }
 

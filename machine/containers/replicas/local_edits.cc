@@ -284,7 +284,7 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
     };
     UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
     UC_ASSIGN_OR_RETURN(VolumeMerge edits,
-                        PlanEdits(volumes_, mount_files, history, delivered, /*back=*/false));
+                        PlanEdits(volumes_, mount_files, history, delivered, /*undo=*/false));
     if (mount_files.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
       KeepWholeOnConflict(edits.changes);
     for (const volumes::FileChange& change : edits.changes) {

@@ -331,7 +331,7 @@ class StepGraphBuilder {
     const Replica& old = op.old->replica;
     if (!stops_.contains(&op) && old.phase() == Replica::PHASE_ROUTED && !op.old->suspended)
       result_.interrupted.insert(old.service());
-    return Union(after, Retire(op, after, {}, /*may_linger=*/false));
+    return Union(after, Retire(op, after, {}, /*may_stop_in_background=*/false));
   }
 
   static bool MayHaveTraffic(const Replica& replica) {

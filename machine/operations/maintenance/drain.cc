@@ -352,7 +352,7 @@ class Drain {
       (*report.add_moved() = entry)
           .set_detail(destinations.contains(key) ? destinations.at(key) : kRemoved);
     mirror_.Read([&](const store::ClusterView& view) {
-      Warn(view, /*foreseen=*/targets != nullptr, report);
+      Warn(view, /*is_forecast=*/targets != nullptr, report);
       for (const std::string& service : DownOnShutdown(view, machine_.id(), report))
         report.add_down_on_shutdown(service);
     });

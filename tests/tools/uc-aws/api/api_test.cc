@@ -1,5 +1,5 @@
-// No test here opens a socket. tests/e2e/machines/test_aws.py tests the signatures, and the credentials that
-// come from a server.
+// No test here opens a socket. tests/e2e/machines/test_aws.py tests the signatures, and the
+// credentials that come from a server.
 #include <deque>
 #include <random>
 
