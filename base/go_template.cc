@@ -182,11 +182,10 @@ class TemplateRenderer {
     if (words.size() > 1) return options_.evaluate(words);
     const TemplateWord& word = words.front();
     if (word.quoted) return TemplateValue::Text(word.text);
-    for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-      if (block->item && (word.Is(".") || word.Is(block->variable))) {
-        return TemplateValue::Text(*block->item);
-      }
-    }
+    const auto innermost = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const Block& block) {
+      return block.item && (word.Is(".") || word.Is(block.variable));
+    });
+    if (innermost != blocks_.rend()) return TemplateValue::Text(*innermost->item);
     return options_.evaluate(words);
   }
 

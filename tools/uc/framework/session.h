@@ -52,8 +52,8 @@ class Session {
   // Returns whether the user asked for `--format json`.
   bool json() const { return flags_.json; }
 
-  // Print a command's result on stdout. Print and PrintTable choose between the JSON and the text
-  // by --format. For `expendable`, see FormatTable.
+  // Print and PrintTable write a command's result to stdout, as JSON or as text, whichever --format
+  // asks for. The text ends with its own newline. For `expendable`, see FormatTable.
   void Print(const Json& value, const std::string& text);
   void PrintTable(const Json& value, const Table& rows, const Words& expendable = {});
   // Prints the value under --format json, and otherwise nothing.

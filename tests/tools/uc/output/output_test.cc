@@ -96,7 +96,7 @@ std::string ShownBuild(const absl::Status& status, bool terminal, bool show_outp
   options.on_built({.service = "web",
                     .status = status,
                     .took = absl::Seconds(12),
-                    .output = "Step 1\nStep 2\n"});
+                    .output = "Step 1\r\r\nStep 2\n"});
   return text.str();
 }
 

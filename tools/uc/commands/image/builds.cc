@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "absl/strings/str_replace.h"
 #include "base/bytes.h"
 #include "tools/uc/output/status_line.h"
 
@@ -62,12 +63,15 @@ class BuildView {
     if (!folded_) return;
     status_.reset();
     const bool failed = !report.status.ok() && !absl::IsCancelled(report.status);
+    // A build redraws its progress with carriage returns.
+    const std::string output =
+        absl::StrReplaceAll(report.output, {{"\r\r\n", "\n"}, {"\r\n", "\n"}, {"\r", "\n"}});
     session_.err() << (session_.CanRedraw() ? Heading(report.service) : "")
                    << (report.status.ok() ? ""
                        : failed           ? "failed after "
                                           : "interrupted after ")
                    << FormatElapsed(report.took) << "\n"
-                   << (failed ? PrintableLines(report.output, "  | ") : "") << std::flush;
+                   << (failed ? PrintableLines(output, "  | ") : "") << std::flush;
   }
 
  private:
