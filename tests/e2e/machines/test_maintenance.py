@@ -137,6 +137,7 @@ def test_a_drain_whose_new_replica_fails_is_undone_and_says_why(lab):
 
 
 def test_with_move_volumes_the_database_goes_along_with_its_data(lab):
+    lab.uc("machine", "update", "m2", "--spot", "-y")
     report = lab.uc_json("machine", "drain", "m3", "-y", "--move-volumes")
     assert (report["drained"], report["left"], report["volumes_left"]) == (True, [], [])
     (db,) = of(lab, "db")
