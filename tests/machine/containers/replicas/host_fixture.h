@@ -45,9 +45,13 @@ class ReplicaHostTest : public ::testing::Test {
   void Boot() {
     if (host_ != nullptr) host_->Halt();
 
-    host_ = replicas::ReplicaHost::Open(
-                engine_, *database_, *cluster_.mirror,
-                {"id-m1", folders_, {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")}, [] {}, [] {}})
+    host_ = replicas::ReplicaHost::Open(engine_, *database_, *cluster_.mirror,
+                                        {"id-m1",
+                                         folders_,
+                                         {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")},
+                                         [] {},
+                                         [] {},
+                                         [this](const auto& observed) { on_observed_(observed); }})
                 .value();
     host_->Run();
     UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
@@ -120,6 +124,8 @@ class ReplicaHostTest : public ::testing::Test {
   const process::Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
   FakeCluster cluster_{1};
   FakeEngine engine_;
+  // A test may set this before it starts a replica.
+  std::function<void(const replicas::ObservedStatus&)> on_observed_ = [](const auto&) {};
   const std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();
   std::unique_ptr<replicas::ReplicaHost> host_;
 };

@@ -355,6 +355,11 @@ TEST_F(ReplicaHostTest, SlotKeepsItsVolumesAndNeverHasTwoWriters) {
 }
 
 TEST_F(ReplicaHostTest, AStopDoesNotFailWithTheErrorOfTheRestartThatItOvertakes) {
+  const auto may_stop = std::make_shared<absl::Notification>();
+  on_observed_ = [=](const replicas::ObservedStatus& observed) {
+    if (observed.record.goal() == v1::LocalReplica::GOAL_STOP && observed.start_error.empty())
+      may_stop->WaitForNotification();
+  };
   ASSERT_EQ(Execute("start").failure(), "");
   const auto starting = std::make_shared<absl::Notification>();
   const auto go_on = std::make_shared<absl::Notification>();
@@ -373,6 +378,8 @@ TEST_F(ReplicaHostTest, AStopDoesNotFailWithTheErrorOfTheRestartThatItOvertakes)
                ->goal() == v1::LocalReplica::GOAL_STOP;
   }));
   go_on->Notify();
+  EXPECT_EQ(stop.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  may_stop->Notify();
   EXPECT_EQ(stop.get().failure(), "");
 }
 
