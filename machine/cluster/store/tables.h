@@ -52,6 +52,8 @@
   TABLE(one_offs, kOneOffs, "one-offs/", v1::Replica)                                              \
   /* MACHINE_ID/REPLICA: the replica's observed state, which its machine writes. */                \
   TABLE(statuses, kStatuses, "statuses/", v1::ReplicaStatus)                                       \
+  /* PROJECT/SERVICE: the service's stable address. */                                             \
+  TABLE(service_addresses, kServiceAddresses, "addresses/", v1::ServiceAddress)                    \
   /* PROJECT/REVISION: the record of each rollout. */                                              \
   TABLE(rollouts, kRollouts, "rollouts/", v1::RolloutRecord)                                       \
   /* PROJECT: a marker that every write to the project's journal rewrites. */                      \
@@ -74,6 +76,10 @@
   TABLE(ingress_keys, kIngressKeys, "ingress/keys", v1::IngressKeys)                               \
   /* HOSTNAME: the certificate from ACME, and the state of its order. */                           \
   TABLE(certificates, kCertificates, "ingress/certificate/", v1::CertificateRecord)                \
+  /* NAME: the certificates that users have added. */                                              \
+  TABLE(added_certificates, kAddedCertificates, "ingress/added/", v1::AddedCertificateRecord)      \
+  /* PROJECT/SERVICE: the page of each service that is under maintenance. */                       \
+  TABLE(maintenance_pages, kMaintenancePages, "ingress/maintenance/", v1::MaintenancePage)         \
   /* REGISTRY/REPOSITORY: the login for each private repository. */                                \
   TABLE(logins, kLogins, "images/logins/", v1::Login)                                              \
   /* PROJECT/SERVICE: the pushed image that replaces the service's pin at its next deploy. */      \

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <optional>
 #include <utility>
 
@@ -24,7 +25,7 @@ namespace {
 constexpr absl::Duration kQuickExit = absl::Seconds(10);
 constexpr absl::Duration kTerminationGrace = absl::Seconds(10);
 constexpr absl::Duration kFatalExitBackOff = absl::Seconds(30);
-constexpr absl::Duration kTrimInterval = absl::Seconds(5);
+constexpr int kFailedProbesToKill = 4;
 
 std::string PidFile(const std::string& name, const std::string& run_folder) {
   return absl::StrCat(run_folder, "/", name, ".pid");
@@ -35,8 +36,8 @@ absl::Duration BackOff(int quick_exits) {
   return std::min(absl::Milliseconds(100) * (1 << std::min(quick_exits - 2, 10)), absl::Seconds(5));
 }
 
-// Implements ManagedProcess with one thread, which waits for the helper's exit, restarts it, and
-// trims its log.
+// Implements ManagedProcess with one thread, which waits for the helper's exit, probes and restarts
+// it, and trims its log.
 class WatchedProcess final : public ManagedProcess {
  public:
   explicit WatchedProcess(Options options)
@@ -95,18 +96,28 @@ class WatchedProcess final : public ManagedProcess {
 
   // Waits until no process is running and returns true, or returns false when told to stop.
   bool AwaitExit(const Cancellation& stopping) {
+    int failed_probes = 0;
     while (process_ && !stopping.cancelled()) {
       const bool exited =
-          AwaitReady(process_->fd(), POLLIN, stop_event_, absl::Now() + kTrimInterval);
+          AwaitReady(process_->fd(), POLLIN, stop_event_, absl::Now() + options_.probe_interval);
       LogIfError("trimming a log", log_.Trim());
       if (exited) {
         pid_ = 0;
-        const std::string exit_reason = process_->Reap();
+        // The helper's children would keep its ports. The group's id cannot be reused before the
+        // helper is reaped, or while the group has members.
+        killpg(process_->pid(), SIGKILL);
+        std::string exit_reason = process_->Reap();
+        if (failed_probes >= kFailedProbesToKill) exit_reason = "hung, and was killed";
         LogWarning(options_.name, " ", exit_reason);
         RecordExit(options_.name, options_.run_folder, exit_reason);
         process_.reset();
-      } else if (absl::Now() - started_ >= kQuickExit) {
-        quick_exits_ = 0;
+      } else if (!stopping.cancelled()) {
+        if (absl::Now() - started_ >= kQuickExit) quick_exits_ = 0;
+        const absl::Status responds = options_.probe ? options_.probe() : absl::OkStatus();
+        failed_probes = responds.ok() ? 0 : failed_probes + 1;
+        if (failed_probes < kFailedProbesToKill) continue;
+        LogWarning(options_.name, " does not respond: ", responds.message());
+        process_->Signal(SIGKILL);
       }
     }
     return !stopping.cancelled();

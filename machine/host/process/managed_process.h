@@ -9,12 +9,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 
 namespace uc::process {
 
-// Supervises a helper program, such as etcd, Caddy or wireguard-go, and restarts it with back-off
-// when it exits. The helper outlives this object and this process, and the next ManagedProcess of
-// the same name adopts it. Thread-safe.
+// Supervises a helper program, such as etcd, HAProxy or wireguard-go, and restarts it with back-off
+// when it exits or hangs. The helper outlives this object and this process, and the next
+// ManagedProcess of the same name adopts it. Thread-safe.
 class ManagedProcess {
  public:
   struct Options {
@@ -32,6 +33,10 @@ class ManagedProcess {
     // If a run logs this text before it exits, another run would fail in the same way. The restart
     // is then delayed long enough for the owner to remove the helper.
     std::string fatal_log_text;
+    // Returns whether the helper responds, within three seconds. It runs on the watching thread
+    // after each `probe_interval`. A helper that fails four probes in a row is killed.
+    std::function<absl::Status()> probe;
+    absl::Duration probe_interval = absl::Seconds(3);
   };
 
   // Adopts the running process, or starts one. Fails if the first start does.
