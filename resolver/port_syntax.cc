@@ -254,6 +254,8 @@ bool IsIpAddress(absl::string_view text) {
   return !absl::StrContains(text, '/') && IsHostAddress(text);
 }
 
+bool IsAddressRange(absl::string_view text) { return IsHostAddress(text); }
+
 bool IsHttp(const PortSpec& port) {
   return port.protocol() == PortSpec::PROTOCOL_HTTP || port.protocol() == PortSpec::PROTOCOL_HTTPS;
 }

@@ -29,6 +29,9 @@ std::string FormatPort(const v1::PortSpec& port);
 // Returns whether `text` is an IPv4 or IPv6 address, without brackets.
 bool IsIpAddress(absl::string_view text);
 
+// Returns whether `text` is an IP address or a CIDR, of either family, without brackets.
+bool IsAddressRange(absl::string_view text);
+
 // Returns whether the port's protocol is HTTP or HTTPS.
 bool IsHttp(const v1::PortSpec& port);
 

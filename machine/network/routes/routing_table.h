@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -12,6 +13,7 @@
 
 #include "base/ipv4.h"
 #include "base/shared_map.h"
+#include "machine/network/routes/http_policy.h"
 
 namespace uc::routes {
 
@@ -52,6 +54,45 @@ struct RoutingTable {
     // The port that the ingress listens on.
     uint16_t port = 0;
     std::string hostname;
+  };
+
+  // The requests for one path of a site. The path is empty for the whole site, and the hostname is
+  // empty for the requests on a port that no other site claims.
+  struct Route {
+    auto operator<=>(const Route&) const = default;
+
+    Site site;
+    std::string path;
+  };
+
+  // Where a route leads. If several services or ports want a route, as during a rollout, the
+  // greatest target wins.
+  struct Target {
+    auto operator<=>(const Target&) const = default;
+
+    // The number of serving replicas that have the route.
+    size_t replicas = 0;
+    // The newest revision that has the route.
+    uint64_t revision = 0;
+    // The key of the pool that serves the route. Empty for a redirect.
+    std::string pool;
+    // The hostname that a redirect leads to.
+    std::string redirect_to;
+  };
+
+  // The replicas of one service that the ingress reaches at one container port. The pool of a
+  // service's snippet has the port zero and no replicas, because Caddy finds those itself.
+  struct Pool {
+    bool operator==(const Pool&) const = default;
+
+    std::string project;
+    std::string service;
+    uint16_t port = 0;
+    std::vector<Ipv4Address> replicas;
+    // Above zero while the service has no ready replica because uc is replacing, restarting or
+    // moving it. Requests then wait for up to this long.
+    absl::Duration hold;
+    HttpPolicy policy;
   };
 
   struct Port {
@@ -103,6 +144,18 @@ struct RoutingTable {
   // The backends of every claimed site. The list is empty if the site has no ready replica, or if a
   // snippet serves the site.
   SharedMap<Site, std::vector<Backend>> sites;
+
+  // The routes of every claimed site, with or without a ready replica.
+  SharedMap<Route, Target> http_routes;
+
+  // The pools that routes may lead to, by a key of the form PROJECT.SERVICE:PORT.
+  SharedMap<std::string, Pool> pools;
+
+  // The replicas of the service that publishes TCP port 443, if one does. The ingress passes them
+  // the connections that no site claims.
+  std::optional<std::vector<Backend>> own_tls_proxy;
+
+  TrustedProxies trusted_proxies;
 
   // The backends of each TCP and UDP port of the cluster that this machine forwards. The list is
   // empty if the port has no ready replica.
