@@ -1,34 +1,15 @@
 #include "machine/ingress/router/router.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/cluster/peers/broadcast.h"
 #include "machine/ingress/certificates/certificate_manager.h"
-#include "resolver/port_syntax.h"
 
 namespace uc::router {
 namespace {
 
-constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
-// This timeout is longer than it takes to notice that the store is gone.
-constexpr absl::Duration kObservationTimeout = absl::Seconds(15);
-constexpr absl::Duration kProbeInterval = absl::Seconds(1);
 constexpr absl::Duration kIngressRetryDelay = absl::Seconds(2);
-
-bool IsRoutedTo(const routes::RoutingTable& routes, const v1::Replica& replica,
-                const std::string& address) {
-  const auto* members = routes.Find(replica.project(), absl::AsciiStrToLower(replica.service()));
-  return members != nullptr &&
-         std::ranges::any_of(*members, [&](const routes::RoutingTable::Member& member) {
-           return member.address.ToString() == address;
-         });
-}
 
 }  // namespace
 
@@ -107,75 +88,6 @@ void Router::UpdateIngress() {
   certificates_->SetHostnames(std::move(hostnames));
 }
 
-absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
-  Refresh();
-  std::vector<v1::Replica> routed;
-  std::vector<Ipv4Address> addresses;
-  mirror_.Read([&](const store::ClusterView& view) {
-    for (const std::string& name : confirmation.routed) routed.push_back(view.replicas.Get(name));
-    for (const std::string& name : confirmation.drain) {
-      const auto address = Ipv4Address::Parse(
-          view.statuses.Get(store::keys::StatusId(view.replicas.Get(name))).address());
-      if (address.ok()) addresses.push_back(*address);
-    }
-  });
-  std::shared_ptr<proxy::Ingress> ingress;
-  {
-    const absl::MutexLock lock(&mutex_);
-    // An ingress that never started routes nothing, and must not block every deploy in the cluster.
-    ingress = ingress_;
-  }
-  for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
-  if (!confirmation.await_drain) return "";
-  const absl::Time deadline = absl::Now() + kDrainTimeout;
-  absl::Status drain_status = packets_.AwaitDrain(addresses, deadline);
-  if (ingress != nullptr) drain_status.Update(ingress->AwaitDrain(addresses, deadline));
-  if (absl::IsDeadlineExceeded(drain_status)) {
-    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
-  }
-  UC_RETURN_IF_ERROR(drain_status);
-  return "";
-}
-
-absl::Status Router::CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const {
-  std::vector<routes::RoutingTable::Port> forwarded;
-  for (const v1::PortSpec& port : replica.ports()) {
-    if (IsForwarded(port)) forwarded.push_back(PortOf(port));
-    if (IsHttp(port) && ingress != nullptr && !ingress->Listens(PublishedPort(port))) {
-      return absl::UnavailableError(absl::StrCat(
-          "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
-    }
-  }
-  if (replica.snippet_revision() != 0 && ingress != nullptr) {
-    UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
-  }
-  return Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up");
-}
-
-absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::string>& replicas,
-                                                        bool routed) {
-  std::vector<std::pair<v1::Replica, std::string>> addressed;
-  mirror_.Read([&](const store::ClusterView& view) {
-    for (const std::string& name : replicas) {
-      const v1::Replica& replica = view.replicas.Get(name);
-      addressed.emplace_back(replica, view.statuses.Get(store::keys::StatusId(replica)).address());
-    }
-  });
-  // A replica with no network has no address, and is never routed.
-  std::erase_if(addressed, [](const auto& one) { return one.second.empty(); });
-  const auto change_observed = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return std::ranges::all_of(addressed, [&](const auto& one) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      return IsRoutedTo(*routes_, one.first, one.second) == routed;
-    });
-  };
-  prober_->Wake();
-  const bool in_time =
-      mutex_.LockWhenWithTimeout(absl::Condition(&change_observed), kObservationTimeout);
-  mutex_.Unlock();
-  if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
-  return Confirm({.drain = routed ? std::vector<std::string>() : replicas});
-}
-
 absl::Status Router::IngressStatus() const {
   const absl::MutexLock lock(&mutex_);
   absl::Status status = ingress_ == nullptr ? absl::OkStatus() : ingress_->Health();
@@ -221,24 +133,6 @@ absl::Status Router::ReconcileIngress() {
   ingress_ = *std::move(started);
   UpdateIngress();
   return ingress_status_;
-}
-
-absl::Duration Router::ProbeMachines() {
-  const FailureDetector::Round round = mirror_.Read([&](const store::ClusterView& view) {
-    return failure_detector_.NextRound(view, absl::Now());
-  });
-  if (round.delay > absl::ZeroDuration()) return round.delay;
-
-  v1::Query query;
-  query.mutable_inspect_replicas();
-  ObservedStatuses observed =
-      failure_detector_.RecordReplies(peers::Broadcast(peers_, round.machines, query));
-  {
-    const absl::MutexLock lock(&mutex_);
-    observed_ = std::move(observed);
-  }
-  refresher_->Wake();
-  return round.machines.empty() ? absl::InfiniteDuration() : kProbeInterval;
 }
 
 }  // namespace uc::router
