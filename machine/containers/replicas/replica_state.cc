@@ -117,6 +117,12 @@ void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
       state == v1::ReplicaStatus::STATE_RUNNING && record.suspension().has_stop_at();
   status.set_state(stop_scheduled ? v1::ReplicaStatus::STATE_STOPPING : state);
   status.set_suspended(IsSuspended(record));
+  // The suspension of a restart ends with the stop, but requests are to wait until the next run is
+  // ready.
+  const bool resuming = record.has_suspension()
+                            ? record.suspension().restart()
+                            : status.resumes() && state == v1::ReplicaStatus::STATE_STARTING;
+  status.set_resumes(resuming && status.state() != v1::ReplicaStatus::STATE_RUNNING);
 }
 
 }  // namespace uc::replicas
