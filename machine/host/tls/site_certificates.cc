@@ -80,7 +80,8 @@ absl::StatusOr<ChainAndKey> IssueSiteCertificate(const ChainAndKey& authority,
   const x509::Key root_key = x509::ReadKey(authority.key);
   if (root == nullptr || root_key == nullptr) return DamagedKeyError();
   if (hostname.empty() ||
-      hostname.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") != std::string::npos) {
+      hostname.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-",
+                                 hostname.starts_with("*.") ? 1 : 0) != std::string::npos) {
     return absl::InvalidArgumentError("no certificate can have that hostname");
   }
   const x509::Key key = x509::GenerateKey();

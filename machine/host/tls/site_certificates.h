@@ -12,6 +12,8 @@ namespace uc::tls {
 // A certificate chain and its private key, both in PEM. The key's own certificate comes first in
 // the chain.
 struct ChainAndKey {
+  bool operator==(const ChainAndKey&) const = default;
+
   std::string chain;
   std::string key;
 };

@@ -52,8 +52,8 @@ absl::StatusOr<absl::Duration> AcmeIssuer::Reconcile(const SecureHostnames& host
     return absl::Minutes(1);
   std::pair<absl::Time, std::string> next = {absl::InfiniteFuture(), ""};
   mirror_.Read([&](const store::ClusterView& view) {
-    for (const auto& [hostname, acme] : hostnames) {
-      if (acme) next = std::min(next, {DueAt(view, hostname), hostname});
+    for (const auto& [hostname, site] : hostnames) {
+      if (site.acme) next = std::min(next, {DueAt(view, hostname), hostname});
     }
   });
   if (next.first > options_.now()) {

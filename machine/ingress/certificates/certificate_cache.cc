@@ -1,9 +1,6 @@
 #include "machine/ingress/certificates/certificate_cache.h"
 
-#include <filesystem>
-
 #include "absl/strings/str_cat.h"
-#include "base/files.h"
 #include "base/status.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -24,8 +21,8 @@ struct Stored {
 Stored ReadStored(const store::ClusterView& view, const SecureHostnames& hostnames) {
   Stored stored = {store::EffectiveAcmeSettings(view.ingress_settings.Get("")),
                    view.ingress_keys.Get("")};
-  for (const auto& [hostname, acme] : hostnames) {
-    if (!acme || DirectoryFor(hostname, stored.acme).empty()) continue;
+  for (const auto& [hostname, site] : hostnames) {
+    if (!site.acme || DirectoryFor(hostname, stored.acme).empty()) continue;
     stored.records[hostname] = view.certificates.Get(hostname);
   }
   return stored;
@@ -42,8 +39,8 @@ Entry::State StateOf(const v1::CertificateRecord* record, const Entry& entry, ab
 
 }  // namespace
 
-absl::Status CertificateCache::Refresh(const store::Mirror& mirror,
-                                       const SecureHostnames& hostnames, absl::Time now) {
+routes::Certificates CertificateCache::Refresh(const store::Mirror& mirror,
+                                               const SecureHostnames& hostnames, absl::Time now) {
   const Stored stored =
       mirror.Read([&](const store::ClusterView& view) { return ReadStored(view, hostnames); });
   const tls::ChainAndKey root = {stored.keys.root_certificate(), stored.keys.root_key()};
@@ -52,9 +49,8 @@ absl::Status CertificateCache::Refresh(const store::Mirror& mirror,
   description_.Clear();
   description_.set_root_certificate(root.chain);
 
-  std::map<std::string, std::string> certificates;
-  std::map<std::string, std::string> challenges;
-  for (const auto& [hostname, acme] : hostnames) {
+  routes::Certificates served;
+  for (const auto& [hostname, site] : hostnames) {
     const auto found = stored.records.find(hostname);
     const v1::CertificateRecord* record = found == stored.records.end() ? nullptr : &found->second;
     Entry& entry = *description_.add_certificates();
@@ -62,25 +58,28 @@ absl::Status CertificateCache::Refresh(const store::Mirror& mirror,
     absl::StatusOr<Certificate> certificate;
     if (record != nullptr) {
       entry.set_problem(record->problem());
-      if (!record->token().empty()) challenges[record->token()] = record->key_authorization();
+      if (!record->token().empty())
+        served.challenges[record->token()] = record->key_authorization();
       if (const auto facts = tls::DescribeCertificate(record->chain()); facts.ok()) {
         certificate = {{record->chain(), record->key()}, *facts};
       }
+    }
+    if (const auto facts = tls::DescribeCertificate(site.own.chain); facts.ok()) {
+      certificate = {site.own, *facts};
     }
     entry.set_internal(!certificate.ok());
     if (entry.internal() && !root.chain.empty())
       certificate = InternalCertificate(root, hostname, now);
     if (certificate.ok()) {
-      certificates[hostname] = absl::StrCat(certificate->pem.chain, "\n", certificate->pem.key);
+      served.by_hostname[hostname] =
+          absl::StrCat(certificate->pem.chain, "\n", certificate->pem.key);
       entry.set_issuer(ValidUtf8(certificate->facts.issuer));
       entry.set_fingerprint(certificate->facts.fingerprint);
       *entry.mutable_expires_at() = ToProto(certificate->facts.not_after);
     }
     entry.set_state(StateOf(record, entry, now));
   }
-  absl::Status status = certificates_.SetFiles(certificates);
-  status.Update(challenges_.SetFiles(challenges));
-  return status;
+  return served;
 }
 
 absl::StatusOr<CertificateCache::Certificate> CertificateCache::InternalCertificate(
@@ -92,22 +91,6 @@ absl::StatusOr<CertificateCache::Certificate> CertificateCache::InternalCertific
   UC_ASSIGN_OR_RETURN(certificate.pem, tls::IssueSiteCertificate(root, hostname, now));
   UC_ASSIGN_OR_RETURN(certificate.facts, tls::DescribeCertificate(certificate.pem.chain));
   return internal_certificates_[hostname] = certificate;
-}
-
-absl::Status CertificateCache::Folder::SetFiles(const std::map<std::string, std::string>& wanted) {
-  UC_RETURN_IF_ERROR(MakeFolders(path));
-  for (const auto& [name, content] : wanted) {
-    if (files[name] == content) continue;
-    UC_RETURN_IF_ERROR(WriteFileAtomically(absl::StrCat(path, "/", name), content));
-    files[name] = content;
-  }
-  std::erase_if(files, [&](const auto& file) { return !wanted.contains(file.first); });
-  std::error_code error;
-  for (std::filesystem::directory_iterator file(path, error), end; !error && file != end;
-       file.increment(error)) {
-    if (!wanted.contains(file->path().filename())) UC_RETURN_IF_ERROR(RemoveAll(file->path()));
-  }
-  return error ? absl::ErrnoToStatus(error.value(), path) : absl::OkStatus();
 }
 
 }  // namespace uc::certificates

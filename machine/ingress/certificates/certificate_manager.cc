@@ -12,14 +12,16 @@ constexpr absl::Duration kRetryDelay = absl::Seconds(2);
 }  // namespace
 
 CertificateManager::CertificateManager(store::Mirror& mirror, const std::string& machine_id,
-                                       CertificateCache cache, SecureHostnames hostnames)
+                                       process::Folders folders, SecureHostnames hostnames,
+                                       Serve serve)
     : mirror_(mirror),
+      folders_(std::move(folders)),
+      serve_(std::move(serve)),
       issuer_(mirror, {.machine_id = machine_id,
                        .await_served =
                            [&mirror](const auto& token, const auto& stopping) {
                              AwaitChallengeEverywhere(mirror, token, stopping);
                            }}),
-      cache_(std::move(cache)),
       hostnames_(std::move(hostnames)),
       cache_worker_([this](const Cancellation&) {
         return RefreshCache().ok() ? absl::Hours(1) : kRetryDelay;
@@ -31,7 +33,9 @@ CertificateManager::CertificateManager(store::Mirror& mirror, const std::string&
                [this] {
                  cache_worker_.Wake();
                  issuer_worker_.Wake();
-               }) {}
+               }) {
+  if (!RefreshCache().ok()) cache_worker_.Wake();
+}
 
 void CertificateManager::SetHostnames(SecureHostnames hostnames) {
   {
@@ -51,8 +55,12 @@ void CertificateManager::Describe(v1::InspectIngressResponse& response) {
 
 absl::Status CertificateManager::RefreshCache() {
   const absl::MutexLock lock(&mutex_);
-  absl::Status status = cache_.Refresh(mirror_, hostnames_, absl::Now());
-  LogIfError("writing the ingress's certificates", status);
+  routes::Certificates wanted = cache_.Refresh(mirror_, hostnames_, absl::Now());
+  if (served_ == wanted) return absl::OkStatus();
+  served_.reset();
+  absl::Status status = serve_(wanted);
+  LogIfError("serving the ingress's certificates", status);
+  if (status.ok()) served_ = std::move(wanted);
   return status;
 }
 

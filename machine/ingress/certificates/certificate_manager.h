@@ -1,9 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
+#include "machine/host/process/folders.h"
 #include "machine/ingress/certificates/acme_issuer.h"
 #include "machine/ingress/certificates/certificate_cache.h"
 
@@ -13,8 +16,13 @@ namespace uc::certificates {
 // CertificateCache in step with the mirror, and another runs the AcmeIssuer. Thread-safe.
 class CertificateManager {
  public:
-  CertificateManager(store::Mirror& mirror, const std::string& machine_id, CertificateCache cache,
-                     SecureHostnames hostnames);
+  // Hands the whole set of certificates and challenges to the ingress.
+  using Serve = std::function<absl::Status(const routes::Certificates&)>;
+
+  // `serve` is called before the constructor returns, whenever the set changes, and again after it
+  // has failed. The calls never overlap, and must not call the manager.
+  CertificateManager(store::Mirror& mirror, const std::string& machine_id, process::Folders folders,
+                     SecureHostnames hostnames, Serve serve);
 
   // Sets the hostnames that need certificates. Returns once each has a certificate, which at first
   // may come from the cluster's own authority.
@@ -28,10 +36,14 @@ class CertificateManager {
   absl::Duration RunIssuer(const Cancellation& stopping);
 
   store::Mirror& mirror_;
+  const process::Folders folders_;
+  const Serve serve_;
   AcmeIssuer issuer_;
   absl::Mutex mutex_;
   CertificateCache cache_ ABSL_GUARDED_BY(mutex_);
   SecureHostnames hostnames_ ABSL_GUARDED_BY(mutex_);
+  // What `serve_` took last. Not set if that call failed.
+  std::optional<routes::Certificates> served_ ABSL_GUARDED_BY(mutex_);
   Worker cache_worker_;
   Worker issuer_worker_;
   store::Mirror::Subscription changes_;

@@ -6,12 +6,23 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "machine/host/tls/site_certificates.h"
 #include "uc/v1/ingress.pb.h"
 
 namespace uc::certificates {
 
-// The hostnames that need certificates, each with whether ACME may supply it.
-using SecureHostnames = std::map<std::string, bool>;
+// What a site says about its certificate.
+struct SecureSite {
+  bool operator==(const SecureSite&) const = default;
+
+  // Whether ACME may supply the certificate.
+  bool acme = true;
+  // The certificate in the files that the site's snippet names. Empty if it names none.
+  tls::ChainAndKey own;
+};
+
+// The hostnames that need certificates. A snippet's hostname may be a wildcard.
+using SecureHostnames = std::map<std::string, SecureSite>;
 
 // An InvalidArgument error names the bad setting by its flag and by its Caddyfile option.
 absl::Status ValidateAcme(const v1::AcmeSettings& acme);

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
@@ -28,6 +29,14 @@ bool IsRoutedTo(const routes::RoutingTable& routes, const v1::Replica& replica,
          std::ranges::any_of(*members, [&](const routes::RoutingTable::Member& member) {
            return member.address.ToString() == address;
          });
+}
+
+absl::Status SetFiles(const std::string& folder, const std::map<std::string, std::string>& files) {
+  UC_RETURN_IF_ERROR(MakeFolders(folder));
+  for (const auto& [name, content] : files) {
+    UC_RETURN_IF_ERROR(WriteFileAtomically(absl::StrCat(folder, "/", name), content));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -95,14 +104,16 @@ void Router::Refresh() {
 void Router::UpdateIngress() {
   ingress_status_ = ingress_->SetRoutes(*routes_);
   ingress_status_.Update(options_.open_ports(proxy::IngressPorts(*routes_)));
-  certificates::SecureHostnames hostnames = ingress_->SnippetHostnames();
-  for (const auto& [hostname, wanted] : routes_->secure_hostnames) hostnames[hostname] = wanted;
+  certificates::SecureHostnames hostnames;
+  for (const auto& [hostname, acme] : ingress_->SnippetHostnames()) hostnames[hostname].acme = acme;
+  for (const auto& [hostname, acme] : routes_->secure_hostnames) hostnames[hostname].acme = acme;
   if (certificates_ == nullptr) {
     certificates_ = std::make_shared<certificates::CertificateManager>(
-        mirror_, options_.machine_id,
-        certificates::CertificateCache(proxy::CertificateFolder(options_.folders),
-                                       proxy::ChallengeFolder(options_.folders)),
-        hostnames);
+        mirror_, options_.machine_id, options_.folders, hostnames,
+        [folders = options_.folders](const routes::Certificates& served) {
+          UC_RETURN_IF_ERROR(SetFiles(proxy::CertificateFolder(folders), served.by_hostname));
+          return SetFiles(proxy::ChallengeFolder(folders), served.challenges);
+        });
   }
   certificates_->SetHostnames(std::move(hostnames));
 }

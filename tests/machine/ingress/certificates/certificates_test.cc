@@ -68,7 +68,7 @@ class CertificatesTest : public ::testing::Test {
           .value();
     }));
     ASSERT_TRUE(Eventually([&] { return host_->Shell("ss -Hltn | grep :14000").ok(); }));
-    cache_.emplace(folder + "/certificates", folder + "/challenges");
+    cache_.emplace();
   }
 
   void SetDirectory(const std::string& url) {
@@ -89,23 +89,19 @@ class CertificatesTest : public ::testing::Test {
                                [this](const std::string& token, const Cancellation&) {
                                  Served();
                                  challenges_ +=
-                                     File("challenges/" + token).starts_with(token + ".") ? 1 : 0;
+                                     served_.challenges[token].starts_with(token + ".") ? 1 : 0;
                                }});
     return host_->Run([&] {
       return issuer.Reconcile(hostnames_, Cancellation::Never()).value();
     }) == absl::ZeroDuration();
   }
 
-  std::string File(const std::string& name) const {
-    return ReadFile(absl::StrCat(host_->folders().data, "/", name)).value_or("");
-  }
-
-  // Returns the cache's description of the site, after checking that it matches the site's file.
+  // Returns the cache's description of the site, after checking that it matches what is served.
   Entry Served() {
-    EXPECT_OK(cache_->Refresh(*cluster_.mirror, hostnames_, now_));
+    served_ = cache_->Refresh(*cluster_.mirror, hostnames_, now_);
     v1::InspectIngressResponse response;
     cache_->Describe(response);
-    const std::string file = File(absl::StrCat("certificates/", kSite));
+    const std::string file = served_.by_hostname[kSite];
     EXPECT_TRUE(tls::MatchesHostnameAndKey({file, file}, kSite));
     EXPECT_EQ(tls::DescribeCertificate(file).value().fingerprint,
               response.certificates(0).fingerprint());
@@ -114,11 +110,12 @@ class CertificatesTest : public ::testing::Test {
 
   absl::Time now_ = absl::Now();
   const tls::ChainAndKey root_ = tls::GenerateSiteAuthority("root", now_);
-  certificates::SecureHostnames hostnames_ = {{kSite, true}};
+  certificates::SecureHostnames hostnames_ = {{kSite, {}}};
   FakeCluster cluster_{2};
   std::unique_ptr<Sandbox> host_;
   std::optional<Child> pebble_;
   std::optional<certificates::CertificateCache> cache_;
+  routes::Certificates served_;
   int challenges_ = 0;
 };
 
@@ -133,10 +130,9 @@ TEST_F(CertificatesTest, EachMachineIssuesAndRenewsInternalCertificates) {
   EXPECT_NE(Served().fingerprint(), first.fingerprint());
 
   SetDirectory(kPebble);
-  hostnames_[kSite] = false;
+  hostnames_[kSite].acme = false;
   EXPECT_FALSE(RunIssuer("m1"));
-  ASSERT_OK(cache_->Refresh(*cluster_.mirror, {}, now_));
-  EXPECT_EQ(File(absl::StrCat("certificates/", kSite)), "");
+  EXPECT_TRUE(cache_->Refresh(*cluster_.mirror, {}, now_).by_hostname.empty());
 }
 
 TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDeletedWhenUnused) {
