@@ -118,10 +118,11 @@ void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
   status.set_state(stop_scheduled ? v1::ReplicaStatus::STATE_STOPPING : state);
   status.set_suspended(IsSuspended(record));
   // The suspension of a restart ends with the stop, but requests are to wait until the next run is
-  // ready.
-  const bool resuming = record.has_suspension()
-                            ? record.suspension().restart()
-                            : status.resumes() && state == v1::ReplicaStatus::STATE_STARTING;
+  // ready. They also wait for a replica that has stopped so that its volume can be moved.
+  const bool resuming =
+      record.has_suspension()
+          ? record.suspension().restart()
+          : run.released_volume || (status.resumes() && state == v1::ReplicaStatus::STATE_STARTING);
   status.set_resumes(resuming && status.state() != v1::ReplicaStatus::STATE_RUNNING);
 }
 

@@ -69,20 +69,21 @@ class SupervisedHaproxy final : public Haproxy {
     const bool adopted = instance_.IsRunning();
     SetDesired(std::move(desired));
     if (!adopted) {
+      for (const uint16_t port : {kHttpPort, kHttpsPort}) {
+        if (!share_ports_) UC_RETURN_IF_ERROR(process::CheckPortIsFree(port, SOCK_STREAM));
+      }
       DesiredState first = *Desired();
-      const absl::Status ports = DropTakenPorts(first.frontends);
-      if (!first.frontends.ports.contains(kHttpPort) || !first.frontends.ports.contains(kHttpsPort))
-        return ports;
+      DropTakenPorts(first.frontends).IgnoreError();
       UC_RETURN_IF_ERROR(instance_.WriteFiles(layout_.emplace(FreshLayout(first))));
     }
     UC_RETURN_IF_ERROR(instance_.Supervise([this] { OnRestart(); }));
     if (adopted) {
       RememberServersInUse();
     } else {
-      UC_RETURN_IF_ERROR(instance_.AwaitMaster().status());
+      UC_RETURN_IF_ERROR(instance_.AwaitMaster());
     }
-    // A hung HAProxy must not keep the daemon from starting, so the retrier takes that case over.
-    if (!adopted || instance_.api().Ping().ok()) Apply().IgnoreError();
+    Apply().IgnoreError();
+    share_ports_ = false;
     const absl::MutexLock lock(&mutex_);
     retrier_.emplace([this](const Cancellation&) { return Retry(); });
     return absl::OkStatus();
@@ -191,7 +192,7 @@ class SupervisedHaproxy final : public Haproxy {
   absl::Duration Retry() {
     {
       const absl::MutexLock lock(&mutex_);
-      if (status_.ok() && !restarted_) return absl::InfiniteDuration();
+      if (status_.ok() && applied_ == desired_ && !restarted_) return absl::InfiniteDuration();
     }
     const absl::MutexLock apply_lock(&apply_mutex_);
     const absl::Status status = Apply();
@@ -203,7 +204,11 @@ class SupervisedHaproxy final : public Haproxy {
     std::shared_ptr<const DesiredState> wanted;
     {
       const absl::MutexLock lock(&mutex_);
-      if (std::exchange(restarted_, false)) layout_.reset();
+      if (std::exchange(restarted_, false)) {
+        layout_.reset();
+        in_step_ = false;
+        status_ = absl::UnavailableError("HAProxy has ended, and is starting again");
+      }
       wanted = desired_;
     }
     DesiredState desired = *wanted;
@@ -215,10 +220,8 @@ class SupervisedHaproxy final : public Haproxy {
     const absl::MutexLock lock(&mutex_);
     ports_ = layout_ ? layout_->frontends.ports : desired.frontends.ports;
     in_step_ = layout_.has_value();
-    // A call of Set that found HAProxy out of step has left its state to this thread.
-    if (desired_ != wanted && status.ok()) WakeRetrier();
-    status_ = desired_ == wanted || !status.ok() ? status
-                                                 : absl::UnavailableError("HAProxy is catching up");
+    if (in_step_) applied_ = wanted;
+    status_ = status;
     return status;
   }
 
@@ -280,16 +283,18 @@ class SupervisedHaproxy final : public Haproxy {
   // Removes the ports that other programs hold. HAProxy would share such a port with another
   // HAProxy, and would refuse its whole configuration because of one port that it cannot bind.
   absl::Status DropTakenPorts(Frontends& frontends) ABSL_EXCLUSIVE_LOCKS_REQUIRED(apply_mutex_) {
-    const std::string config = !layout_ && instance_.IsRunning() ? instance_.ReadConfig() : "";
+    const std::string config = layout_ ? "" : instance_.ReadConfig();
     absl::Status first;
-    for (auto port = frontends.ports.begin(); port != frontends.ports.end();) {
-      const bool own = layout_ ? layout_->frontends.ports.contains(port->first)
-                               : share_ports_ || ConfigListensOn(config, port->first);
-      const absl::Status free =
-          own ? absl::OkStatus() : process::CheckPortIsFree(port->first, SOCK_STREAM);
+    const auto is_taken = [&](const auto& entry) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      const uint16_t port = entry.first;
+      if (share_ports_ || port == kHttpPort || port == kHttpsPort) return false;
+      if (layout_ && layout_->frontends.ports.contains(port)) return false;
+      const absl::Status free = process::CheckPortIsFree(port, SOCK_STREAM);
+      if (free.ok() || (ConfigListensOn(config, port) && instance_.IsRunning())) return false;
       first.Update(free);
-      port = free.ok() ? std::next(port) : frontends.ports.erase(port);
-    }
+      return true;
+    };
+    std::erase_if(frontends.ports, is_taken);
     return first;
   }
 
@@ -315,7 +320,7 @@ class SupervisedHaproxy final : public Haproxy {
     if (retired.empty() || !instance_.IsRunning()) return absl::OkStatus();
     {
       const absl::MutexLock lock(&mutex_);
-      if (!in_step_) return status_;
+      if (applied_ != desired_) return absl::UnavailableError("HAProxy lacks the new routes");
     }
     UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> busy, BusyAddresses());
     const auto open = std::ranges::find_first_of(retired, busy);
@@ -346,11 +351,10 @@ class SupervisedHaproxy final : public Haproxy {
     return traffic;
   }
 
-  const bool share_ports_;
-
   // Held while HAProxy is being changed, which can take seconds.
   absl::Mutex apply_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
   std::optional<Layout> layout_ ABSL_GUARDED_BY(apply_mutex_);
+  bool share_ports_ ABSL_GUARDED_BY(apply_mutex_);
   Traffic earlier_traffic_ ABSL_GUARDED_BY(apply_mutex_);
   // The last layout that HAProxy rejected, the reason, and when it is worth trying again.
   Layout rejected_ ABSL_GUARDED_BY(apply_mutex_);
@@ -359,8 +363,10 @@ class SupervisedHaproxy final : public Haproxy {
 
   absl::Mutex mutex_;
   std::shared_ptr<const DesiredState> desired_ ABSL_GUARDED_BY(mutex_);
+  // The last state that the worker is known to have taken up.
+  std::shared_ptr<const DesiredState> applied_ ABSL_GUARDED_BY(mutex_);
   // The result of the last Apply, and whether it left the worker's state known.
-  absl::Status status_ ABSL_GUARDED_BY(mutex_) = absl::UnavailableError("HAProxy does not respond");
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
   bool in_step_ ABSL_GUARDED_BY(mutex_) = false;
   std::map<uint16_t, bool> ports_ ABSL_GUARDED_BY(mutex_) = Frontends().ports;
   // The addresses that are servers, or have been and are not yet known to be drained.

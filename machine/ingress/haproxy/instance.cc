@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
@@ -94,35 +95,40 @@ absl::Status Instance::Supervise(std::function<void()> on_restart) {
     return absl::FailedPreconditionError(absl::StrCat(
         installed.message(), "; install HAProxy 2.6 or later with: uc machine upgrade"));
   }
-  const std::vector<std::string> argv = {
-      ProgramPath(), "-W",
-      "-S",          absl::StrCat(folder_, "/", kMasterSocket, ",mode,600"),
-      "-f",          absl::StrCat(folder_, "/", kConfigFile)};
+  const auto argv = [this] {
+    ExpectLoading();
+    return std::vector<std::string>{
+        ProgramPath(), "-W",
+        "-S",          absl::StrCat(folder_, "/", kMasterSocket, ",mode,600"),
+        "-f",          absl::StrCat(folder_, "/", kConfigFile)};
+  };
   UC_ASSIGN_OR_RETURN(process_,
                       process::ManagedProcess::Start({.name = kProcessName,
                                                       .run_folder = folders_.run,
                                                       .log_folder = folders_.log,
-                                                      .argv = [argv] { return argv; },
+                                                      .argv = argv,
                                                       .on_restart = std::move(on_restart),
-                                                      .probe = [this] { return api_.Ping(); }}));
+                                                      .probe = [this] { return Probe(); }}));
   return absl::OkStatus();
 }
 
-absl::StatusOr<Processes> Instance::AwaitMaster() const {
+absl::Status Instance::AwaitMaster() {
   const absl::Time deadline = absl::Now() + kLoadTimeout;
-  const pid_t master = process_->pid();
-  for (ExponentialBackoff backoff = LoadBackoff(); master != 0 && process_->pid() == master;) {
-    absl::StatusOr<Processes> processes = api_.ListProcesses();
-    if (processes.ok() || !backoff.Wait(deadline)) return processes;
+  for (ExponentialBackoff backoff = LoadBackoff(); !api_.Ping().ok();) {
+    if (process_->quick_exits() > 0 || !backoff.Wait(deadline)) return NotRunning();
   }
-  return NotRunning();
+  loading_until_unix_ = 0;
+  return absl::OkStatus();
 }
 
 absl::Status Instance::Reload() {
-  UC_ASSIGN_OR_RETURN(const Processes before, AwaitMaster());
+  UC_RETURN_IF_ERROR(api_.Ping());
+  UC_ASSIGN_OR_RETURN(const Processes before, api_.ListProcesses());
   const auto master =
       process::ProcessHandle::Find(absl::StrCat(folders_.run, "/", kProcessName, ".pid"));
   if (!master) return NotRunning();
+  ExpectLoading();
+  const absl::Cleanup loaded = [this] { loading_until_unix_ = 0; };
   master->Signal(SIGUSR2);
   const absl::Time deadline = absl::Now() + kLoadTimeout;
   for (ExponentialBackoff backoff = LoadBackoff(); backoff.Wait(deadline);) {
@@ -137,6 +143,14 @@ absl::Status Instance::Reload() {
     if (api_.IsStopping(before.worker).value_or(true)) return absl::OkStatus();
   }
   return absl::DeadlineExceededError("HAProxy has not finished its reload");
+}
+
+void Instance::ExpectLoading() {
+  loading_until_unix_ = absl::ToUnixSeconds(absl::Now() + kLoadTimeout);
+}
+
+absl::Status Instance::Probe() {
+  return absl::ToUnixSeconds(absl::Now()) < loading_until_unix_ ? absl::OkStatus() : api_.Ping();
 }
 
 absl::Status Instance::NotRunning() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -37,7 +39,7 @@ class Instance {
   absl::Status Supervise(std::function<void()> on_restart);
 
   // Waits until the master responds.
-  absl::StatusOr<Processes> AwaitMaster() const;
+  absl::Status AwaitMaster();
 
   // Has a new worker read the files, and waits until only that worker routes requests. Returns
   // InvalidArgument if HAProxy rejects the files, in which case the old worker carries on.
@@ -47,11 +49,16 @@ class Instance {
   absl::Status NotRunning() const;
 
  private:
+  void ExpectLoading();
+  absl::Status Probe();
+
   const process::Folders folders_;
   const std::string folder_;
   const RuntimeApi api_;
   // The files as they were last written.
   std::map<std::string, std::string> files_;
+  // HAProxy does not respond while it loads its files, which it may take until this time to do.
+  std::atomic<int64_t> loading_until_unix_ = 0;
   std::unique_ptr<process::ManagedProcess> process_;
 };
 

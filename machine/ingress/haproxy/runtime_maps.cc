@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
+#include "base/http/http.h"
 #include "machine/ingress/haproxy/syntax.h"
 
 namespace uc::haproxy {
@@ -92,8 +93,8 @@ Maps MakeMaps(const DesiredState& desired, const Layout& layout) {
         !IsPlain(absl::StrCat(site.hostname, route.path, destination.redirect_to))) {
       continue;
     }
-    const bool unguarded =
-        desired.frontends.client_auth.contains(site) && !layout.frontends.client_auth.contains(site);
+    const bool unguarded = desired.frontends.client_auth.contains(site) &&
+                           !layout.frontends.client_auth.contains(site);
     AddRoute(route, unguarded ? Destination() : destination, maps);
     if (site.https) AddRedirectToHttps(route, maps);
     if (shares_port && site.port == kHttpsPort) maps[kServerNamesMap][site.hostname] = "site";

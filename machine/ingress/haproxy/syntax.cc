@@ -37,18 +37,6 @@ bool IsPlain(absl::string_view text) {
       text, [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("-._~/@+=%*:", c); });
 }
 
-std::string UrlEncode(absl::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c)) {
-      encoded += c;
-    } else {
-      absl::StrAppendFormat(&encoded, "%%%02X", static_cast<unsigned char>(c));
-    }
-  }
-  return encoded;
-}
-
 std::string Milliseconds(absl::Duration duration) {
   return absl::StrCat(std::max<int64_t>(absl::ToInt64Milliseconds(duration), 1), "ms");
 }

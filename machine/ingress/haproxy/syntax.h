@@ -37,9 +37,6 @@ std::string QuoteFormat(absl::string_view text);
 // character | separates fields, and so is not plain.
 bool IsPlain(absl::string_view text);
 
-// Encodes every byte but letters and digits as %XX, which the converter url_dec undoes.
-std::string UrlEncode(absl::string_view text);
-
 std::string Milliseconds(absl::Duration duration);
 
 }  // namespace uc::haproxy

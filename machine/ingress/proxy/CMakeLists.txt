@@ -1,3 +1,3 @@
-uc_library(proxy PUBLIC uc::process uc::routes
-           PRIVATE uc::dns uc::http uc::ports uc::resolver uc::snippets nlohmann_json::nlohmann_json
-           TEST_DEPS uc::dns_fakes uc::process_fakes uc::tls)
+uc_library(proxy PUBLIC uc::caddy uc::dns uc::haproxy uc::store
+           PRIVATE uc::certificates uc::handover uc::proto
+           TEST_DEPS uc::process_fakes)

@@ -87,9 +87,6 @@ ConnectionReaper::ConnectionReaper() : worker_([this](const Cancellation&) { ret
 
 void ConnectionReaper::SetRoutes(const routes::RoutingTable& routes) {
   std::set<Ipv4Address> routed;
-  for (const auto& [site, backends] : routes.sites) {
-    for (const routes::Backend& backend : backends) routed.insert(backend.address);
-  }
   for (const auto& [project, names] : routes.names) {
     for (const auto& [name, members] : names) {
       for (const routes::RoutingTable::Member& member : members) routed.insert(member.address);

@@ -10,7 +10,7 @@
 
 namespace uc::proxy {
 
-// Aborts Caddy's connections to dead replicas, so that Caddy tries another replica. Otherwise a
+// Aborts the proxies' connections to dead replicas, so that they try another replica. Otherwise a
 // request on an open connection to a dead machine would wait for as long as TCP retransmits, a
 // quarter of an hour. A connection is aborted only if the replica has lost its route and also
 // acknowledges nothing, so neither a draining replica nor a short outage loses a stream.

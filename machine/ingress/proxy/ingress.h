@@ -1,93 +1,106 @@
-// The HTTP ingress of a machine, and the folders through which it gets certificates.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/clock.h"
-#include "base/ipv4.h"
-#include "machine/host/process/folders.h"
-#include "machine/network/routes/routing_table.h"
+#include "absl/synchronization/mutex.h"
+#include "base/threads.h"
+#include "machine/cluster/store/mirror.h"
+#include "machine/ingress/caddy/snippet_server.h"
+#include "machine/ingress/haproxy/haproxy.h"
+#include "machine/ingress/proxy/connection_reaper.h"
+#include "machine/ingress/proxy/proxy_state.h"
+#include "machine/network/dns/server.h"
+#include "uc/v1/query.pb.h"
+
+namespace uc::certificates {
+class CertificateManager;
+}  // namespace uc::certificates
 
 namespace uc::proxy {
 
-// Returns the TCP ports that the ingress listens on for `routes`, to pass to Mesh::SetPublicPorts.
-std::vector<uint16_t> IngressPorts(const routes::RoutingTable& routes);
-
-// Caddy reads these folders on demand. The certificate folder has a file for each hostname, with
-// the chain and the key. The challenge folder has a file for each ACME token, with the answer.
-std::string CertificateFolder(const process::Folders& folders);
-std::string ChallengeFolder(const process::Folders& folders);
-
-// Sets what Caddy tells a load balancer's health check. Caddy keeps serving requests either way.
-absl::Status MarkDrained(const process::Folders& folders, bool drained);
-
-// Runs Caddy, which serves the cluster's sites on this machine. Caddy finds sites and their
-// replicas by asking the DnsServer, so neither a deploy nor a new hostname reloads it. Caddy keeps
-// running after this object and this process are gone. Thread-safe.
+// The HTTP ingress of a machine: HAProxy, its certificates, and the Caddy behind it for snippets.
+// Both programs keep serving after this object and this process are gone. The mirror and the DNS
+// server must outlive the object. Thread-safe.
 class Ingress {
  public:
   struct Options {
     process::Folders folders;
-    // The address on which the DnsServer listens.
+    std::string machine_id;
+    // The address on which the DNS server listens.
     Ipv4Address dns_address;
+  };
+
+  // What the ingress follows.
+  struct Inputs {
     std::shared_ptr<const routes::RoutingTable> routes;
+    // Why load balancers should send this machine no traffic. The ingress serves either way.
+    std::string unhealthy;
   };
 
-  struct Description {
-    std::string caddy_version;
-    std::string config;
-    std::vector<routes::RoutingTable::Snippet> snippets;
-  };
+  // Returns FailedPrecondition if HAProxy is missing, or if another program has port 80 or 443.
+  static absl::StatusOr<std::unique_ptr<Ingress>> Start(store::Mirror& mirror, dns::Server& dns,
+                                                        const Options& options, Inputs inputs);
 
-  // The sites of a snippet, each with the port at which it reaches the snippet's own service, or
-  // zero.
-  using Sites = std::map<routes::RoutingTable::Site, uint16_t>;
-
-  // Starts Caddy, or adopts a running Caddy, with no reload if its configuration is already right.
-  // The executable is $UC_CADDY or else `caddy`. Returns FailedPrecondition if another program has
-  // port 80 or 443.
-  static absl::StatusOr<std::unique_ptr<Ingress>> Start(Options options);
-
-  // Stops Caddy, and deletes its certificates and keys. No Ingress may exist.
+  // Stops the programs, and deletes their files. No Ingress may exist.
   static absl::Status Remove(const process::Folders& folders);
 
-  virtual ~Ingress() = default;
+  ~Ingress();
 
-  // Call this after DnsServer::SetRoutes. Caddy is reloaded only if a snippet has changed, or if a
-  // port other than 80 and 443 must be opened or closed. An error names a site or a snippet that
-  // cannot be served; the others are still served, and a later call tries again.
-  virtual absl::Status SetRoutes(const routes::RoutingTable& routes) = 0;
+  // Call this after dns::Server::SetRoutes. An error names a site or a snippet that cannot be
+  // served; the others are still served, and a later call tries again.
+  absl::Status Set(Inputs inputs);
 
-  // Returns an error while Caddy is down, or has restarted and does not yet serve all that it
-  // should.
-  virtual absl::Status Health() = 0;
+  // Returns an error while a program is down, or does not serve all that it should.
+  absl::Status Health();
 
-  // Returns whether Caddy listens on the port, as of the last SetRoutes.
-  virtual bool Listens(uint16_t port) = 0;
+  bool Listens(uint16_t port) { return haproxy_->Listens(port); }
 
-  // Returns why the service's snippet from the last SetRoutes is not in force, or OK if it is. A
+  // Returns why the service's snippet is not in force, or OK if it is or the service has none. A
   // rejected snippet is tried again first.
-  virtual absl::Status SnippetStatus(const std::string& project, const std::string& service) = 0;
+  absl::Status SnippetStatus(const std::string& project, const std::string& service);
 
-  // Returns the hostnames for which the snippets in force need certificates, each with whether ACME
-  // may supply the certificate.
-  virtual std::map<std::string, bool> SnippetHostnames() = 0;
+  // Waits until no request or stream is open to an address in `retired`, and none can begin.
+  // Returns DeadlineExceeded if time runs out.
+  absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline);
 
-  // Checks snippets without loading them: see CheckSnippetsRequest in query.proto.
-  virtual absl::StatusOr<std::vector<Sites>> CheckSnippets(
-      const std::vector<routes::RoutingTable::Snippet>& changes) = 0;
+  absl::StatusOr<v1::InspectIngressResponse> Describe(bool with_config);
 
-  // Returns Caddy's version, and the configuration and snippets that are in force.
-  virtual absl::StatusOr<Description> Describe() = 0;
+  std::vector<v1::MeasureUsageResponse::Traffic> Traffic();
 
-  // Waits until Caddy can no longer act on a DNS answer from before the last SetRoutes, and has no
-  // request in flight to any address in `retired`. Returns DeadlineExceeded if time runs out.
-  virtual absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) = 0;
+  caddy::SnippetServer& snippets() { return *snippets_; }
+
+ private:
+  Ingress() = default;
+
+  // Takes up the sites that Caddy serves now, and has every HTTPS site given a certificate.
+  absl::Status FollowSnippets();
+  haproxy::DesiredState DesiredState() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status UpdateHaproxy() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  std::unique_ptr<caddy::SnippetServer> snippets_;
+  ConnectionReaper reaper_;
+
+  // Serialises FollowSnippets, which must call the certificate manager without holding `mutex_`.
+  absl::Mutex follow_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  mutable absl::Mutex mutex_;
+  Inputs inputs_ ABSL_GUARDED_BY(mutex_);
+  SnippetSites snippet_sites_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const routes::Certificates> certificates_ ABSL_GUARDED_BY(mutex_);
+  // Whether any of the three fields above has changed in a way that HAProxy has not been given.
+  bool changed_ ABSL_GUARDED_BY(mutex_) = false;
+  // Whether the certificate manager has yet to be told of such a change.
+  bool hostnames_stale_ ABSL_GUARDED_BY(mutex_) = false;
+  // Set once, by Start, while it holds `mutex_`.
+  std::unique_ptr<haproxy::Haproxy> haproxy_;
+
+  std::unique_ptr<certificates::CertificateManager> certificate_manager_;
+  std::optional<Worker> snippet_watcher_;
+  std::optional<Worker> handover_;
 };
 
 }  // namespace uc::proxy

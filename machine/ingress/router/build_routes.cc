@@ -62,10 +62,28 @@ class RouteBuilder::State {
     } else if (absl::ConsumePrefix(&key, store::keys::kSpecs)) {
       const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
       stale_.emplace(parts.front(), parts.back());
+    } else if (absl::ConsumePrefix(&key, store::keys::kMaintenancePages)) {
+      const ServiceId id = absl::StrSplit(key, '/');
+      stale_.insert(id);
+    } else if (absl::ConsumePrefix(&key, store::keys::kRollouts)) {
+      OnRolloutChanged(view, std::string(key.substr(0, key.find('/'))));
     } else {
       return key == store::keys::kIngressSettings.c_str();
     }
     return true;
+  }
+
+  // Requests are held for the services of an open rollout.
+  void OnRolloutChanged(const store::ClusterView& view, const std::string& project) {
+    const v1::RolloutRecord* open = view.OpenRollout(project);
+    std::vector<std::string>& changing = changing_[project];
+    for (const std::string& service : changing) stale_.emplace(project, service);
+    if (open == nullptr) {
+      changing_.erase(project);
+      return;
+    }
+    changing.assign(open->services().begin(), open->services().end());
+    for (const std::string& service : changing) stale_.emplace(project, service);
   }
 
   void InvalidateAll(const store::ClusterView& view) {
@@ -76,6 +94,9 @@ class RouteBuilder::State {
     replica_owners_.clear();
     one_off_owners_.clear();
     for (const auto& [project, row] : view.projects.rows) OnProjectChanged(view, project);
+    for (const auto& [id, row] : view.rollouts.rows) {
+      if (!row.value.finished()) OnRolloutChanged(view, row.value.project());
+    }
     for (const auto& [id, row] : view.replicas.rows)
       OnRowChanged(view.replicas, id, &Service::replicas, replica_owners_);
     for (const auto& [id, row] : view.one_offs.rows)
@@ -164,7 +185,10 @@ class RouteBuilder::State {
                       const std::string& name, const v1::ReplicaStatus& status) {
     const auto found = statuses.find(name);
     return found != statuses.end() && found->second.state() == status.state() &&
-           found->second.address() == status.address();
+           found->second.address() == status.address() &&
+           found->second.resumes() == status.resumes() &&
+           found->second.suspended() == status.suspended() &&
+           found->second.restarts() == status.restarts();
   }
 
   void Rebuild(const store::ClusterView& view, const ServiceId& id) {
@@ -188,6 +212,8 @@ class RouteBuilder::State {
   Owners replica_owners_;
   Owners one_off_owners_;
   ObservedStatuses observed_;
+  // The services of each project's open rollout.
+  std::map<std::string, std::vector<std::string>> changing_;
   std::set<ServiceId> stale_;
   RouteMerger merger_;
 };

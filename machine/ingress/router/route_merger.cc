@@ -21,7 +21,11 @@ void MergeInto(std::vector<Element>& all, const std::vector<Element>& more) {
 void MergeInto(routes::Networks& all, const routes::Networks& more) {
   all.insert(more.begin(), more.end());
 }
-void MergeInto(bool& any, bool more) { any = any || more; }
+void MergeInto(routes::RoutingTable::Target& best, const routes::RoutingTable::Target& other) {
+  best = std::max(best, other);
+}
+// No two services have a pool with the same key.
+void MergeInto(routes::RoutingTable::Pool& /*pool*/, const routes::RoutingTable::Pool& /*same*/) {}
 
 // Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
 template <typename Key, typename Value>
@@ -74,15 +78,30 @@ void AddRareFields(const std::string& project, const ServiceRoutes& routes,
   table.own_ports.insert(routes.own_ports.begin(), routes.own_ports.end());
 }
 
-// Leaves Caddy's ports to Caddy. A port that has no backends is not forwarded if a local listener
-// wants it, which happens while the port changes owner.
-void ResolvePortConflicts(bool has_caddy, routes::RoutingTable& table) {
-  if (has_caddy) {
-    if (auto http = table.ports.extract(kHttpPort)) {
-      table.sites[{.port = kHttpPort.number}] = std::move(http.mapped());
+// Gives the snippet every path of its sites.
+void RouteToSnippet(const routes::RoutingTable::Snippet& snippet, routes::RoutingTable& table) {
+  if (snippet.sites.empty()) return;
+  const std::string key = routes::RoutingTable::PoolKey(snippet.project, snippet.service, 0);
+  if (!table.pools.contains(key)) table.pools[key] = {snippet.project, snippet.service};
+  for (const routes::RoutingTable::Site& site : snippet.sites) {
+    for (auto route = table.http_routes.LowerBound({site});
+         route != table.http_routes.end() && route->first.site == site;
+         route = table.http_routes.LowerBound({site})) {
+      table.http_routes.erase(routes::RoutingTable::Route(route->first));
     }
-    table.ports.erase(kHttpsPort);
-    for (const auto& [site, backends] : table.sites) table.own_ports.insert({.number = site.port});
+    table.http_routes[{site}] = {.pool = key};
+  }
+}
+
+// Leaves the ingress's ports to the ingress. A port that has no backends is not forwarded if a
+// local listener wants it, which happens while the port changes owner.
+void ResolvePortConflicts(bool has_ingress, routes::RoutingTable& table) {
+  if (has_ingress) {
+    table.ports.erase(kHttpPort);
+    if (auto https = table.ports.extract(kHttpsPort))
+      table.own_tls_proxy = std::move(https.mapped());
+    for (const auto& [route, target] : table.http_routes)
+      table.own_ports.insert({.number = route.site.port});
   }
   std::erase_if(table.ports, [&](const auto& entry) {
     return entry.second.empty() && table.own_ports.contains(entry.first);
@@ -101,9 +120,8 @@ void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
     names_.erase(project);
     merged_.names.erase(project);
   }
-  ReplaceEntries(before.sites, service_routes.sites, sites_, merged_.sites);
-  ReplaceEntries(before.secure_hostnames, service_routes.secure_hostnames, secure_hostnames_,
-                 merged_.secure_hostnames);
+  ReplaceEntries(before.http_routes, service_routes.http_routes, http_routes_, merged_.http_routes);
+  ReplaceEntries(before.pools, service_routes.pools, pools_, merged_.pools);
   ReplaceEntries(before.networks, service_routes.networks, networks_, merged_.networks);
   with_rare_fields_.erase(id);
   if (HasRareFields(service_routes)) with_rare_fields_.insert(id);
@@ -119,6 +137,10 @@ routes::RoutingTable RouteMerger::Table(const store::ClusterView& view,
   routes::RoutingTable table = merged_;
   for (const ServiceId& id : with_rare_fields_) AddRareFields(id.first, by_service_.at(id), table);
   AddSnippets(view, table);
+  const v1::TrustedProxies& trusted = view.ingress_settings.Get("").trusted_proxies();
+  table.trusted_proxies = {{trusted.ranges().begin(), trusted.ranges().end()},
+                           trusted.proxy_protocol(),
+                           trusted.header()};
   ResolvePortConflicts(view.machines.Get(machine_id).ingress(), table);
   return table;
 }
@@ -137,7 +159,8 @@ void RouteMerger::AddSnippets(const store::ClusterView& view, routes::RoutingTab
   std::set<routes::RoutingTable::Site> taken;
   for (auto& [rank, snippet] : candidates) {
     const auto is_taken = [&, routed = rank.first](const routes::RoutingTable::Site& site) {
-      return taken.contains(site) || (!routed && !table.sites[site].empty());
+      const routes::RoutingTable::Target* target = table.http_routes.Find({site});
+      return taken.contains(site) || (!routed && target != nullptr && target->replicas > 0);
     };
     if (std::ranges::any_of(snippet.sites, is_taken)) continue;
     taken.insert(snippet.sites.begin(), snippet.sites.end());
@@ -146,8 +169,9 @@ void RouteMerger::AddSnippets(const store::ClusterView& view, routes::RoutingTab
   if (const v1::IngressSettings& global = view.ingress_settings.Get("");
       !global.caddyfile().empty()) {
     table.snippets.push_back(SnippetOf({}, global.caddyfile(), global.sites()));
-    for (const routes::RoutingTable::Site& site : table.snippets.back().sites) table.sites[site];
   }
+  for (const routes::RoutingTable::Snippet& snippet : table.snippets)
+    RouteToSnippet(snippet, table);
   std::ranges::sort(table.snippets, {}, [](const routes::RoutingTable::Snippet& snippet) {
     return std::tie(snippet.project, snippet.service);
   });

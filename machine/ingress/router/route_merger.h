@@ -34,8 +34,8 @@ class RouteMerger {
   // The common fields, which are kept merged.
   routes::RoutingTable merged_;
   std::map<std::string, Sources<std::string, std::vector<routes::RoutingTable::Member>>> names_;
-  Sources<routes::RoutingTable::Site, std::vector<routes::Backend>> sites_;
-  Sources<std::string, bool> secure_hostnames_;
+  Sources<routes::RoutingTable::Route, routes::RoutingTable::Target> http_routes_;
+  Sources<std::string, routes::RoutingTable::Pool> pools_;
   Sources<Ipv4Address, routes::Networks> networks_;
 };
 

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/ingress/certificates/certificate_manager.h"
 
 namespace uc::router {
 namespace {
@@ -49,7 +48,8 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
       mirror,
       std::vector<std::string>{store::keys::kReplicas, store::keys::kOneOffs,
                                store::keys::kStatuses, store::keys::kProjects,
-                               store::keys::kMachines, store::keys::kIngressSettings},
+                               store::keys::kMachines, store::keys::kIngressSettings,
+                               store::keys::kRollouts, store::keys::kMaintenancePages},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror,
                               std::vector<std::string>{store::keys::kLive, store::keys::kMachines},
@@ -59,33 +59,31 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
 
 void Router::Refresh() {
   const absl::MutexLock lock(&mutex_);
-  if (ingress_ != nullptr) {
-    const bool drained = mirror_.Read([&](const store::ClusterView& view) {
-      return view.machines.Get(options_.machine_id).cordon().stage() == v1::Cordon::STAGE_DRAINED;
-    });
-    LogIfError("the ingress's health", proxy::MarkDrained(options_.folders, drained));
-  }
   std::shared_ptr<const routes::RoutingTable> routes = Build();
-  if (routes == nullptr || *routes == *routes_) return;
-  routes_ = std::move(routes);
-  dns_->SetRoutes(routes_);
-  if (ingress_ != nullptr) UpdateIngress();
-  packets_status_ = packets_.SetRoutes(*routes_);
+  const bool changed = routes != nullptr && *routes != *routes_;
+  if (changed) {
+    routes_ = std::move(routes);
+    dns_->SetRoutes(routes_);
+  }
+  if (ingress_ != nullptr && (changed || IngressInputs().unhealthy != unhealthy_)) UpdateIngress();
+  if (changed) packets_status_ = packets_.SetRoutes(*routes_);
+}
+
+proxy::Ingress::Inputs Router::IngressInputs() const {
+  const routes::RoutingTable& routes = *routes_;
+  return {routes_, mirror_.Read([&](const store::ClusterView& view) -> std::string {
+            const v1::Cordon& cordon = view.machines.Get(options_.machine_id).cordon();
+            if (cordon.stage() == v1::Cordon::STAGE_DRAINED) return "drained";
+            // If this machine still has the store, the others can serve no more than it can.
+            return !view.connected && proxy::MostPoolsAreUnreachable(routes) ? "cut off" : "";
+          })};
 }
 
 void Router::UpdateIngress() {
-  ingress_status_ = ingress_->SetRoutes(*routes_);
+  proxy::Ingress::Inputs inputs = IngressInputs();
+  unhealthy_ = inputs.unhealthy;
+  ingress_status_ = ingress_->Set(std::move(inputs));
   ingress_status_.Update(options_.open_ports(proxy::IngressPorts(*routes_)));
-  certificates::SecureHostnames hostnames = ingress_->SnippetHostnames();
-  for (const auto& [hostname, wanted] : routes_->secure_hostnames) hostnames[hostname] = wanted;
-  if (certificates_ == nullptr) {
-    certificates_ = std::make_shared<certificates::CertificateManager>(
-        mirror_, options_.machine_id,
-        certificates::CertificateCache(proxy::CertificateFolder(options_.folders),
-                                       proxy::ChallengeFolder(options_.folders)),
-        hostnames);
-  }
-  certificates_->SetHostnames(std::move(hostnames));
 }
 
 absl::Status Router::IngressStatus() const {
@@ -119,15 +117,15 @@ absl::Status Router::RetryPacketRules() {
 
 absl::Status Router::ReconcileIngress() {
   if (!options_.ingress) return absl::OkStatus();
-  std::shared_ptr<const routes::RoutingTable> routes;
+  proxy::Ingress::Inputs inputs;
   {
     const absl::MutexLock lock(&mutex_);
     if (ingress_ != nullptr && !ingress_status_.ok()) UpdateIngress();
     if (ingress_ != nullptr) return ingress_status_;
-    routes = routes_;
+    inputs = IngressInputs();
   }
   auto started = proxy::Ingress::Start(
-      {.folders = options_.folders, .dns_address = options_.address, .routes = routes});
+      mirror_, *dns_, {options_.folders, options_.machine_id, options_.address}, std::move(inputs));
   const absl::MutexLock lock(&mutex_);
   if (!started.ok()) return ingress_status_ = started.status();
   ingress_ = *std::move(started);

@@ -17,13 +17,9 @@
 #include "machine/ingress/router/packet_router.h"
 #include "machine/network/dns/server.h"
 
-namespace uc::certificates {
-class CertificateManager;
-}  // namespace uc::certificates
-
 namespace uc::router {
 
-// Keeps this machine's DNS server, ingress, certificates and packet rules in step with the mirror.
+// Keeps this machine's DNS server, ingress and packet rules in step with the mirror.
 // If the store cannot say whether a machine is alive, because its lease has ended or there is no
 // quorum, the router queries that machine directly. The mirror and the peers must outlive the
 // router. Thread-safe.
@@ -72,11 +68,14 @@ class Router {
 
   absl::Status IngressStatus() const;
 
-  // These methods answer the queries of query.proto. They return FailedPrecondition if no Caddy
-  // runs on this machine.
+  // These methods answer the queries of query.proto. They return FailedPrecondition if this machine
+  // has no ingress.
   absl::StatusOr<v1::CheckSnippetsResponse> CheckSnippets(const v1::CheckSnippetsRequest& request);
   absl::StatusOr<v1::InspectIngressResponse> InspectIngress(
       const v1::InspectIngressRequest& request);
+
+  // Returns the requests that this machine's ingress has answered, for each service.
+  std::vector<v1::MeasureUsageResponse::Traffic> Traffic() const;
 
  private:
   Router(store::Mirror& mirror, peers::Peers& peers, Options options);
@@ -86,6 +85,7 @@ class Router {
   // Returns null if nothing that the routes depend on has changed since the last call.
   std::shared_ptr<const routes::RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const;
+  proxy::Ingress::Inputs IngressInputs() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status ReconcileIngress();
   absl::Status RetryPacketRules();
@@ -103,9 +103,10 @@ class Router {
   RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
   uint64_t mirror_change_index_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
-  // The ingress and the certificate manager are set once, when Caddy has started.
+  // The ingress is set once, when HAProxy has started.
   std::shared_ptr<proxy::Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<certificates::CertificateManager> certificates_ ABSL_GUARDED_BY(mutex_);
+  // What the ingress last had to tell load balancers. See Ingress::Inputs.
+  std::string unhealthy_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
   // Only the prober thread uses this field.

@@ -1,14 +1,12 @@
 // The methods of Router that answer queries about the ingress.
 #include "base/status.h"
-#include "machine/ingress/certificates/certificate_manager.h"
 #include "machine/ingress/router/router.h"
-#include "proto/text.h"
 #include "resolver/validate.h"
 
 namespace uc::router {
 
 absl::StatusOr<std::shared_ptr<proxy::Ingress>> Router::CurrentIngress() {
-  if (!options_.ingress) return absl::FailedPreconditionError("it runs with --no-caddy");
+  if (!options_.ingress) return absl::FailedPreconditionError("it runs with --no-ingress");
   Refresh();
   const absl::MutexLock lock(&mutex_);
   if (ingress_ == nullptr) return absl::FailedPreconditionError(ingress_status_.message());
@@ -27,10 +25,10 @@ absl::StatusOr<v1::CheckSnippetsResponse> Router::CheckSnippets(
     changes.push_back({snippet.project(), snippet.service(), snippet.caddyfile()});
   }
   UC_ASSIGN_OR_RETURN(const std::shared_ptr<proxy::Ingress> ingress, CurrentIngress());
-  UC_ASSIGN_OR_RETURN(const std::vector<proxy::Ingress::Sites> checked,
-                      ingress->CheckSnippets(changes));
+  UC_ASSIGN_OR_RETURN(const std::vector<caddy::SnippetServer::SitePorts> checked,
+                      ingress->snippets().CheckSnippets(changes));
   v1::CheckSnippetsResponse response;
-  for (const proxy::Ingress::Sites& sites : checked) {
+  for (const caddy::SnippetServer::SitePorts& sites : checked) {
     v1::CheckSnippetsResponse::Entry& entry = *response.add_entries();
     for (const auto& [site, container_port] : sites) {
       v1::PortSpec& port = *entry.add_sites();
@@ -47,21 +45,16 @@ absl::StatusOr<v1::CheckSnippetsResponse> Router::CheckSnippets(
 absl::StatusOr<v1::InspectIngressResponse> Router::InspectIngress(
     const v1::InspectIngressRequest& request) {
   UC_ASSIGN_OR_RETURN(const std::shared_ptr<proxy::Ingress> ingress, CurrentIngress());
-  UC_ASSIGN_OR_RETURN(const proxy::Ingress::Description description, ingress->Describe());
-  v1::InspectIngressResponse response;
-  response.set_caddy_version(ValidUtf8(description.caddy_version));
-  if (request.with_config()) {
-    response.set_config(description.config);
-    for (const routes::RoutingTable::Snippet& snippet : description.snippets) {
-      v1::Snippet& entry = *response.add_snippets();
-      entry.set_project(snippet.project);
-      entry.set_service(snippet.service);
-      entry.set_caddyfile(snippet.text);
-    }
+  return ingress->Describe(request.with_config());
+}
+
+std::vector<v1::MeasureUsageResponse::Traffic> Router::Traffic() const {
+  std::shared_ptr<proxy::Ingress> ingress;
+  {
+    const absl::MutexLock lock(&mutex_);
+    ingress = ingress_;
   }
-  const absl::MutexLock lock(&mutex_);
-  certificates_->Describe(response);
-  return response;
+  return ingress == nullptr ? std::vector<v1::MeasureUsageResponse::Traffic>() : ingress->Traffic();
 }
 
 }  // namespace uc::router

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "machine/host/ports/ports.h"
+#include "machine/ingress/router/http_routes.h"
 #include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
@@ -67,6 +68,22 @@ v1::Replica::Phase ServingPhase(const std::vector<ReplicaState>& replicas) {
   return any_routed ? v1::Replica::PHASE_DRAINING : v1::Replica::PHASE_ROUTED;
 }
 
+std::vector<ServerReplica> ServersAmong(const std::vector<ReplicaState>& replicas,
+                                        v1::Replica::Phase serving, const store::ClusterView& view,
+                                        const ObservedStatuses& observed) {
+  std::vector<ServerReplica> servers;
+  for (const ReplicaState& replica : replicas) {
+    const v1::Replica& record = *replica.record;
+    if (record.role() != v1::Replica::ROLE_SERVER) continue;
+    servers.push_back(
+        {.record = &record,
+         .status = &StatusOf(record, view, observed),
+         .unreachable = observed.dead.contains(record.machine_id()),
+         .serving = replica.ready && record.phase() == serving ? replica.address : std::nullopt});
+  }
+  return servers;
+}
+
 template <typename Holder>
 std::set<std::string> NamesOf(const std::string& name, const Holder& holder) {
   std::set<std::string> names = {absl::AsciiStrToLower(name)};
@@ -74,7 +91,7 @@ std::set<std::string> NamesOf(const std::string& name, const Holder& holder) {
   return names;
 }
 
-// Adds the names, sites and ports of a spec or a replica, and `member` to each if there is one.
+// Adds the names and forwarded ports of a spec or a replica, and `member` to each if there is one.
 template <typename Holder>
 void AddRoutes(const std::string& name, const Holder& holder, const std::optional<Member>& member,
                ServiceRoutes& routes) {
@@ -83,14 +100,8 @@ void AddRoutes(const std::string& name, const Holder& holder, const std::optiona
     if (member) members.push_back(*member);
   }
   for (const v1::PortSpec& port : holder.ports()) {
-    if (port.mode() == v1::PortSpec::MODE_HOST) continue;
-    std::vector<routes::Backend>& backends =
-        IsHttp(port) ? routes.sites[SiteOf(port)] : routes.ports[PortOf(port)];
-    // A snippet may restrict access to its site, so the site gets no backends that bypass the
-    // snippet.
-    if (port.mode() == v1::PortSpec::MODE_SNIPPET) continue;
-    if (port.protocol() == v1::PortSpec::PROTOCOL_HTTPS)
-      routes.secure_hostnames[port.hostname()] = true;
+    if (!IsForwarded(port)) continue;
+    std::vector<routes::Backend>& backends = routes.ports[PortOf(port)];
     if (member) {
       backends.push_back({member->address, static_cast<uint16_t>(port.container_port())});
     }
@@ -166,6 +177,7 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   AddSnippetBackends(seen, routes);
   AddSnippet(id, revision, seen, view, routes);
   const v1::Replica::Phase serving = ServingPhase(seen);
+  AddHttpRoutes(id, ServersAmong(seen, serving, view, observed), view, routes);
   for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
     if (record.machine_id() == machine_id) AddLocal(view, replica, routes);

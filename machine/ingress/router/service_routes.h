@@ -29,8 +29,8 @@ using ServiceId = std::pair<std::string, std::string>;
 // One service's part of the routing table. RoutingTable describes the fields.
 struct ServiceRoutes {
   std::map<std::string, std::vector<routes::RoutingTable::Member>> names;
-  std::map<routes::RoutingTable::Site, std::vector<routes::Backend>> sites;
-  std::map<std::string, bool> secure_hostnames;
+  std::map<routes::RoutingTable::Route, routes::RoutingTable::Target> http_routes;
+  std::map<std::string, routes::RoutingTable::Pool> pools;
   std::map<Ipv4Address, routes::Networks> networks;
 
   // The remaining fields are rare: few services have any of them.

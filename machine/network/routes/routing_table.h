@@ -92,6 +92,8 @@ struct RoutingTable {
     // Above zero while the service has no ready replica because uc is replacing, restarting or
     // moving it. Requests then wait for up to this long.
     absl::Duration hold;
+    // True if the service has routed replicas, and this machine can reach none of them.
+    bool unreachable = false;
     HttpPolicy policy;
   };
 
@@ -114,6 +116,11 @@ struct RoutingTable {
   };
 
   bool operator==(const RoutingTable&) const = default;
+
+  static std::string PoolKey(const std::string& project, const std::string& service,
+                             uint16_t port) {
+    return project + "." + service + ":" + std::to_string(port);
+  }
 
   // Returns the members of a project's name, or null if there is no such name.
   const std::vector<Member>* Find(const std::string& project, const std::string& name) const {
@@ -141,14 +148,10 @@ struct RoutingTable {
   // cluster.
   std::set<Ipv4Address> internal;
 
-  // The backends of every claimed site. The list is empty if the site has no ready replica, or if a
-  // snippet serves the site.
-  SharedMap<Site, std::vector<Backend>> sites;
-
   // The routes of every claimed site, with or without a ready replica.
   SharedMap<Route, Target> http_routes;
 
-  // The pools that routes may lead to, by a key of the form PROJECT.SERVICE:PORT.
+  // The pools that routes may lead to, by their PoolKey.
   SharedMap<std::string, Pool> pools;
 
   // The replicas of the service that publishes TCP port 443, if one does. The ingress passes them
@@ -161,12 +164,9 @@ struct RoutingTable {
   // empty if the port has no ready replica.
   std::map<Port, std::vector<Backend>> ports;
 
-  // The ports on which Caddy or a replica's host port listens on this machine. A deploy may move a
-  // port between this set and `ports`.
+  // The ports on which the ingress or a replica's host port listens on this machine. A deploy may
+  // move a port between this set and `ports`.
   std::set<Port> own_ports;
-
-  // The hostnames of the HTTPS sites that no snippet serves. Every value is true.
-  SharedMap<std::string, bool> secure_hostnames;
 
   // The snippets in force, with the global snippet first.
   std::vector<Snippet> snippets;
