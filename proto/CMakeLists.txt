@@ -68,6 +68,7 @@ uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task
 uc_proto_library(event_messages FILES uc/v1/event_journal DEPS uc::api_messages)
 uc_proto_library(event_services SERVICES FILES uc/v1/event_journal
                  DEPS uc::event_messages third_party::grpc)
+uc_proto_library(dns_messages FILES uc/v1/dns_table DEPS third_party::protobuf)
 uc_proto_library(health_messages FILES grpc/health/v1/health DEPS third_party::protobuf)
 uc_proto_library(health_services SERVICES FILES grpc/health/v1/health
                  DEPS uc::health_messages third_party::grpc)

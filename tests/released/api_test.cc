@@ -25,7 +25,7 @@ using Facts = std::set<std::string>;
 // Only daemons use these files, and they store and send no message's or field's name.
 bool IsInternal(absl::string_view fact) {
   return std::ranges::any_of(
-      std::array{"event_journal", "local", "peer", "records", "volume_task"},
+      std::array{"dns_table", "event_journal", "local", "peer", "records", "volume_task"},
       [&](const char* file) { return absl::StartsWith(fact, absl::StrCat("uc/v1/", file, ".")); });
 }
 

@@ -24,7 +24,7 @@
 #include "machine/host/init/service.h"
 #include "machine/host/process/daemon_process.h"
 #include "machine/host/process/log_file.h"
-#include "machine/network/dns/socket_holder.h"
+#include "machine/network/dns/dns_process.h"
 #include "machine/server/api/servers.h"
 
 namespace uc {
@@ -43,7 +43,8 @@ The daemon of a uc machine. `uc machine init` and `uc machine add` install it.
 
 Environment of `serve`:
   UC_DOCKER_SOCKET          default /var/run/docker.sock
-  UC_CADDY                  the Caddy program, default caddy
+  UC_HAPROXY                the HAProxy program, default haproxy
+  UC_CADDY                  the Caddy program, for snippets; default caddy
   UC_CERTIFICATE_LIFETIME   such as 2160h, the default
 )";
 
@@ -127,8 +128,8 @@ int Run(const std::vector<std::string>& arguments) {
     status = init::Supervise();
   } else if (alone && command == "dial-stdio") {
     status = init::DialStdio();
-  } else if (arguments.size() == 2 && command == dns::kHoldSocketsCommand) {
-    status = dns::HoldSockets(arguments[1]);
+  } else if (command == dns::kProcessCommand) {
+    status = dns::RunProcess({arguments.begin() + 1, arguments.end()});
   } else if (alone && (command == "version" || command == "--version")) {
     std::puts(absl::StrCat(Version(), " ", BuildId()).c_str());
   } else {

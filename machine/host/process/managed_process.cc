@@ -31,6 +31,12 @@ std::string PidFile(const std::string& name, const std::string& run_folder) {
   return absl::StrCat(run_folder, "/", name, ".pid");
 }
 
+absl::Status ForgetProcess(const std::string& name, const std::string& run_folder) {
+  absl::Status removed = RemoveAll(PidFile(name, run_folder));
+  ForgetExit(name, run_folder);
+  return removed;
+}
+
 absl::Duration BackOff(int quick_exits) {
   if (quick_exits <= 1) return absl::ZeroDuration();
   return std::min(absl::Milliseconds(100) * (1 << std::min(quick_exits - 2, 10)), absl::Seconds(5));
@@ -111,7 +117,7 @@ class WatchedProcess final : public ManagedProcess {
         LogWarning(options_.name, " ", exit_reason);
         RecordExit(options_.name, options_.run_folder, exit_reason);
         process_.reset();
-      } else if (!stopping.cancelled()) {
+      } else if (!stopping.cancelled() && failed_probes < kFailedProbesToKill) {
         if (absl::Now() - started_ >= kQuickExit) quick_exits_ = 0;
         const absl::Status responds = options_.probe ? options_.probe() : absl::OkStatus();
         failed_probes = responds.ok() ? 0 : failed_probes + 1;
@@ -149,9 +155,14 @@ absl::Status ManagedProcess::Terminate(const std::string& name, const std::strin
   if (const std::optional<ProcessHandle> process = ProcessHandle::Find(pid_file)) {
     UC_RETURN_IF_ERROR(Annotate(process->Terminate(kTerminationGrace), name));
   }
-  absl::Status removed = RemoveAll(pid_file);
-  ForgetExit(name, run_folder);
-  return removed;
+  return ForgetProcess(name, run_folder);
+}
+
+absl::Status ManagedProcess::Dismiss(const std::string& name, const std::string& run_folder) {
+  if (const std::optional<ProcessHandle> process = ProcessHandle::Find(PidFile(name, run_folder))) {
+    process->Signal(SIGTERM);
+  }
+  return ForgetProcess(name, run_folder);
 }
 
 bool ManagedProcess::IsRunning(const std::string& name, const std::string& run_folder) {

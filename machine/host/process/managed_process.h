@@ -46,6 +46,10 @@ class ManagedProcess {
   // be watching the process.
   static absl::Status Terminate(const std::string& name, const std::string& run_folder);
 
+  // Sends SIGTERM and forgets the process, so that a successor can start while it finishes its
+  // work. This is only for a helper that is sure to exit.
+  static absl::Status Dismiss(const std::string& name, const std::string& run_folder);
+
   // Returns whether Start would adopt a process.
   static bool IsRunning(const std::string& name, const std::string& run_folder);
 

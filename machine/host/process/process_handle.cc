@@ -111,6 +111,8 @@ std::string ProcessHandle::Reap() const {
 
 absl::Status ProcessHandle::Terminate(absl::Duration grace) const {
   Signal(SIGTERM);
+  // A stopped process handles no signal until it continues.
+  Signal(SIGCONT);
   if (!AwaitExit(grace)) Signal(SIGKILL);
   if (!AwaitExit(absl::Seconds(10))) {
     return absl::DeadlineExceededError(absl::StrCat("process ", pid_, " outlasts SIGKILL"));

@@ -1,230 +1,184 @@
 #include "machine/network/dns/server.h"
 
-#include <sys/eventfd.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "base/accept_loop.h"
+#include "base/build_id.h"
+#include "base/crypto.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "base/threads.h"
-#include "machine/host/ports/ports.h"
-#include "machine/host/process/await_ready.h"
+#include "machine/host/process/managed_process.h"
 #include "machine/host/process/sockets.h"
-#include "machine/network/dns/forwarder.h"
-#include "machine/network/dns/ingress_zone.h"
-#include "machine/network/dns/message_channel.h"
-#include "machine/network/dns/query_limits.h"
-#include "machine/network/dns/service_zone.h"
-#include "machine/network/dns/socket_holder.h"
+#include "machine/network/dns/dns_process.h"
+#include "machine/network/dns/socket_exchange.h"
+#include "machine/network/dns/table_file.h"
 
 namespace uc::dns {
 namespace {
 
-constexpr int kMaxForwards = 256;
-constexpr int kMaxForwardsPerClient = 128;
-constexpr int kMaxConnections = 128;
-constexpr int kMaxConnectionsPerClient = 32;
-constexpr absl::Duration kIdleTimeout = absl::Seconds(10);
-// The receive buffer is large, to hold the queries that arrive while the daemon restarts.
-constexpr int kReceiveBufferBytes = 2 << 20;
-constexpr size_t kMaxUdpQueryBytes = 4096;
+using process::ManagedProcess;
 
-struct Port {
-  uint16_t number;
-  int type;
-};
+constexpr char kProcessName[] = "dns";
+// Release 0.1 kept the sockets in a process of this name, which spoke the same exchange.
+constexpr char kReleasedHolderName[] = "ucd-sockets";
+constexpr absl::Duration kStartTimeout = absl::Seconds(10);
+constexpr absl::Duration kAdoptionTimeout = absl::Seconds(5);
+constexpr absl::Duration kProbeTimeout = absl::Seconds(2);
 
-// The ingress has a socket and a thread of its own, so that no flood from a container delays it.
-enum SocketIndex : uint8_t { kServiceUdp, kServiceTcp, kIngressUdp };
-constexpr std::array<Port, 3> kPorts = {{{ports::kDnsPort, SOCK_DGRAM},
-                                         {ports::kDnsPort, SOCK_STREAM},
-                                         {ports::kIngressDnsPort, SOCK_DGRAM}}};
+// Only root may enter this folder.
+std::string RunFolder(const process::Folders& folders) { return folders.run + "/dns"; }
+std::string ControlPath(const process::Folders& folders) {
+  return RunFolder(folders) + "/holder.sock";
+}
+std::string TablePath(const process::Folders& folders) { return RunFolder(folders) + "/table"; }
 
-absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address) {
-  std::vector<Fd> sockets;
-  for (const Port& port : kPorts) {
-    UC_ASSIGN_OR_RETURN(
-        Fd socket, Annotate(process::Listen(process::SocketAddress(address, port.number),
-                                            port.type | SOCK_NONBLOCK),
-                            absl::StrCat("serving DNS on ", address.ToString(), ":", port.number)));
-    setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUFFORCE, &kReceiveBufferBytes, sizeof(int));
-    sockets.push_back(std::move(socket));
+// Connects to the process, retrying until `timeout` in case it has only just been started.
+absl::StatusOr<Fd> ConnectToProcess(const process::Folders& folders, absl::Duration timeout) {
+  UC_ASSIGN_OR_RETURN(const auto address, process::SocketAddress::Unix(ControlPath(folders)));
+  const absl::Time deadline = absl::Now() + timeout;
+  while (true) {
+    absl::StatusOr<Fd> connection = process::Connect(address, SOCK_SEQPACKET);
+    if (connection.ok() || absl::Now() >= deadline) {
+      return Annotate(std::move(connection), ControlPath(folders));
+    }
+    absl::SleepFor(absl::Milliseconds(5));
   }
-  return sockets;
 }
 
-// A query that arrived over UDP, with what is needed to reply to it.
-struct Datagram {
-  void Reply(const Answer& answer) const { Reply(EncodeReply(query, answer, Transport::kUdp)); }
-  void Reply(const std::string& reply) const {
-    sendto(socket->get(), reply.data(), reply.size(), 0, sender.get(), sender.size());
-  }
+absl::StatusOr<SocketBundle> FetchSockets(const process::Folders& folders) {
+  UC_ASSIGN_OR_RETURN(const Fd connection, ConnectToProcess(folders, absl::ZeroDuration()));
+  return ReceiveBundle(connection, kAdoptionTimeout);
+}
 
-  const Fd* socket = nullptr;
-  process::SocketAddress sender;
-  std::string wire;
-  Query query;
-};
+absl::Status EndProcesses(const process::Folders& folders) {
+  UC_RETURN_IF_ERROR(ManagedProcess::Terminate(kReleasedHolderName, folders.run));
+  return ManagedProcess::Terminate(kProcessName, folders.run);
+}
 
-// Implements Server with one listening thread for each socket. Each forwarded query and each TCP
-// connection gets a thread of its own, within limits for each client.
-class ThreadedServer final : public Server {
+class SupervisedServer final : public Server {
  public:
-  ThreadedServer(Options options, std::unique_ptr<HeldSockets> held, Fd stop_event)
-      : machine_id_(std::move(options.machine_id)),
-        held_(std::move(held)),
-        stop_event_(std::move(stop_event)),
-        forwarder_(options.resolv_conf, options.address, stop_event_),
-        rate_(options.queries_per_second) {
-    SetRoutes(options.routes ? options.routes : std::make_shared<routes::RoutingTable>());
-    listeners_.Run([this](const Cancellation&) { ServeIngress(); });
-    listeners_.Run([this](const Cancellation&) { ServeUdp(); });
-    listeners_.Run([this](const Cancellation& stopping) { AcceptConnections(stopping); });
-  }
+  explicit SupervisedServer(const Options& options)
+      : folders_(options.folders),
+        address_(options.address),
+        command_line_(ProcessCommandLine(ControlPath(folders_),
+                                         {.table_path = TablePath(folders_),
+                                          .address = address_,
+                                          .machine_id = options.machine_id,
+                                          .resolv_conf = options.resolv_conf,
+                                          .queries_per_second = options.queries_per_second})),
+        sockets_label_(absl::StrCat("dns ", Responder::kSocketsVersion, " ", address_.ToString())),
+        label_(absl::StrCat(sockets_label_, " ",
+                            Sha256Hex(BuildId() + absl::StrJoin(command_line_, " ")))),
+        routes_(options.routes ? options.routes : std::make_shared<routes::RoutingTable>()),
+        table_(TablePath(folders_)) {}
 
-  ~ThreadedServer() override { eventfd_write(stop_event_.get(), 1); }
+  absl::Status Open() {
+    UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
+    UC_RETURN_IF_ERROR(AcquireSockets());
+    UC_RETURN_IF_ERROR(WriteTable());
+    const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
+      UC_RETURN_IF_ERROR(RemoveAll(ControlPath(folders_)));
+      return command_line_;
+    };
+    UC_ASSIGN_OR_RETURN(
+        process_,
+        ManagedProcess::Start({
+            .name = kProcessName,
+            .run_folder = folders_.run,
+            .log_folder = folders_.log,
+            .argv = argv,
+            .on_restart = [this] { LogIfError("starting DNS", OfferSockets(kStartTimeout)); },
+            .probe = [this] { return Probe(); },
+        }));
+    return Annotate(OfferSockets(kStartTimeout), "starting DNS");
+  }
 
   void SetRoutes(std::shared_ptr<const routes::RoutingTable> routes) override {
     {
-      const absl::MutexLock lock(&ingress_mutex_);
-      routes_ = routes;
-      ingress_.reset();
+      const absl::MutexLock lock(&mutex_);
+      routes_ = std::move(routes);
     }
-    const absl::MutexLock lock(&services_mutex_);
-    services_ = std::make_unique<ServiceZone>(std::move(routes), machine_id_);
+    LogIfError("writing the DNS table", WriteTable());
+  }
+
+  void PauseIngressLookups(absl::Duration duration) override {
+    {
+      const absl::MutexLock lock(&mutex_);
+      paused_until_ = absl::Now() + duration;
+    }
+    LogIfError("writing the DNS table", WriteTable());
   }
 
  private:
-  // Waits for the next query that needs a reply. Returns nothing when the server stops.
-  std::optional<Datagram> NextDatagram(SocketIndex index) const {
-    const Fd& socket = held_->sockets()[index];
-    std::array<char, kMaxUdpQueryBytes> buffer;
-    while (process::AwaitReady(socket.get(), POLLIN, stop_event_)) {
-      process::SocketAddress sender;
-      const ssize_t size = recvfrom(socket.get(), buffer.data(), buffer.size(), 0,
-                                    sender.mutable_get(), sender.mutable_size());
-      std::string wire(buffer.data(), std::max<ssize_t>(size, 0));
-      if (std::optional<Query> query = ParseQuery(wire)) {
-        return Datagram{&socket, sender, std::move(wire), *std::move(query)};
-      }
+  // Takes over the sockets of the running process if they suit, and otherwise opens new ones.
+  // Leaves that process running only if it is of this build and has these options.
+  absl::Status AcquireSockets() {
+    absl::StatusOr<SocketBundle> held = FetchSockets(folders_);
+    if (!held.ok() || !absl::StartsWith(held->label + " ", sockets_label_ + " ")) {
+      held = SocketBundle();
+      UC_RETURN_IF_ERROR(EndProcesses(folders_));
+      UC_ASSIGN_OR_RETURN(sockets_, Responder::OpenSockets(address_));
+      return absl::OkStatus();
     }
-    return std::nullopt;
+    sockets_ = std::move(held->sockets);
+    if (held->label == label_) return absl::OkStatus();
+    // The old process may take seconds to finish its forwarded queries, and no other should wait.
+    UC_RETURN_IF_ERROR(ManagedProcess::Dismiss(kProcessName, folders_.run));
+    return ManagedProcess::Terminate(kReleasedHolderName, folders_.run);
   }
 
-  void ServeIngress() {
-    while (const std::optional<Datagram> datagram = NextDatagram(kIngressUdp)) {
-      datagram->Reply(AnswerIngress(datagram->query));
-    }
+  // Gives the process the sockets if it has none. Fails if the process does not respond.
+  absl::Status OfferSockets(absl::Duration timeout) const {
+    const absl::Time deadline = absl::Now() + timeout;
+    UC_ASSIGN_OR_RETURN(const Fd connection, ConnectToProcess(folders_, timeout));
+    UC_ASSIGN_OR_RETURN(
+        const SocketBundle held,
+        ReceiveBundle(connection, std::max(deadline - absl::Now(), absl::Seconds(1))));
+    return held.sockets.empty() ? SendBundle(connection, label_, sockets_) : absl::OkStatus();
   }
 
-  Answer AnswerIngress(const Query& query) {
-    if (query.error_code != ResponseCode::kOk) return {.code = query.error_code};
-    const absl::MutexLock lock(&ingress_mutex_);
-    if (!ingress_) ingress_.emplace(*routes_);
-    return ingress_->Resolve(query.question);
+  absl::Status Probe() {
+    // This repeats a write that has failed.
+    LogIfError("writing the DNS table", WriteTable());
+    return OfferSockets(kProbeTimeout);
   }
 
-  void ServeUdp() {
-    while (const std::optional<Datagram> datagram = NextDatagram(kServiceUdp)) {
-      const Ipv4Address client = datagram->sender.ipv4();
-      if (const std::optional<Answer> answer = AnswerLocally(datagram->query, client)) {
-        datagram->Reply(*answer);
-      } else if (const ConcurrencyLimit::Permit permit = forwards_.TryAcquire(client)) {
-        tasks_.Run([this, permit, request = *datagram](const Cancellation&) {
-          request.Reply(Forward(request.query, request.wire, Transport::kUdp));
-        });
-      } else {
-        datagram->Reply(RefuseOverLimit(client, "forwarded queries"));
-      }
-    }
+  absl::Status WriteTable() {
+    const absl::MutexLock lock(&mutex_);
+    return table_.Write({routes_, DescribeReleasedCaddy(folders_, *routes_, paused_until_)});
   }
 
-  void AcceptConnections(const Cancellation& stopping) {
-    const auto handle = [this](const std::shared_ptr<Fd>& connection) {
-      const Ipv4Address client = process::SocketAddress::PeerOf(*connection).ipv4();
-      const ConcurrencyLimit::Permit permit = connections_.TryAcquire(client);
-      if (!permit) return;
-      tasks_.Run([this, permit, connection, client](const Cancellation&) {
-        ServeConnection(MessageChannel(std::move(*connection), Transport::kTcp, stop_event_),
-                        client);
-      });
-    };
-    LogIfError("DNS", AcceptLoop(held_->sockets()[kServiceTcp], SOCK_NONBLOCK, stopping, handle));
-  }
-
-  void ServeConnection(MessageChannel channel, Ipv4Address client) {
-    while (const std::optional<std::string> wire = channel.Receive(absl::Now() + kIdleTimeout)) {
-      const std::optional<Query> query = ParseQuery(*wire);
-      if (!query) return;
-      const std::optional<Answer> answer = AnswerLocally(*query, client);
-      const std::string reply = answer ? EncodeReply(*query, *answer, Transport::kTcp)
-                                       : Forward(*query, *wire, Transport::kTcp);
-      if (!channel.Send(reply, absl::Now() + kIdleTimeout)) return;
-    }
-  }
-
-  // Returns nothing if the query must be forwarded to the host's resolvers.
-  std::optional<Answer> AnswerLocally(const Query& query, Ipv4Address client) {
-    if (!rate_.Admit(client, absl::Now())) return RefuseOverLimit(client, "queries a second");
-    if (query.error_code != ResponseCode::kOk) return Answer{.code = query.error_code};
-    const absl::MutexLock lock(&services_mutex_);
-    return services_->Resolve(query.question, client);
-  }
-
-  static Answer RefuseOverLimit(Ipv4Address client, absl::string_view limit) {
-    LogIfError("DNS", absl::ResourceExhaustedError(
-                          absl::StrCat(client.ToString(), " is over the limit of ", limit)));
-    return {.code = ResponseCode::kRefused};
-  }
-
-  std::string Forward(const Query& query, const std::string& wire, Transport transport) {
-    std::optional<std::string> reply = forwarder_.Forward(wire, transport);
-    if (reply) return *std::move(reply);
-    return EncodeReply(query, {.code = ResponseCode::kServerFailure}, transport);
-  }
-
-  const std::string machine_id_;
-  const std::unique_ptr<HeldSockets> held_;
-  const Fd stop_event_;
-  absl::Mutex services_mutex_;
-  std::unique_ptr<ServiceZone> services_ ABSL_GUARDED_BY(services_mutex_);
-  absl::Mutex ingress_mutex_;
-  std::shared_ptr<const routes::RoutingTable> routes_ ABSL_GUARDED_BY(ingress_mutex_);
-  // The zone is built at the first question, so that the routes are not indexed again for each
-  // change in a rollout.
-  std::optional<IngressZone> ingress_ ABSL_GUARDED_BY(ingress_mutex_);
-  Forwarder forwarder_;
-  RateLimit rate_;
-  ConcurrencyLimit forwards_{kMaxForwards, kMaxForwardsPerClient};
-  ConcurrencyLimit connections_{kMaxConnections, kMaxConnectionsPerClient};
-  // The threads of forwarded queries and TCP connections.
-  TaskGroup tasks_;
-  TaskGroup listeners_;
+  const process::Folders folders_;
+  const Ipv4Address address_;
+  const std::vector<std::string> command_line_;
+  // The first label names the sockets. The second also names the process's build and options.
+  const std::string sockets_label_;
+  const std::string label_;
+  std::vector<Fd> sockets_;
+  absl::Mutex mutex_;
+  std::shared_ptr<const routes::RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
+  absl::Time paused_until_ ABSL_GUARDED_BY(mutex_) = absl::UnixEpoch();
+  TableWriter table_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<ManagedProcess> process_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(Options options) {
-  Fd stop_event(eventfd(0, EFD_CLOEXEC));
-  if (!stop_event.valid()) return ErrnoError("eventfd");
-  // Change the number whenever kPorts changes, so that an older daemon's sockets are not mistaken
-  // for these.
-  const std::string label = absl::StrCat("dns 1 ", options.address.ToString());
-  UC_ASSIGN_OR_RETURN(
-      std::unique_ptr<HeldSockets> held,
-      HeldSockets::Acquire(options.folders, label, [&] { return OpenSockets(options.address); }));
-  return std::make_unique<ThreadedServer>(std::move(options), std::move(held),
-                                          std::move(stop_event));
+  auto server = std::make_unique<SupervisedServer>(options);
+  UC_RETURN_IF_ERROR(server->Open());
+  return server;
 }
 
 absl::Status Server::Remove(const process::Folders& folders) {
-  return HeldSockets::Release(folders);
+  UC_RETURN_IF_ERROR(EndProcesses(folders));
+  return RemoveAll(RunFolder(folders));
 }
 
 }  // namespace uc::dns

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "base/ipv4.h"
 #include "machine/host/process/folders.h"
 #include "machine/network/routes/routing_table.h"
@@ -14,8 +15,9 @@ namespace uc::dns {
 // containers' queries for service names, and forwards other queries to the host's resolvers. On
 // kIngressDnsPort it answers Caddy's queries for backends.
 //
-// The sockets outlive this object and this process, so queries wait out a restart of the daemon
-// instead of failing. That works only if the program offers the command in socket_holder.h.
+// The answers come from a process of its own, which outlives this object and the daemon. This
+// object writes that process's table, and restarts the process if it exits, hangs or is of another
+// build. The program must offer the command in dns_process.h.
 class Server {
  public:
   struct Options {
@@ -31,13 +33,18 @@ class Server {
 
   static absl::StatusOr<std::unique_ptr<Server>> Start(Options options);
 
-  // Closes the sockets for good. No Server may exist during the call.
+  // Ends the process and closes the sockets. No Server may exist during the call.
   static absl::Status Remove(const process::Folders& folders);
 
   virtual ~Server() = default;
 
-  // Every answer after this returns comes from `routes`. Thread-safe.
+  // Every answer after this returns comes from `routes`. Never waits for the process.
+  // Thread-safe.
   virtual void SetRoutes(std::shared_ptr<const routes::RoutingTable> routes) = 0;
+
+  // Leaves the questions on kIngressDnsPort waiting for `duration`, or until the next call. Only
+  // the hand-over from the released Caddy needs this. Thread-safe.
+  virtual void PauseIngressLookups(absl::Duration duration) = 0;
 };
 
 }  // namespace uc::dns

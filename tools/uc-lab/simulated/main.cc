@@ -15,7 +15,7 @@
 #include "machine/host/init/service.h"
 #include "machine/host/process/daemon_process.h"
 #include "machine/host/process/sockets.h"
-#include "machine/network/dns/socket_holder.h"
+#include "machine/network/dns/dns_process.h"
 #include "machine/server/api/servers.h"
 #include "tools/uc-lab/simulated/engine.h"
 #include "tools/uc-lab/simulated/mesh.h"
@@ -57,8 +57,8 @@ absl::Status Serve(const std::string& folder) {
 int main(int argc, char** argv) {
   absl::Status status = absl::InvalidArgumentError("usage: uc-lab-machine FOLDER");
   if (argc == 2 && argv[1][0] == '/') status = uc::lab::Serve(argv[1]);
-  if (argc == 3 && std::string(argv[1]) == uc::dns::kHoldSocketsCommand)
-    status = uc::dns::HoldSockets(argv[2]);
+  if (argc > 1 && std::string(argv[1]) == uc::dns::kProcessCommand)
+    status = uc::dns::RunProcess({argv + 2, argv + argc});
   if (!status.ok()) std::fputs(absl::StrCat(status.message(), "\n").c_str(), stderr);
   return status.ok() ? 0 : 1;
 }

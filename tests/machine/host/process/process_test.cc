@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
@@ -8,6 +9,7 @@
 #include "base/subprocess.h"
 #include "machine/host/process/log_file.h"
 #include "machine/host/process/managed_process.h"
+#include "machine/host/process/process_runs.h"
 #include "tests/base/fakes/testing.h"
 
 namespace uc {
@@ -77,6 +79,29 @@ TEST_F(ManagedProcessTest, IsReapedAndStartedAgain) {
   restarted.WaitForNotification();
   EXPECT_NE(process->pid(), first);
   EXPECT_FALSE(PathExists(absl::StrCat("/proc/", first)));
+}
+
+TEST_F(ManagedProcessTest, IsKilledOnlyAfterFourFailedProbesInARow) {
+  const std::string outcomes = "---+---+----";
+  std::atomic<size_t> probes = 0;
+  std::atomic<size_t> probes_at_restart = 0;
+  absl::Notification restarted;
+  process::ManagedProcess::Options options = Running();
+  options.probe_interval = absl::Milliseconds(20);
+  options.probe = [&] {
+    const size_t index = probes++;
+    const bool fails = index < outcomes.size() && outcomes[index] == '-';
+    return fails ? absl::DeadlineExceededError("no reply") : absl::OkStatus();
+  };
+  options.on_restart = [&] {
+    probes_at_restart = probes.load();
+    restarted.Notify();
+  };
+  ASSERT_OK_AND_ASSIGN(const auto process, process::ManagedProcess::Start(options));
+
+  restarted.WaitForNotification();
+  EXPECT_EQ(probes_at_restart, outcomes.size());
+  EXPECT_EQ(process::ReadRuns("helper", folder_.path()).exit_reason, "hung, and was killed");
 }
 
 TEST_F(ManagedProcessTest, CountsQuickExitsAndKeepsTheOutput) {

@@ -75,7 +75,7 @@ TEST(ServiceZoneTest, NamesResolveInTheClientsProject) {
       {kHasOwnServers, "example.com", "refused"},
       {kHasOwnServers, "db.internal", "1"},
       {kShopContainer, "host.ec2.internal", "forward"},
-      {kShopContainer, dns::SiteQuestion(false, 80, "example.com"), "refused"},
+      {kShopContainer, dns::PoolQuestion(routes::PoolName("shop", "web"), "80"), "refused"},
   };
   dns::ServiceZone zone = Services();
   for (const auto& [client, name, expected] : cases) {
@@ -90,10 +90,6 @@ TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrAdvanceTheRotation) {
     EXPECT_EQ(Describe(zone.Resolve({"rr.web.internal", dns::RecordType::kOther}, kShopContainer)),
               "");
   }
-}
-
-std::vector<dns::Answer::Service> ServicesOf(dns::IngressZone& zone, const std::string& name) {
-  return zone.Resolve({name, dns::RecordType::kSrv}).services;
 }
 
 TEST(NetworksTest, ANameResolvesOnlyForClientsOnASharedNetwork) {
@@ -114,48 +110,28 @@ TEST(NetworksTest, ANameResolvesOnlyForClientsOnASharedNetwork) {
   EXPECT_EQ(Describe(zone.Resolve({"db.shop.internal"}, {9})), "3");
 }
 
-TEST(IngressZoneTest, EveryQuestionHasABackend) {
-  const routes::Backend replica = {{1}, 8080};
-  const routes::Backend fallback = {{2}, 8080};
-  dns::IngressZone zone({.sites = {{{false, 80, "Both"}, {replica}},
-                                   {{true, 443, "Both"}, {}},
-                                   {{true, 8443, "secure"}, {replica}},
-                                   {{true, 444, "two"}, {}},
-                                   {{true, 443, "two"}, {}},
-                                   {{false, 81, "plain"}, {replica}},
-                                   {{false, 81, ""}, {fallback}}}});
-  const std::vector<std::pair<std::string, routes::Backend>> cases = {
-      {dns::SiteQuestion(false, 80, "both"), replica},
-      {dns::SiteQuestion(true, 443, "both"), dns::kNoReplicaBackend},
-      {dns::SiteQuestion(false, 80, "secure"), dns::RedirectBackend(8443)},
-      {dns::SiteQuestion(false, 80, "two"), dns::RedirectBackend(443)},
-      {dns::SiteQuestion(true, 443, "secure"), dns::kNotFoundBackend},
-      {dns::SiteQuestion(false, 80, "plain"), dns::kNotFoundBackend},
-      {dns::SiteQuestion(false, 81, "any.other"), fallback},
-      {dns::SiteQuestion(false, 80, "plain.h81._uc"), dns::kNotFoundBackend},
-      {dns::PoolLookupQuestion(false, 80, "plain"), dns::kNotFoundBackend},
+TEST(IngressZoneTest, APoolHasTheReplicasKnownToHaveThePortOrElseAll) {
+  dns::IngressZone zone({.names = {{"shop", {{"web", {{{1}}, {{2}}}}}}},
+                         .snippet_backends = {{{"shop", "web"}, {{{2}, 8080}}}}});
+  const auto resolve = [&](const char* service, const char* port) {
+    return zone.Resolve({dns::PoolQuestion(routes::PoolName("shop", service), port)}).addresses;
   };
-  for (const auto& [name, backend] : cases) {
-    const std::vector<dns::Answer::Service> services = ServicesOf(zone, name);
-    ASSERT_EQ(services.size(), 1) << name;
-    EXPECT_EQ(services[0].port, backend.port) << name;
-    EXPECT_EQ(Describe(zone.Resolve({services[0].target})), absl::StrCat(backend.address.bits))
-        << name;
-  }
+  EXPECT_THAT(resolve("web", "8080"), ::testing::ElementsAre(Ipv4Address{2}));
+  EXPECT_THAT(resolve("web", "80"), ::testing::ElementsAre(Ipv4Address{1}, Ipv4Address{2}));
+  EXPECT_THAT(resolve("db", "80"), ::testing::IsEmpty());
+  EXPECT_EQ(zone.Resolve({"example.com"}).code, dns::ResponseCode::kNoSuchName);
 }
 
 TEST(IngressZoneTest, ManyReplicasRotateThroughAnswersThatFit) {
-  const std::string hostname(routes::kMaxSiteHostnameLength, 'a');
   routes::RoutingTable routes;
-  for (uint32_t i = 0; i < 40; ++i) routes.sites[{true, 65535, hostname}].push_back({{~i}, 80});
+  for (uint32_t i = 0; i < 40; ++i) routes.names["shop"]["web"].push_back({{i}});
   dns::IngressZone zone(routes);
-  const std::string name = dns::SiteQuestion(true, 65535, hostname);
-  EXPECT_LE(name.size(), 253);
-  std::set<std::string> named;
+  std::set<Ipv4Address> named;
   for (int round = 0; round < 3; ++round) {
-    const std::vector<dns::Answer::Service> services = ServicesOf(zone, name);
-    EXPECT_EQ(services.size(), dns::IngressZone::kMaxBackendsPerAnswer);
-    for (const dns::Answer::Service& service : services) named.insert(service.target);
+    const dns::Answer answer =
+        zone.Resolve({dns::PoolQuestion(routes::PoolName("shop", "web"), "80")});
+    EXPECT_EQ(answer.addresses.size(), dns::kMaxBackendsPerAnswer);
+    named.insert(answer.addresses.begin(), answer.addresses.end());
   }
   EXPECT_EQ(named.size(), 40);
 }

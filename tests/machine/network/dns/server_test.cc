@@ -2,9 +2,12 @@
 #include "machine/network/dns/server.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/subprocess.h"
 #include "machine/host/process/await_ready.h"
 #include "machine/host/process/process_handle.h"
@@ -79,6 +82,19 @@ class DnsServerTest : public ::testing::Test {
     });
   }
 
+  process::ProcessHandle Process() {
+    std::optional<process::ProcessHandle> process =
+        host_->Run([] { return process::ProcessHandle::Find("/run/uc/dns.pid"); });
+    UC_CHECK(process.has_value());
+    return *std::move(process);
+  }
+
+  static void Freeze(const process::ProcessHandle& process) {
+    process.Signal(SIGSTOP);
+    siginfo_t info = {};
+    ASSERT_EQ(waitid(P_PID, process.pid(), &info, WSTOPPED), 0);
+  }
+
   const Fd never_{};
   const absl::Time deadline_ = absl::Now() + absl::Minutes(1);
   std::unique_ptr<testing::Sandbox> host_;
@@ -140,24 +156,61 @@ TEST_F(DnsServerTest, ASilentResolverHoldsUpNoClusterName) {
             dns::ResponseCode::kOk);
 }
 
-TEST_F(DnsServerTest, QueriesWaitOutARestartEvenAfterTheHolderDied) {
-  const auto holder = [&] {
-    return host_->Run([] { return process::ProcessHandle::Find("/run/uc/ucd-sockets.pid"); });
-  };
-  const std::optional<process::ProcessHandle> first = holder();
-  if (!first) FAIL() << "no holder runs";
-  first->Signal(SIGKILL);
-  ASSERT_TRUE(first->AwaitExit(absl::Minutes(1)));
-  ASSERT_TRUE(testing::Eventually([&] { return holder().has_value(); }));
+TEST_F(DnsServerTest, AnswersWithoutTheDaemonAndIsAdoptedByTheNext) {
+  const process::ProcessHandle first = Process();
+  server_.reset();
+  EXPECT_EQ(Dig("+short db"), "10.210.0.2\n");
+  routes_.names["shop"]["db"] = {{Address("10.210.0.3")}};
+  ASSERT_OK(Start());
+  EXPECT_EQ(Dig("+short db"), "10.210.0.3\n");
+  EXPECT_EQ(Process().pid(), first.pid());
+  EXPECT_THAT(ReadFile(absl::StrCat("/proc/", first.pid(), "/status")).value_or(""),
+              AllOf(HasSubstr("ucd-dns"), HasSubstr("CapPrm:\t0000000000000000")));
+}
 
+TEST_F(DnsServerTest, QueriesWaitOutACrash) {
   for (const dns::Transport transport : {dns::Transport::kUdp, dns::Transport::kTcp}) {
-    server_.reset();
+    // An answer shows that the process has its sockets, and has nothing left to read.
+    ASSERT_EQ(Dig("+short db"), "10.210.0.2\n");
+    const process::ProcessHandle process = Process();
+    Freeze(process);
     dns::MessageChannel channel = Channel(transport);
     ASSERT_TRUE(channel.Send(QueryFor("db"), deadline_));
-    ASSERT_OK(Start());
+    process.Signal(SIGKILL);
     EXPECT_EQ(dns::CodeOfReply(QueryFor("db"), channel.Receive(deadline_).value_or("")),
               dns::ResponseCode::kOk);
   }
+}
+
+TEST_F(DnsServerTest, AFrozenProcessHoldsUpNoChangeAndThenAnswersFromTheLatest) {
+  const process::ProcessHandle process = Process();
+  Freeze(process);
+  host_->Run([&] {
+    for (uint32_t i = 1; i <= 5000; ++i) {
+      routes_.names["shop"]["db"] = {{{i}}};
+      server_->SetRoutes(std::make_shared<routes::RoutingTable>(routes_));
+    }
+  });
+  process.Signal(SIGCONT);
+  EXPECT_EQ(Dig("+short db"), "0.0.19.136\n");
+}
+
+TEST_F(DnsServerTest, AReplacedProcessStillRepliesToTheQueryThatItForwarded) {
+  const Fd resolver = ListenAt("127.0.0.53", SOCK_DGRAM);
+  host_->scratch().Write("resolv.conf", "nameserver 127.0.0.53\n");
+  const process::ProcessHandle first = Process();
+  dns::MessageChannel channel = Channel(dns::Transport::kUdp);
+  ASSERT_TRUE(channel.Send(QueryFor("elsewhere"), deadline_));
+  ASSERT_TRUE(process::AwaitReady(resolver.get(), POLLIN, never_, deadline_));
+
+  // Other options replace the process, as another build does.
+  ++queries_per_second_;
+  ASSERT_OK(Start());
+  EXPECT_NE(Process().pid(), first.pid());
+  EXPECT_EQ(Dig("+short db"), "10.210.0.2\n");
+  EXPECT_EQ(dns::CodeOfReply(QueryFor("elsewhere"), channel.Receive(deadline_).value_or("")),
+            dns::ResponseCode::kServerFailure);
+  EXPECT_TRUE(first.AwaitExit(absl::Minutes(1)));
 }
 
 TEST_F(DnsServerTest, RefusesAClientOverItsRateUntilTheNextSecond) {
