@@ -23,7 +23,9 @@ constexpr char kFindRoute[] =
 
 constexpr char kFindPool[] = R"(  http-request set-var(txn.pool) var(txn.route),field(1,|)
   http-request set-var(txn.state) var(txn.pool),map($FOLDER/pools.map)
-  use_backend well-known if { path,map($FOLDER/well-known.map) -m found }
+)";
+
+constexpr char kChooseBackend[] = R"(  use_backend well-known if { path,map($FOLDER/well-known.map) -m found }
   use_backend %[var(txn.state),field(1,|)] if { var(txn.state) -m found }
   default_backend no-pool
 )";
@@ -38,7 +40,7 @@ constexpr char kDetectGrpc[] = R"(  acl grpc req.fhdr(content-type) -m str appli
 constexpr char kLogging[] = R"(  log global
   option dontlog-normal
   option dontlognull
-  log-format "%ci %HM %{+E}[var(txn.host)]%{+E}HPO %ST %{+E}[var(txn.pool)] %si %tsc %Tams"
+  log-format "%ci %HM %{+E}[var(txn.host)]%{+E}HPO %ST %{+E}[var(txn.pool)] %si %tsc %Ta ms"
   error-log-format "%ci port %fp: %[fc_err_str]"
 )";
 
@@ -197,7 +199,7 @@ std::string ClientAuthRules(const Frontends& frontends) {
   return text;
 }
 
-// Returns the rules that choose a backend. `port` is an expression for the port that was called.
+// Returns the rules that find a request's pool. `port` is an expression for the port that was called.
 std::string RoutingRules(const Frontends& frontends, absl::string_view port) {
   std::string text = absl::StrCat(
       kLogging, "  unique-id-format %[var(txn.route),field(2,|)]\n", kDetectGrpc,
@@ -228,8 +230,8 @@ std::string PublicFrontend(const Frontends& frontends, bool shares_https_port) {
   http-request del-header X-Uc- -m beg
 )",
                       frontends.client_auth.empty() ? "" : kClientHeaders,
-                      "  use_backend successor if { stopping }\n",
-                      RoutingRules(frontends, "so_name"));
+                      
+                      RoutingRules(frontends, "so_name"), "  use_backend successor if { stopping }\n", kChooseBackend);
 }
 
 std::string RelayFrontend(const Frontends& frontends) {
@@ -240,7 +242,7 @@ std::string RelayFrontend(const Frontends& frontends) {
   http-request del-header X-Uc-Port
   http-request del-header X-Uc-Server-Name
 )",
-                      RoutingRules(frontends, "var(txn.port)"));
+                      RoutingRules(frontends, "var(txn.port)"), kChooseBackend);
 }
 
 }  // namespace

@@ -39,7 +39,14 @@ std::string PoolOfSite(const std::string& site_question, const routes::Backend& 
 ReleasedCaddy DescribeReleasedCaddy(const process::Folders& /*folders*/,
                                     const routes::RoutingTable& routes, absl::Time paused_until) {
   ReleasedCaddy caddy = {.running = true, .paused_until = paused_until};
-  for (const auto& [site, backends] : routes.sites) caddy.sites[site] = backends;
+  for (const auto& [route, target] : routes.http_routes) {
+    const routes::RoutingTable::Pool* pool = routes.pools.Find(target.pool);
+    // That Caddy knows neither paths nor policies, so it must not serve a route that has either.
+    if (pool == nullptr || !route.path.empty()) continue;
+    std::vector<routes::Backend>& backends = caddy.sites[route.site];
+    if (pool->policy != routes::HttpPolicy()) continue;
+    for (const Ipv4Address address : pool->replicas) backends.push_back({address, pool->port});
+  }
   return caddy;
 }
 

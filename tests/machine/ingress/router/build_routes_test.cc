@@ -48,6 +48,11 @@ struct Scene {
   Status& status = view.statuses.rows["m/r"].value;
 };
 
+routes::RoutingTable::Pool PoolOf(const routes::RoutingTable& table, const std::string& hostname,
+                                  const std::string& path = "") {
+  return table.pools.at(table.http_routes.at({{false, 80, hostname}, path}).pool);
+}
+
 TEST(BuildRoutes, SendsTrafficOnlyToRoutedReadyReplicasOfLivingMembers) {
   const std::vector<std::tuple<std::string, std::function<void(Scene&)>, size_t>> cases = {
       {"an ended lease alone", [](Scene&) {}, 1},
@@ -76,8 +81,8 @@ TEST(BuildRoutes, SendsTrafficOnlyToRoutedReadyReplicasOfLivingMembers) {
     change(scene);
     const routes::RoutingTable table = scene.Build();
     EXPECT_EQ(table.ports.at({true, 7000}).size(), count);
-    EXPECT_EQ(table.sites.at({false, 80, "a.example.com"}),
-              std::vector<routes::Backend>(count, {*Ipv4Address::Parse("10.210.0.2"), 8000}));
+    EXPECT_EQ(PoolOf(table, "a.example.com").replicas,
+              std::vector(count, *Ipv4Address::Parse("10.210.0.2")));
     EXPECT_EQ(table.names.at("shop").at("web").size(), count);
     EXPECT_EQ(table.names.at("shop").at("front").size(), count);
   }
@@ -94,13 +99,105 @@ TEST(BuildRoutes, ADrainingReplicaGetsNothingOnceARoutedOneIsReady) {
   EXPECT_EQ(table.local_projects.size(), 2);
 }
 
-TEST(BuildRoutes, Port80IsCaddysDefaultRouteWhereThereIsOne) {
+TEST(BuildRoutes, Ports80And443GetWhatNoSiteClaimsWhereThereIsAnIngress) {
   Scene scene;
   *scene.replica.add_ports() = ParsePort("80:8000").value();
+  *scene.replica.add_ports() = ParsePort("443:8443").value();
   EXPECT_EQ(scene.Build().ports.at({false, 80}).size(), 1);
+  const std::vector<routes::Backend> backends = scene.Build().ports.at({false, 443});
   scene.machine.set_ingress(true);
   EXPECT_FALSE(scene.Build().ports.contains({false, 80}));
-  EXPECT_EQ(scene.Build().sites.at({false, 80, ""}).size(), 1);
+  EXPECT_FALSE(scene.Build().ports.contains({false, 443}));
+  EXPECT_EQ(PoolOf(scene.Build(), "").replicas.size(), 1);
+  EXPECT_EQ(scene.Build().own_tls_proxy, backends);
+}
+
+TEST(BuildRoutes, ARouteLeadsToThePortThatMostServingReplicasHave) {
+  Scene scene;
+  const auto add_new = [&](const std::string& name, const char* address) {
+    v1::Replica& replica = scene.Add(name);
+    replica.set_revision(2);
+    replica.mutable_ports(0)->set_container_port(9000);
+    (scene.view.statuses.rows["m/" + name].value = scene.status).set_address(address);
+    return &replica;
+  };
+  v1::Replica* next = add_new("next", "10.210.0.3");
+  next->set_phase(v1::Replica::PHASE_STARTING);
+  EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").port, 8000);
+  next->set_phase(v1::Replica::PHASE_ROUTED);
+  EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").port, 9000);
+  scene.Add("old");
+  (scene.view.statuses.rows["m/old"].value = scene.status).set_address("10.210.0.4");
+  EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").replicas.size(), 2);
+}
+
+TEST(BuildRoutes, ARestrictionAppliesFromTheFirstNewReplicaAndEndsAtTheCommit) {
+  Scene scene;
+  const auto allowed = [&] { return PoolOf(scene.Build(), "a.example.com").policy.allow.size(); };
+  scene.view.specs.rows[store::keys::SpecId("shop", 2, "Web")].value.mutable_http()->add_allow("::1");
+  v1::Replica& next = scene.Add("next");
+  next.set_snippet_revision(2);
+  next.set_phase(v1::Replica::PHASE_STARTING);
+  EXPECT_EQ(allowed(), 0);
+  next.set_phase(v1::Replica::PHASE_ROUTED);
+  EXPECT_EQ(allowed(), 1);
+  next.clear_snippet_revision();
+  scene.spec.mutable_http()->add_allow("::1");
+  EXPECT_EQ(allowed(), 1);
+}
+
+TEST(BuildRoutes, RequestsAreHeldOnlyWhileUcIsBringingAReplicaBack) {
+  const auto replace = [](Scene& s) -> v1::RolloutRecord& {
+    s.replica.set_phase(v1::Replica::PHASE_RETIRED);
+    v1::RolloutRecord& rollout = s.view.rollouts.rows[store::keys::RevisionId("shop", 2)].value;
+    rollout.add_services("Web");
+    rollout.mutable_target()->mutable_services()->insert({"Web", 2});
+    return rollout;
+  };
+  const auto restart = [](Scene& s, int times) {
+    s.status.set_state(Status::STATE_RESTARTING);
+    for (int i = 0; i < times; ++i) s.status.add_restarted_at()->set_seconds(i);
+  };
+  const std::vector<std::tuple<std::string, std::function<void(Scene&)>, bool>> cases = {
+      {"serving", [](Scene&) {}, false},
+      {"being replaced", replace, true},
+      {"after a paused rollout", [&](Scene& s) { replace(s).set_finished(true); }, false},
+      {"being removed", [&](Scene& s) { replace(s).clear_target(); }, false},
+      {"its removal being undone",
+       [&](Scene& s) {
+         replace(s).clear_target();
+         s.view.rollouts.rows.begin()->second.value.set_undo(true);
+       },
+       true},
+      {"never committed",
+       [&](Scene& s) {
+         replace(s);
+         s.replica.set_phase(v1::Replica::PHASE_STARTING);
+         s.view.projects.rows.clear();
+       },
+       false},
+      {"crashed", [&](Scene& s) { restart(s, 2); }, true},
+      {"crash-looping", [&](Scene& s) { restart(s, 3); }, false},
+      {"crashed on a dead machine",
+       [&](Scene& s) {
+         restart(s, 0);
+         s.observed.dead = {"m"};
+       },
+       false},
+      {"stopped", [](Scene& s) { s.status.set_state(Status::STATE_STOPPED); }, false},
+      {"stopped for a restart or a move",
+       [](Scene& s) {
+         s.status.set_state(Status::STATE_STOPPED);
+         s.status.set_resumes(true);
+       },
+       true},
+      {"unhealthy", [](Scene& s) { s.status.set_state(Status::STATE_UNHEALTHY); }, false},
+  };
+  for (const auto& [name, change, held] : cases) {
+    Scene scene;
+    change(scene);
+    EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").hold, absl::Seconds(held ? 30 : 0)) << name;
+  }
 }
 
 TEST(BuildRoutes, AHostPortTakesOverOnceThePortOfTheClusterHasNoReplica) {
@@ -136,7 +233,7 @@ TEST(BuildRoutes, TheHostAddressMapsToAProjectOnlyIfNoOtherSharesIt) {
   scene.machine.set_subnet("10.210.0.0/24");
   scene.status.set_address(host.ToString());
   EXPECT_EQ(scene.Build().local_projects.at(host), "shop");
-  EXPECT_EQ(scene.Build().sites.begin()->second.at(0).address, host);
+  EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").replicas.at(0), host);
   EXPECT_TRUE(scene.Build().networks.empty());
   scene.Add("other").set_project("blog");
   scene.view.statuses.rows["m/other"].value = scene.status;
@@ -153,7 +250,7 @@ TEST(BuildRoutes, TheSnippetInForceIsTheNewestRoutedOneAndItsSitesHaveNoOtherWay
   v1::Replica& next = scene.Add("next");
   next.set_snippet_revision(2);
   EXPECT_EQ(scene.Build().snippets.at(0).text, "new");
-  EXPECT_TRUE(scene.Build().sites.begin()->second.empty());
+  EXPECT_EQ(PoolOf(scene.Build(), "a.example.com").port, 0);
   next.set_phase(v1::Replica::PHASE_STARTING);
   EXPECT_EQ(scene.Build().snippets.at(0).text, "old");
 
@@ -189,7 +286,7 @@ class Churn {
     const std::string machine = Pick({"m", "n"});
     const std::string name = Pick({"a", "b", "c", "d", "e"});
     const std::string project = Pick({"shop", "blog"});
-    switch (random_() % 10) {
+    switch (random_() % 12) {
       case 0:
         return store::keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
       case 1:
@@ -208,6 +305,13 @@ class Churn {
       case 6:
         ChangeObserved(machine, name);
         return "";
+      case 7:
+        return store::keys::kRollouts + Write(view.rollouts,
+                                              store::keys::RevisionId(project, 1 + random_() % 2),
+                                              AnyRollout(project));
+      case 8:
+        return store::keys::kMaintenancePages +
+               Write(view.maintenance_pages, project + "/" + AnyService(), v1::MaintenancePage());
       default:
         return store::keys::kStatuses + Write(view.statuses,
                                               absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
@@ -261,6 +365,15 @@ class Churn {
     return record;
   }
 
+  v1::RolloutRecord AnyRollout(const std::string& project) {
+    v1::RolloutRecord record;
+    record.set_project(project);
+    record.add_services(AnyService());
+    *record.mutable_target() = AnyProject();
+    record.set_finished(OneIn(3));
+    return record;
+  }
+
   v1::ServiceSpec AnySpec() {
     auto spec = WithAnyRoutes<v1::ServiceSpec>();
     spec.set_caddyfile(Pick({"", "", "old", "new"}));
@@ -286,6 +399,7 @@ class Churn {
     Status status;
     status.set_address(absl::StrCat("10.210.0.", 1 + random_() % 5));
     if (!OneIn(4)) status.set_state(Status::STATE_RUNNING);
+    status.set_resumes(OneIn(4));
     return status;
   }
 
@@ -314,7 +428,7 @@ TEST(RouteBuilder, FollowsAnyChangesToTheTableThatAFreshBuildGives) {
       if (auto built = builder.Build(churn.view, changed_keys, churn.observed)) routes = built;
       ASSERT_TRUE(*routes == router::BuildRoutes(churn.view, churn.observed, "m"))
           << "seed " << seed << ", step " << step;
-      for (const auto& [site, backends] : routes->sites) with_backends += backends.empty() ? 0 : 1;
+      for (const auto& [key, pool] : routes->pools) with_backends += pool.replicas.empty() ? 0 : 1;
     }
   }
   EXPECT_GT(with_backends, 200);
