@@ -10,7 +10,7 @@
 #include "base/ipv4.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 // The rewritten configuration of a set of snippets, and the sites that it serves.
 struct AdaptedSnippets {
@@ -29,4 +29,4 @@ absl::StatusOr<AdaptedSnippets> ReadAdaptedSnippets(const std::string& json,
                                                     const std::string& acme_ca,
                                                     Ipv4Address dns_address);
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -1,4 +1,4 @@
-#include "machine/ingress/proxy/caddy_program.h"
+#include "machine/ingress/caddy/caddy_program.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -16,7 +16,7 @@
 #include "machine/ingress/snippets/template.h"
 #include "resolver/global_options.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 constexpr absl::Duration kTimeout = absl::Seconds(15);
@@ -117,4 +117,4 @@ absl::StatusOr<std::string> CaddyProgram::Run(
       absl::StrReplaceAll(ReasonIn(result.err), {{folder, ""}}).substr(0, kMaxReasonBytes));
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

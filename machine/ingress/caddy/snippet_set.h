@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "machine/ingress/proxy/adapted_snippets.h"
+#include "machine/ingress/caddy/adapted_snippets.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 // The set of snippets that Caddy accepts together. A snippet that Caddy rejects is left out, or
 // keeps its earlier text, so that it does not disturb the others. Not thread-safe.
@@ -48,4 +48,4 @@ class SnippetSet {
   std::map<std::pair<std::string, std::string>, absl::Status> problems_;
 };
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -1,4 +1,4 @@
-#include "machine/ingress/proxy/adapted_snippets.h"
+#include "machine/ingress/caddy/adapted_snippets.h"
 
 #include <algorithm>
 #include <set>
@@ -7,12 +7,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "base/status.h"
-#include "machine/ingress/proxy/caddy_json.h"
-#include "machine/ingress/proxy/caddy_program.h"
+#include "machine/ingress/caddy/caddy_json.h"
+#include "machine/ingress/caddy/caddy_program.h"
 #include "machine/network/dns/ingress_zone.h"
 #include "resolver/validate.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 using Pools = std::map<std::string, uint16_t>;
@@ -303,4 +303,4 @@ absl::StatusOr<AdaptedSnippets> ReadAdaptedSnippets(const std::string& json,
   }
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

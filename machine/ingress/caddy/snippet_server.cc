@@ -18,15 +18,15 @@
 #include "base/threads.h"
 #include "machine/host/process/managed_process.h"
 #include "machine/host/process/sockets.h"
-#include "machine/ingress/proxy/caddy_admin.h"
-#include "machine/ingress/proxy/caddy_config.h"
-#include "machine/ingress/proxy/caddy_program.h"
+#include "machine/ingress/caddy/caddy_admin.h"
+#include "machine/ingress/caddy/caddy_config.h"
+#include "machine/ingress/caddy/caddy_program.h"
 #include "machine/ingress/proxy/connection_reaper.h"
-#include "machine/ingress/proxy/snippet_set.h"
+#include "machine/ingress/caddy/snippet_set.h"
 #include "machine/network/dns/ingress_zone.h"
 #include "resolver/global_options.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 constexpr char kProcessName[] = "caddy";
@@ -419,4 +419,4 @@ absl::Status Ingress::Remove(const process::Folders& folders) {
   return RemoveAll(RunFolder(folders));
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 // A client for Caddy's admin API on a unix socket. Calls return Unavailable while Caddy is not
 // listening. Thread-safe.
@@ -29,4 +29,4 @@ class CaddyAdmin {
   std::string socket_;
 };
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

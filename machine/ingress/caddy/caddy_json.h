@@ -8,9 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/ipv4.h"
 #include "machine/host/ports/ports.h"
-#include "machine/ingress/proxy/caddy_config.h"
+#include "machine/ingress/caddy/caddy_config.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 using Json = nlohmann::json;
 
@@ -46,4 +46,4 @@ inline std::string Dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

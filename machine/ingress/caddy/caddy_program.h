@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 // A hostname that no real site can have. Adapt adds sites with this name on ports 80 and 443, so
 // that the global snippet's server options apply to both ports.
@@ -41,4 +41,4 @@ class CaddyProgram {
   std::string scratch_;
 };
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -1,4 +1,4 @@
-#include "machine/ingress/proxy/snippet_set.h"
+#include "machine/ingress/caddy/snippet_set.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "machine/ingress/snippets/template.h"
 #include "resolver/global_options.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 using Snippet = routes::RoutingTable::Snippet;
@@ -108,4 +108,4 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
   return sites;
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

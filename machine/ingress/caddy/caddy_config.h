@@ -12,7 +12,7 @@
 #include "base/ipv4.h"
 #include "machine/network/routes/routing_table.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 
 // While this file exists in the challenge root, the health route tells load balancers to send this
 // machine no traffic.
@@ -54,4 +54,4 @@ std::string CaddyConfig(const CaddySettings& settings);
 // Returns the ports of the listeners that `config` was generated for.
 std::vector<uint16_t> PublicPortsIn(const std::string& config);
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -1,4 +1,4 @@
-#include "machine/ingress/proxy/caddy_admin.h"
+#include "machine/ingress/caddy/caddy_admin.h"
 
 #include <nlohmann/json.hpp>
 
@@ -7,7 +7,7 @@
 #include "base/http/http.h"
 #include "base/status.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 using Json = nlohmann::json;
@@ -57,4 +57,4 @@ absl::StatusOr<std::map<std::string, int>> CaddyAdmin::RequestsInFlight() const 
   return requests;
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy

@@ -1,14 +1,14 @@
-#include "machine/ingress/proxy/caddy_config.h"
+#include "machine/ingress/caddy/caddy_config.h"
 
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "machine/ingress/proxy/caddy_json.h"
+#include "machine/ingress/caddy/caddy_json.h"
 #include "machine/network/dns/ingress_zone.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 constexpr char kHostname[] = "{uc_hostname}";
@@ -295,4 +295,4 @@ std::vector<uint16_t> PublicPortsIn(const std::string& config) {
   return ports;
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy
