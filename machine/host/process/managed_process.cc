@@ -49,7 +49,8 @@ class WatchedProcess final : public ManagedProcess {
   explicit WatchedProcess(Options options)
       : options_(std::move(options)),
         pid_file_(PidFile(options_.name, options_.run_folder)),
-        log_(absl::StrCat(options_.log_folder, "/", options_.name, ".log")) {}
+        log_(absl::StrCat(options_.log_folder, "/",
+                          options_.log_name.empty() ? options_.name : options_.log_name, ".log")) {}
 
   absl::Status AdoptOrLaunch() {
     if (!stop_event_.valid()) return ErrnoError("eventfd");

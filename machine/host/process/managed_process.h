@@ -24,6 +24,8 @@ class ManagedProcess {
     std::string name;
     std::string run_folder;
     std::string log_folder;
+    // If this is not empty, it names the log in place of `name`.
+    std::string log_name;
     // Returns the command line. It is called before each start, on any thread, and an error counts
     // as a failed start.
     std::function<absl::StatusOr<std::vector<std::string>>()> argv;

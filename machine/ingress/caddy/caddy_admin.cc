@@ -12,6 +12,10 @@ namespace {
 
 using Json = nlohmann::json;
 
+// A load is the only call that may be slow while Caddy is well.
+constexpr absl::Duration kReadTimeout = absl::Seconds(2);
+constexpr absl::Duration kLoadTimeout = absl::Seconds(10);
+
 absl::StatusOr<Json> Call(const std::string& socket, const std::string& path,
                           const std::string& body = "") {
   UC_ASSIGN_OR_RETURN(const HttpResponse response,
@@ -19,7 +23,8 @@ absl::StatusOr<Json> Call(const std::string& socket, const std::string& path,
                                          .url = "http://localhost" + path,
                                          .unix_socket = socket,
                                          .headers = {"Content-Type: application/json"},
-                                         .body = body}),
+                                         .body = body,
+                                         .timeout = body.empty() ? kReadTimeout : kLoadTimeout}),
                                "Caddy"));
   if (!response.ok()) {
     return absl::FailedPreconditionError(
@@ -46,10 +51,8 @@ absl::StatusOr<std::map<std::string, int>> CaddyAdmin::RequestsInFlight() const 
   std::map<std::string, int> requests;
   try {
     for (const Json& upstream : upstreams) {
-      std::string host = upstream.at("address");
-      host = host.substr(0, host.rfind(':'));
-      if (host.ends_with('.')) host.pop_back();
-      requests[host] += upstream.at("num_requests").get<int>();
+      const std::string host = upstream.at("address");
+      requests[host.substr(0, host.rfind(':'))] += upstream.at("num_requests").get<int>();
     }
   } catch (const Json::exception& error) {
     return absl::InternalError(absl::StrCat("reading Caddy's upstreams: ", error.what()));

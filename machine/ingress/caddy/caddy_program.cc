@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -13,6 +14,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "machine/ingress/caddy/upstreams.h"
 #include "machine/ingress/snippets/template.h"
 #include "resolver/global_options.h"
 
@@ -22,17 +24,13 @@ namespace {
 constexpr absl::Duration kTimeout = absl::Seconds(15);
 constexpr size_t kMaxReasonBytes = 1000;
 
-// The block that snippets import as common_proxy. Its passive health check needs several failures
-// and soon forgets them, because requests fail while every replica is marked as down. The block
-// names no transport, so that a snippet can; ReadAdaptedSnippets adds the dial timeout.
-constexpr char kCommonProxy[] = R"((common_proxy) {
-  lb_retries 20
-  lb_try_duration 20s
-  lb_try_interval 25ms
-  fail_duration 2s
-  max_fails 3
+absl::Status CheckInstalled() {
+  const absl::StatusOr<std::string> path = FindProgram(CaddyProgram::Path());
+  if (path.ok() && PathExists(*path)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "snippets need Caddy 2.6 or later, and the machine has no ", CaddyProgram::Path(),
+      "; install it with: apt-get install caddy && systemctl disable --now caddy"));
 }
-)";
 
 // Returns the reason for a failure. Caddy prints it after the lines of its log, or as the last such
 // line.
@@ -65,8 +63,17 @@ std::map<std::string, std::string> CaddyProgram::Environment() const {
 }
 
 absl::StatusOr<std::string> CaddyProgram::Version() const {
+  UC_RETURN_IF_ERROR(CheckInstalled());
   UC_ASSIGN_OR_RETURN(const std::string text, RunChecked({Path(), "version"}));
   return text.substr(0, text.find_first_of(" \n"));
+}
+
+absl::StatusOr<bool> CaddyProgram::HasModule(const std::string& name) const {
+  UC_RETURN_IF_ERROR(CheckInstalled());
+  UC_ASSIGN_OR_RETURN(
+      const std::string modules,
+      RunChecked({Path(), "list-modules"}, {.environment = Environment(), .timeout = kTimeout}));
+  return absl::StrContains(modules, absl::StrCat("\n", name, "\n"));
 }
 
 absl::StatusOr<std::string> CaddyProgram::Adapt(

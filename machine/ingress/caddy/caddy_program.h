@@ -10,8 +10,8 @@
 
 namespace uc::caddy {
 
-// A hostname that no real site can have. Adapt adds sites with this name on ports 80 and 443, so
-// that the global snippet's server options apply to both ports.
+// A hostname that no real site can have. Adapt adds sites with this name on ports 80 and 443, after
+// the snippets. If they are missing from the result, a snippet has swallowed them.
 inline constexpr char kProbeHostname[] = "uc-probe.invalid";
 
 // Runs the commands of Caddy's executable, which is $UC_CADDY or else `caddy`. Thread-safe.
@@ -24,7 +24,9 @@ class CaddyProgram {
   static std::string Path();
   std::map<std::string, std::string> Environment() const;
 
+  // Each returns FailedPrecondition, with what to install, if there is no such program.
   absl::StatusOr<std::string> Version() const;
+  absl::StatusOr<bool> HasModule(const std::string& name) const;
 
   // Returns the JSON that Caddy makes of the snippets as one Caddyfile. The global snippet must
   // come first. From Adapt and Validate, InvalidArgument means that Caddy rejected the input.

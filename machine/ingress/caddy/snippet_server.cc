@@ -1,8 +1,6 @@
-#include "machine/ingress/proxy/ingress.h"
+#include "machine/ingress/caddy/snippet_server.h"
 
 #include <algorithm>
-#include <optional>
-#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -10,129 +8,107 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "base/crypto.h"
 #include "base/exponential_backoff.h"
-#include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/threads.h"
-#include "machine/host/process/managed_process.h"
-#include "machine/host/process/sockets.h"
-#include "machine/ingress/caddy/caddy_admin.h"
-#include "machine/ingress/caddy/caddy_config.h"
-#include "machine/ingress/caddy/caddy_program.h"
-#include "machine/ingress/proxy/connection_reaper.h"
+#include "machine/ingress/caddy/caddy_process.h"
+#include "machine/ingress/caddy/replica_tracker.h"
 #include "machine/ingress/caddy/snippet_set.h"
-#include "machine/network/dns/ingress_zone.h"
+#include "machine/network/routes/ingress_names.h"
 #include "resolver/global_options.h"
 
 namespace uc::caddy {
 namespace {
 
-constexpr char kProcessName[] = "caddy";
-constexpr absl::Duration kStartTimeout = absl::Seconds(30);
 constexpr absl::Duration kSnippetRetryDelay = absl::Minutes(1);
-constexpr absl::Duration kRestoreRetryDelay = absl::Seconds(2);
-// Caddy counts a DNS answer's age from when it reads the answer, a little after the answer was
-// sent.
-constexpr absl::Duration kAnswerDelay = absl::Milliseconds(50);
+constexpr absl::Duration kLoadRetryDelay = absl::Seconds(2);
+// A caller that asks once a minute finds the files read again each time.
+constexpr absl::Duration kFileRefresh = absl::Seconds(55);
+// After its last site has gone, Caddy runs until HAProxy has followed and its requests have ended,
+// but no longer than the limit.
+constexpr absl::Duration kIdleDelay = absl::Seconds(2);
+constexpr absl::Duration kIdleLimit = absl::Minutes(5);
 
-// Only root may read the run folder and the data folder.
-std::string RunFolder(const process::Folders& folders) { return folders.run + "/caddy"; }
-std::string DataFolder(const process::Folders& folders) { return folders.data + "/caddy"; }
-std::string ChallengeRoot(const process::Folders& folders) {
-  return RunFolder(folders) + "/challenges";
-}
-
-// Returns CaddySettings::secret, creating it if needed. The secret lasts until the machine
-// restarts.
-absl::StatusOr<std::string> LoadSecret(const process::Folders& folders) {
-  const std::string path = RunFolder(folders) + "/secret";
-  if (!PathExists(path)) UC_RETURN_IF_ERROR(WriteFileAtomically(path, RandomId()));
-  return ReadFile(path);
-}
-
-// Paces the polling of Caddy, which sends no notifications. The pauses start short and grow.
-ExponentialBackoff PollBackoff() { return {absl::Milliseconds(4), absl::Milliseconds(100), 1.5}; }
-
-// Implements Ingress. Caddy always starts with a minimal configuration, and gets the full one
-// through its admin API. A background thread loads the full one again after each restart.
-class CaddyIngress final : public Ingress {
+// Implements SnippetServer. A call that brings a change applies it. A background thread does the
+// rest: it tries again after a failure, restores a restarted Caddy, and stops an idle one.
+class CaddySnippetServer final : public SnippetServer {
  public:
-  explicit CaddyIngress(Options options)
-      : folders_(std::move(options.folders)),
-        dns_address_(options.dns_address),
-        admin_socket_(RunFolder(folders_) + "/admin.sock"),
-        config_path_(RunFolder(folders_) + "/config.json"),
-        startup_config_path_(RunFolder(folders_) + "/bare.json"),
-        admin_(admin_socket_),
-        program_(DataFolder(folders_), RunFolder(folders_)),
-        snippets_(
-            [this](const SnippetSet::Snippets& snippets) { return ValidateSnippets(snippets); }) {}
+  explicit CaddySnippetServer(Ipv4Address dns_address)
+      : dns_address_(dns_address),
+        chosen_([this](const SnippetSet::Snippets& snippets) { return Validate(snippets); }),
+        published_(chosen_) {}
 
-  // `process_` is destroyed after `restorer_`, and must no longer wake it.
-  ~CaddyIngress() override {
-    const absl::MutexLock lock(&health_mutex_);
+  // `caddy_` is destroyed after `worker_`, and must no longer wake it.
+  ~CaddySnippetServer() override {
+    const absl::MutexLock lock(&mutex_);
     closing_ = true;
   }
 
-  absl::Status Open(const routes::RoutingTable& routes) {
-    UC_RETURN_IF_ERROR(MakeFolders(folders_.data));
-    UC_RETURN_IF_ERROR(MakeFolders(DataFolder(folders_)));
-    UC_RETURN_IF_ERROR(MakeFolders(RunFolder(folders_)));
-    UC_ASSIGN_OR_RETURN(secret_, LoadSecret(folders_));
-    const absl::MutexLock lock(&config_mutex_);
-    if (!process::ManagedProcess::IsRunning(kProcessName, folders_.run)) {
-      for (const uint16_t port : IngressPorts({})) {
-        UC_RETURN_IF_ERROR(process::CheckPortIsFree(port, SOCK_STREAM));
-      }
-    }
-    UC_ASSIGN_OR_RETURN(process_, StartProcess());
-    UC_ASSIGN_OR_RETURN(config_, AwaitConfig());
-    TrackDnsAnswers(routes);
-    SetDesired(routes);
-    LogIfError("the ingress", Apply());
-    const absl::MutexLock health_lock(&health_mutex_);
-    restorer_.emplace([this](const Cancellation&) { return Restore(); });
-    return load_status_;
+  absl::Status Init(const process::Folders& folders) {
+    UC_ASSIGN_OR_RETURN(caddy_, CaddyProcess::Open(folders, [this] { OnRestart(); }));
+    worker_.emplace([this](const Cancellation&) { return Maintain(); });
+    return absl::OkStatus();
   }
 
   absl::Status SetRoutes(const routes::RoutingTable& routes) override {
-    TrackDnsAnswers(routes);
-    const absl::MutexLock lock(&config_mutex_);
-    SetDesired(routes);
-    return Apply();
+    {
+      const absl::MutexLock lock(&mutex_);
+      const bool changed = wanted_ != routes.snippets;
+      if (changed) {
+        wanted_ = routes.snippets;
+        // A rejected snippet keeps its earlier text, and so its earlier services.
+        SnippetSet::Snippets possible = published_.accepted();
+        possible.insert(possible.end(), routes.snippets.begin(), routes.snippets.end());
+        tracker_.SetSnippets(possible);
+      }
+      tracker_.SetRoutes(routes, absl::Now());
+      if (!changed) return Problem();
+    }
+    Apply(/*choose=*/true);
+    const absl::MutexLock lock(&mutex_);
+    return Problem();
   }
 
+  std::map<routes::RoutingTable::Site, ServedSite> Sites() override {
+    const absl::MutexLock lock(&mutex_);
+    if (absl::Now() >= files_read_at_ + kFileRefresh) ReadSites();
+    return sites_;
+  }
+
+  std::string Secret() const override { return caddy_->settings().secret; }
+
   absl::Status Health() override {
-    if (process_->pid() == 0) return NotRunning();
-    const absl::MutexLock lock(&health_mutex_);
-    return restore_status_;
+    const absl::MutexLock lock(&mutex_);
+    if (published_.adapted().sites.empty()) return load_status_;
+    UC_RETURN_IF_ERROR(caddy_->CheckRunning());
+    return restarted_ ? absl::UnavailableError("Caddy has ended, and is starting again")
+                      : load_status_;
   }
 
   absl::Status SnippetStatus(const std::string& project, const std::string& service) override {
-    const absl::MutexLock lock(&config_mutex_);
-    if (snippets_.problems().contains({project, service})) {
-      // A file that the snippet names may have been fixed since the last attempt.
-      retry_snippets_at_ = absl::InfinitePast();
-      Apply().IgnoreError();
-    }
-    const auto problem = snippets_.problems().find({project, service});
-    return problem == snippets_.problems().end() ? load_status_ : problem->second;
+    const auto status = [&] {
+      const absl::MutexLock lock(&mutex_);
+      const auto problem = problems_.find({project, service});
+      if (problem != problems_.end()) return problem->second;
+      const auto is_own = [&](const routes::RoutingTable::Snippet& snippet) {
+        return snippet.project == project && snippet.service == service;
+      };
+      return wanted_ && std::ranges::any_of(*wanted_, is_own) ? load_status_ : absl::OkStatus();
+    };
+    // A file that the snippet names may have been fixed since the last attempt.
+    if (!status().ok()) Apply(/*choose=*/true);
+    return status();
   }
 
-  std::map<std::string, bool> SnippetHostnames() override {
-    const absl::MutexLock lock(&config_mutex_);
-    return snippets_.adapted().secure_hostnames;
-  }
-
-  absl::StatusOr<std::vector<Sites>> CheckSnippets(const SnippetSet::Snippets& changes) override {
+  absl::StatusOr<std::vector<SitePorts>> CheckSnippets(
+      const SnippetSet::Snippets& changes) override {
     const SnippetSet snippets = [this] {
-      const absl::MutexLock lock(&config_mutex_);
-      return snippets_;
+      const absl::MutexLock lock(&mutex_);
+      return published_;
     }();
     UC_ASSIGN_OR_RETURN(auto checked, snippets.Check(changes));
-    std::vector<Sites> sites(changes.size());
+    std::vector<SitePorts> sites(changes.size());
     for (size_t i = 0; i < changes.size(); ++i) {
       const std::string own =
           routes::PoolName(changes[i].project, absl::AsciiStrToLower(changes[i].service));
@@ -142,281 +118,233 @@ class CaddyIngress final : public Ingress {
   }
 
   absl::StatusOr<Description> Describe() override {
-    UC_ASSIGN_OR_RETURN(const std::string version, program_.Version());
-    const absl::MutexLock lock(&config_mutex_);
-    UC_RETURN_IF_ERROR(load_status_);
-    return Description{version, absl::StrReplaceAll(config_, {{secret_, "(hidden)"}}),
-                       snippets_.accepted()};
-  }
-
-  bool Listens(uint16_t port) override {
-    const absl::MutexLock lock(&config_mutex_);
-    return listeners_.contains(port);
+    Description description = {.version = caddy_->program().Version().value_or(""), .config = "{}"};
+    const absl::MutexLock lock(&mutex_);
+    description.snippets = published_.accepted();
+    if (!published_.adapted().sites.empty()) {
+      description.config = absl::StrReplaceAll(
+          CaddyConfig(caddy_->settings(), published_.adapted().config), {{Secret(), "(hidden)"}});
+    }
+    return description;
   }
 
   absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
-    const absl::Time fresh = AnswersFreshAt();
+    if (!caddy_->supervised()) return absl::OkStatus();
+    std::vector<Ipv4Address> used = retired;
+    absl::Time fresh;
+    {
+      const absl::MutexLock lock(&mutex_);
+      const ReplicaTracker& tracker = tracker_;
+      std::erase_if(used, [&](Ipv4Address address) { return !tracker.Knows(address); });
+      fresh = tracker.fresh_at();
+    }
+    if (used.empty() && !retired.empty()) return absl::OkStatus();
     absl::SleepFor(std::min(fresh, deadline) - absl::Now());
     if (fresh > std::max(deadline, absl::Now())) {
       return absl::DeadlineExceededError("Caddy may not have the new routes yet");
     }
-    ExponentialBackoff backoff = PollBackoff();
-    absl::Status drained = CheckDrained(retired);
-    while (!drained.ok() && backoff.Wait(deadline)) drained = CheckDrained(retired);
-    return drained.ok() ? drained : absl::DeadlineExceededError(drained.message());
+    return used.empty() ? absl::OkStatus() : AwaitRequests(used, deadline);
   }
 
  private:
-  using Answers =
-      std::tuple<decltype(routes::RoutingTable::sites), decltype(routes::RoutingTable::names),
-                 decltype(routes::RoutingTable::snippet_backends)>;
-
-  std::string ConfigFor(const Listeners& listeners, const AdaptedSnippets& snippets) const {
-    return CaddyConfig({.admin_socket = admin_socket_,
-                        .storage_folder = DataFolder(folders_),
-                        .dns_address = dns_address_,
-                        .listeners = listeners,
-                        .certificate_folder = CertificateFolder(folders_),
-                        .challenge_root = ChallengeRoot(folders_),
-                        .secret = secret_,
-                        .snippets = snippets.config});
-  }
-
   // Has Caddy adapt and validate the snippets as one configuration, without loading it.
-  absl::StatusOr<AdaptedSnippets> ValidateSnippets(const SnippetSet::Snippets& snippets) const {
-    const bool has_global = !snippets.empty() && snippets.front().service.empty();
-    UC_ASSIGN_OR_RETURN(const GlobalOptions options,
-                        ReadGlobalOptions(has_global ? snippets.front().text : ""));
-    UC_ASSIGN_OR_RETURN(const std::string json, program_.Adapt(snippets));
+  absl::StatusOr<AdaptedSnippets> Validate(const SnippetSet::Snippets& snippets) const {
+    if (snippets.empty()) return AdaptedSnippets();
+    const CaddyProgram& program = caddy_->program();
+    UC_ASSIGN_OR_RETURN(
+        const GlobalOptions global,
+        ReadGlobalOptions(snippets.front().service.empty() ? snippets.front().text : ""));
+    UC_ASSIGN_OR_RETURN(const bool has_client_ip, program.HasModule("http.matchers.client_ip"));
+    UC_ASSIGN_OR_RETURN(const std::string json, program.Adapt(snippets));
     UC_ASSIGN_OR_RETURN(AdaptedSnippets adapted,
-                        ReadAdaptedSnippets(json, options.acme_ca, dns_address_));
-    routes::RoutingTable routes;
-    for (const auto& [site, pools] : adapted.sites) routes.sites[site];
-    const Listeners listeners = ListenersFor(routes);
-    UC_RETURN_IF_ERROR(CheckSites(routes, listeners));
-    UC_RETURN_IF_ERROR(program_.Validate(ConfigFor(listeners, adapted)));
+                        ReadAdaptedSnippets(json, {global.acme_ca, dns_address_, has_client_ip}));
+    for (const auto& [site, tls] : adapted.tls) UC_RETURN_IF_ERROR(LoadTlsSettings(tls).status());
+    UC_RETURN_IF_ERROR(program.Validate(CaddyConfig(caddy_->settings(), adapted.config)));
     return adapted;
   }
 
-  void SetDesired(const routes::RoutingTable& routes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    if (routes.snippets != desired_.snippets) retry_snippets_at_ = absl::InfinitePast();
-    desired_.snippets = routes.snippets;
-    desired_.sites = routes.sites;
+  absl::Status Problem() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return load_status_.ok() && !problems_.empty() ? problems_.begin()->second : load_status_;
   }
 
-  // Puts as much of `desired_` in force as possible.
-  absl::Status Apply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    Listeners listeners = ListenersFor(desired_);
-    absl::Status status = CheckSites(desired_, listeners);
-    const bool choose = absl::Now() >= retry_snippets_at_;
-    if (choose) {
-      snippets_.Choose(desired_.snippets);
-      retry_snippets_at_ =
-          snippets_.problems().empty() ? absl::InfiniteFuture() : absl::Now() + kSnippetRetryDelay;
+  // Puts as many of the wanted snippets in force as possible. With `choose`, or if Caddy has
+  // restarted, they are all checked again first.
+  void Apply(bool choose) {
+    const absl::MutexLock apply_lock(&apply_mutex_);
+    std::optional<SnippetSet::Snippets> wanted;
+    uint64_t restarts = 0;
+    {
+      const absl::MutexLock lock(&mutex_);
+      wanted = wanted_;
+      restarts = restarts_;
+      choose = choose || restarted_;
     }
-    if (!snippets_.problems().empty()) status.Update(snippets_.problems().begin()->second);
-    if (!choose && load_status_.ok() && listeners == listeners_) return status;
-    status.Update(DropTakenPorts(listeners));
-    load_status_ = Configure(listeners);
-    // Caddy may have refused a snippet that it accepted earlier.
-    if (absl::IsFailedPrecondition(load_status_)) retry_snippets_at_ = absl::InfinitePast();
-    return load_status_.ok() ? status : load_status_;
+    if (!wanted) return;
+    if (choose) chosen_.Choose(*wanted);
+    if (!caddy_->supervised()) Adopt();
+    const AdaptedSnippets& adapted = chosen_.adapted();
+    const absl::Status loaded = adapted.sites.empty()
+                                    ? absl::OkStatus()
+                                    : caddy_->Load(CaddyConfig(caddy_->settings(), adapted.config));
+
+    const absl::MutexLock lock(&mutex_);
+    applied_at_ = absl::Now();
+    if (choose) chosen_at_ = applied_at_;
+    restarted_ = restarts != restarts_;
+    load_status_ = loaded;
+    problems_ = chosen_.problems();
+    if (loaded.ok()) {
+      published_ = chosen_;
+      ReadSites();
+    }
+    idle_since_ =
+        adapted.sites.empty() ? std::min(idle_since_, absl::Now()) : absl::InfiniteFuture();
+    WakeWorker();
   }
 
-  absl::StatusOr<std::unique_ptr<process::ManagedProcess>> StartProcess() {
-    // Caddy starts with only ports 80 and 443, so that no site's port and no snippet can stop it
-    // from starting.
-    const auto argv = [this]() -> absl::StatusOr<std::vector<std::string>> {
-      UC_RETURN_IF_ERROR(
-          WriteFileAtomically(startup_config_path_, ConfigFor(ListenersFor({}), {})));
-      return std::vector<std::string>{CaddyProgram::Path(), "run", "--config",
-                                      startup_config_path_};
-    };
-    return process::ManagedProcess::Start({.name = kProcessName,
-                                           .run_folder = folders_.run,
-                                           .log_folder = folders_.log,
-                                           .argv = argv,
-                                           .environment = program_.Environment(),
-                                           .on_restart = [this] { OnRestart(); }});
+  // Takes over an earlier daemon's Caddy, which may have requests at replicas that are draining.
+  void Adopt() {
+    LogIfError("adopting Caddy", caddy_->Adopt());
+    if (!caddy_->supervised()) return;
+    const auto requests = caddy_->admin().RequestsInFlight();
+    if (!requests.ok()) return;
+    const absl::MutexLock lock(&mutex_);
+    for (const auto& [host, count] : *requests) {
+      if (const auto address = Ipv4Address::Parse(host); address.ok()) tracker_.Add(*address);
+    }
+  }
+
+  // Reads the files of the sites in force. A site whose files are unusable, as in the middle of a
+  // renewal, stays as it was.
+  void ReadSites() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const AdaptedSnippets& adapted = published_.adapted();
+    decltype(sites_) sites;
+    for (const auto& [site, pools] : adapted.sites) {
+      absl::StatusOr<ServedSite> served =
+          site.https ? LoadTlsSettings(adapted.tls.at(site)) : ServedSite();
+      LogIfError("the snippet for " + site.hostname, served.status());
+      if (served.ok()) {
+        served->listener = ListenerFor(site.port);
+        sites[site] = *std::move(served);
+      } else if (sites_.contains(site)) {
+        sites[site] = sites_[site];
+      }
+    }
+    sites_ = std::move(sites);
+    files_read_at_ = absl::Now();
+  }
+
+  void WakeWorker() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (worker_ && !closing_) worker_->Wake();
   }
 
   void OnRestart() {
-    const absl::MutexLock lock(&health_mutex_);
+    const absl::MutexLock lock(&mutex_);
     restarted_ = true;
-    if (restore_status_.ok())
-      restore_status_ = absl::UnavailableError("Caddy has ended, and is starting again");
-    if (restorer_ && !closing_) restorer_->Wake();
+    ++restarts_;
+    applied_at_ = absl::InfinitePast();
+    WakeWorker();
   }
 
-  // Gives a restarted Caddy its ports and snippets again, and retries until Caddy has them all.
-  absl::Duration Restore() {
-    bool restarted = false;
+  // Runs on the worker, and returns the time until there is more to do.
+  absl::Duration Maintain() {
+    absl::Time choose_at = absl::InfiniteFuture();
+    absl::Time load_at = absl::InfiniteFuture();
     {
-      const absl::MutexLock lock(&health_mutex_);
-      if (restore_status_.ok()) return absl::InfiniteDuration();
-      restarted = std::exchange(restarted_, false);
+      const absl::MutexLock lock(&mutex_);
+      // Caddy may have refused a snippet that it accepted earlier.
+      if (!problems_.empty() || absl::IsFailedPrecondition(load_status_)) {
+        choose_at = chosen_at_ + kSnippetRetryDelay;
+      }
+      if (restarted_ || !load_status_.ok()) load_at = applied_at_ + kLoadRetryDelay;
     }
-    const absl::StatusOr<std::string> running = AwaitConfig();
-    absl::Status status = running.status();
-    if (running.ok()) {
-      const absl::MutexLock lock(&config_mutex_);
-      // Another thread may have loaded a configuration since `running` was read.
-      config_ = admin_.Config().value_or(*running);
-      if (restarted) retry_snippets_at_ = absl::InfinitePast();
-      status = Apply();
+    const absl::Time now = absl::Now();
+    if (now < std::min(choose_at, load_at)) {
+      return std::min(std::min(choose_at, load_at) - now, StopIfIdle());
     }
-    const absl::MutexLock lock(&health_mutex_);
-    if (!running.ok()) restarted_ = true;
-    restore_status_ = status;
-    if (status.ok() && restarted_) restore_status_ = absl::UnavailableError("Caddy keeps ending");
-    return restore_status_.ok() ? absl::InfiniteDuration() : kRestoreRetryDelay;
+    Apply(/*choose=*/now >= choose_at);
+    return absl::ZeroDuration();
   }
 
-  absl::Status NotRunning() const {
-    return absl::UnavailableError(absl::StrCat("Caddy does not run: ", process_->LastOutput()));
-  }
-
-  absl::StatusOr<std::string> AwaitConfig() const {
-    const absl::Time deadline = absl::Now() + kStartTimeout;
-    ExponentialBackoff backoff = PollBackoff();
-    do {
-      if (absl::StatusOr<std::string> config = admin_.Config(); config.ok()) return config;
-    } while (process_->quick_exits() < 2 && backoff.Wait(deadline));
-    return NotRunning();
-  }
-
-  // Removes the ports that other programs hold. Caddy itself would share a port with another Caddy,
-  // and would refuse the whole configuration because of one port that it cannot bind.
-  absl::Status DropTakenPorts(Listeners& listeners) const
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    const std::vector<uint16_t> own = PublicPortsIn(config_);
-    absl::Status first;
-    std::erase_if(listeners, [&](const auto& listener) {
-      if (std::ranges::count(own, listener.first) != 0) return false;
-      const absl::Status free = process::CheckPortIsFree(listener.first, SOCK_STREAM);
-      first.Update(free);
-      return !free.ok();
-    });
-    return first;
-  }
-
-  absl::Status Configure(const Listeners& listeners) ABSL_EXCLUSIVE_LOCKS_REQUIRED(config_mutex_) {
-    const std::string config = ConfigFor(listeners, snippets_.adapted());
-    if (config != config_) {
-      UC_RETURN_IF_ERROR(admin_.Load(config));
-      config_ = config;
+  // Returns the time until the next call is due.
+  absl::Duration StopIfIdle() {
+    const absl::MutexLock apply_lock(&apply_mutex_);
+    if (idle_since_ == absl::InfiniteFuture() || !caddy_->supervised()) {
+      return absl::InfiniteDuration();
     }
-    if (ReadFile(config_path_).value_or("") != config) {
-      UC_RETURN_IF_ERROR(WriteFileAtomically(config_path_, config));
+    const absl::Duration idle = absl::Now() - idle_since_;
+    if (idle < kIdleDelay) return kIdleDelay - idle;
+    // A Caddy that does not answer is restarted by its probe, and stopped after that.
+    const auto requests = caddy_->admin().RequestsInFlight();
+    if (absl::IsDeadlineExceeded(requests.status())) return kIdleDelay;
+    const auto busy = [](const auto& upstream) { return upstream.second > 0; };
+    if (requests.ok() && idle < kIdleLimit && std::ranges::any_of(*requests, busy)) {
+      return kIdleDelay;
     }
-    listeners_ = listeners;
-    return absl::OkStatus();
+    LogIfError("stopping Caddy", caddy_->Stop());
+    return absl::InfiniteDuration();
   }
 
-  // If `routes` change the DnsServer's answers to Caddy, records when Caddy's cached answers
-  // expire.
-  void TrackDnsAnswers(const routes::RoutingTable& routes) {
-    const absl::MutexLock lock(&sites_mutex_);
-    // Only snippets ask for the addresses of a service.
-    Answers answers = {routes.sites, {}, routes.snippet_backends};
-    if (!routes.snippets.empty()) std::get<1>(answers) = routes.names;
-    if (answers == answers_) return;
-    answers_ = std::move(answers);
-    reaper_.SetRoutes(routes);
-    answers_fresh_at_ = absl::Now() + kUpstreamRefresh + kAnswerDelay;
-  }
-
-  absl::Time AnswersFreshAt() {
-    const absl::MutexLock lock(&sites_mutex_);
-    return answers_fresh_at_;
-  }
-
-  absl::Status CheckDrained(const std::vector<Ipv4Address>& retired) const {
-    if (retired.empty() || process_->pid() == 0) return absl::OkStatus();
-    UC_ASSIGN_OR_RETURN(auto requests, admin_.RequestsInFlight());
-    for (const Ipv4Address address : retired) {
-      if (requests[dns::BackendName(address)] + requests[address.ToString()] > 0) {
-        return absl::UnavailableError(
-            absl::StrCat("requests to ", address.ToString(), " are still in flight"));
+  absl::Status AwaitRequests(const std::vector<Ipv4Address>& retired, absl::Time deadline) const {
+    // Caddy sends no notifications, so it is polled.
+    ExponentialBackoff backoff(absl::Milliseconds(4), absl::Milliseconds(100), 1.5);
+    while (true) {
+      auto requests = caddy_->admin().RequestsInFlight();
+      // A Caddy that does not listen has ended, and so have its requests.
+      if (absl::IsUnavailable(requests.status())) return absl::OkStatus();
+      UC_RETURN_IF_ERROR(requests.status());
+      const auto busy = std::ranges::find_if(
+          retired, [&](Ipv4Address address) { return (*requests)[address.ToString()] > 0; });
+      if (busy == retired.end()) return absl::OkStatus();
+      if (!backoff.Wait(deadline)) {
+        return absl::DeadlineExceededError(
+            absl::StrCat("requests to ", busy->ToString(), " are still in flight"));
       }
     }
-    return absl::OkStatus();
   }
 
-  const process::Folders folders_;
   const Ipv4Address dns_address_;
-  const std::string admin_socket_;
-  // The file with the configuration in force, which is only for people to read, and the file that
-  // Caddy starts with.
-  const std::string config_path_;
-  const std::string startup_config_path_;
-  const CaddyAdmin admin_;
-  const CaddyProgram program_;
-  std::string secret_;
-  ConnectionReaper reaper_;
 
-  absl::Mutex config_mutex_;
-  // The configuration and the listeners that are in force.
-  std::string config_ ABSL_GUARDED_BY(config_mutex_);
-  Listeners listeners_ ABSL_GUARDED_BY(config_mutex_);
-  // The result of the last attempt to change the configuration.
-  absl::Status load_status_ ABSL_GUARDED_BY(config_mutex_);
-  SnippetSet snippets_ ABSL_GUARDED_BY(config_mutex_);
-  // The routes to serve. Only the sites and the snippets are set.
-  routes::RoutingTable desired_ ABSL_GUARDED_BY(config_mutex_);
-  absl::Time retry_snippets_at_ ABSL_GUARDED_BY(config_mutex_) = absl::InfinitePast();
+  // This mutex is held while Caddy is changed. Calls that change nothing never wait for it.
+  absl::Mutex apply_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  SnippetSet chosen_ ABSL_GUARDED_BY(apply_mutex_);
+  // Since when no site has needed Caddy.
+  absl::Time idle_since_ ABSL_GUARDED_BY(apply_mutex_) = absl::InfiniteFuture();
 
-  absl::Mutex sites_mutex_;
-  // Unset at first, because Caddy may hold answers from an earlier daemon process.
-  std::optional<Answers> answers_ ABSL_GUARDED_BY(sites_mutex_);
-  absl::Time answers_fresh_at_ ABSL_GUARDED_BY(sites_mutex_);
-
-  absl::Mutex health_mutex_;
-  // Whether Caddy has restarted since Restore last ran, and the result of restoring it.
-  bool restarted_ ABSL_GUARDED_BY(health_mutex_) = false;
-  absl::Status restore_status_ ABSL_GUARDED_BY(health_mutex_);
-  bool closing_ ABSL_GUARDED_BY(health_mutex_) = false;
+  absl::Mutex mutex_;
+  // The snippets from the last SetRoutes. Not set before the first.
+  std::optional<SnippetSet::Snippets> wanted_ ABSL_GUARDED_BY(mutex_);
+  // The snippets that were last put in force, and their sites.
+  SnippetSet published_ ABSL_GUARDED_BY(mutex_);
+  std::map<routes::RoutingTable::Site, ServedSite> sites_ ABSL_GUARDED_BY(mutex_);
+  absl::Time files_read_at_ ABSL_GUARDED_BY(mutex_);
+  // The results and the times of the last choice of snippets, and of the last attempt to load them.
+  std::map<std::pair<std::string, std::string>, absl::Status> problems_ ABSL_GUARDED_BY(mutex_);
+  absl::Status load_status_ ABSL_GUARDED_BY(mutex_);
+  absl::Time chosen_at_ ABSL_GUARDED_BY(mutex_);
+  absl::Time applied_at_ ABSL_GUARDED_BY(mutex_);
+  // How often Caddy has restarted, and whether it has since the last attempt began.
+  uint64_t restarts_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool restarted_ ABSL_GUARDED_BY(mutex_) = false;
+  ReplicaTracker tracker_ ABSL_GUARDED_BY(mutex_);
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
 
   // These members come last, because their threads use the other members.
-  std::unique_ptr<process::ManagedProcess> process_;
-  std::optional<Worker> restorer_;
+  std::unique_ptr<CaddyProcess> caddy_;
+  std::optional<Worker> worker_;
 };
 
 }  // namespace
 
-std::vector<uint16_t> IngressPorts(const routes::RoutingTable& routes) {
-  std::vector<uint16_t> ports;
-  for (const auto& [port, https] : ListenersFor(routes)) ports.push_back(port);
-  return ports;
+absl::StatusOr<std::unique_ptr<SnippetServer>> SnippetServer::Open(process::Folders folders,
+                                                                   Ipv4Address dns_address) {
+  auto server = std::make_unique<CaddySnippetServer>(dns_address);
+  UC_RETURN_IF_ERROR(server->Init(folders));
+  return server;
 }
 
-std::string CertificateFolder(const process::Folders& folders) {
-  return RunFolder(folders) + "/certificates";
-}
-
-std::string ChallengeFolder(const process::Folders& folders) {
-  return ChallengeRoot(folders) + "/.well-known/acme-challenge";
-}
-
-absl::Status MarkDrained(const process::Folders& folders, bool drained) {
-  const std::string path = ChallengeRoot(folders) + kDrainedFile;
-  if (PathExists(path) == drained) return absl::OkStatus();
-  if (!drained) return RemoveAll(path);
-  UC_RETURN_IF_ERROR(MakeFolders(ChallengeRoot(folders)));
-  return WriteFileAtomically(path, "");
-}
-
-absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(Options options) {
-  const auto routes = options.routes ? options.routes : std::make_shared<routes::RoutingTable>();
-  auto ingress = std::make_unique<CaddyIngress>(std::move(options));
-  UC_RETURN_IF_ERROR(Annotate(ingress->Open(*routes), "starting the ingress"));
-  return ingress;
-}
-
-absl::Status Ingress::Remove(const process::Folders& folders) {
-  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
-  UC_RETURN_IF_ERROR(RemoveAll(DataFolder(folders)));
-  return RemoveAll(RunFolder(folders));
+absl::Status SnippetServer::Remove(const process::Folders& folders) {
+  return CaddyProcess::Remove(folders);
 }
 
 }  // namespace uc::caddy

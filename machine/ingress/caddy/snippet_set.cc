@@ -96,6 +96,12 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
     }
     absl::StatusOr<AdaptedSnippets> alone = validator_(WithChange(global, change));
     UC_RETURN_IF_ERROR(AnnotateWithSnippet(alone.status(), change));
+    // An objection to the global snippet in force does not count against a service's snippet.
+    if (!alone->objection.ok() &&
+        (global.empty() || change.service.empty() ||
+         validator_(global).value_or(AdaptedSnippets()).objection != alone->objection)) {
+      return AnnotateWithSnippet(alone->objection, change);
+    }
     for (auto& [site, pools] : alone->sites) {
       if (!global.empty() && global.front().sites.contains(site)) continue;
       change.sites.insert(site);
