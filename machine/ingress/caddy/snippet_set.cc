@@ -1,4 +1,4 @@
-#include "machine/ingress/proxy/snippet_set.h"
+#include "machine/ingress/caddy/snippet_set.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "machine/ingress/snippets/template.h"
 #include "resolver/global_options.h"
 
-namespace uc::proxy {
+namespace uc::caddy {
 namespace {
 
 using Snippet = routes::RoutingTable::Snippet;
@@ -96,6 +96,12 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
     }
     absl::StatusOr<AdaptedSnippets> alone = validator_(WithChange(global, change));
     UC_RETURN_IF_ERROR(AnnotateWithSnippet(alone.status(), change));
+    // An objection to the global snippet in force does not count against a service's snippet.
+    if (!alone->objection.ok() &&
+        (global.empty() || change.service.empty() ||
+         validator_(global).value_or(AdaptedSnippets()).objection != alone->objection)) {
+      return AnnotateWithSnippet(alone->objection, change);
+    }
     for (auto& [site, pools] : alone->sites) {
       if (!global.empty() && global.front().sites.contains(site)) continue;
       change.sites.insert(site);
@@ -108,4 +114,4 @@ absl::StatusOr<std::vector<decltype(AdaptedSnippets::sites)>> SnippetSet::Check(
   return sites;
 }
 
-}  // namespace uc::proxy
+}  // namespace uc::caddy
