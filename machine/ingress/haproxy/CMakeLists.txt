@@ -1,2 +1,2 @@
-uc_library(haproxy PUBLIC uc::process uc::routes PRIVATE uc::http
-           TEST_DEPS uc::process_fakes uc::tls)
+uc_library(haproxy PUBLIC uc::process uc::routes
+           TEST_DEPS uc::http uc::process_fakes uc::tls)

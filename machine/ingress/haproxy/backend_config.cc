@@ -23,8 +23,8 @@ constexpr char kPickServer[] = R"(  retries 1
   http-request track-sc0 be_id table turns
   http-request set-var(txn.servers) var(txn.state),field(2,|)
   http-request set-var(txn.turn) sc0_inc_gpc0,mod(txn.servers)
-  use-server retry-grpc if { var(txn.grpc) -m found }
-$0  use-server %[var(txn.pool),concat(|,txn.turn),map($$FOLDER/turns.map)] if TRUE
+$0  use-server retry-grpc if { var(txn.grpc) -m found }
+  use-server %[var(txn.pool),concat(|,txn.turn),map($$FOLDER/turns.map)] if TRUE
   server retry-1 $1
   server retry-2 $1
   server retry-grpc $1 proto h2 weight 0
@@ -58,7 +58,8 @@ std::string AccessRules(const routes::HttpPolicy& policy) {
   }
   if (policy.logins) {
     text +=
-        "  http-request set-var(txn.login) \"req.fhdr(authorization),word(2,' '),b64dec,sha2,hex\"\n"
+        "  http-request set-var(txn.login) \"req.fhdr(authorization),word(2,' "
+        "'),b64dec,sha2,hex\"\n"
         "  acl logged_in always_false\n";
     for (const std::string& login : *policy.logins)
       absl::StrAppend(&text, "  acl logged_in var(txn.login) -m str -i ", Quote(login), "\n");
@@ -76,7 +77,7 @@ std::string BodyRules(uint64_t max_bytes) {
   acl measured var(txn.grpc) -m found
   acl upgrade req.hdr(upgrade) -m found
   acl chunked req.hdr(transfer-encoding) -m found
-  http-request deny status 413 if { req.hdr_val(content-length) gt $0 }
+  http-request deny deny_status 413 if { req.hdr_val(content-length) gt $0 }
   http-request wait-for-body time 1m at-least $1 if chunked || !measured !upgrade
   http-request deny status $2 content-type text/plain string "$3\n" if !measured { req.body_len ge $1 }
 )",
@@ -101,8 +102,9 @@ std::string RewriteRules(const BackendSettings& settings) {
   }
   for (const auto& [name, value] : settings.policy.headers) {
     absl::StrAppend(&text, "  http-after-response ",
-                    value.empty() ? "del-header " + Quote(name)
-                                  : absl::StrCat("set-header ", Quote(name), " ", QuoteFormat(value)),
+                    value.empty()
+                        ? "del-header " + Quote(name)
+                        : absl::StrCat("set-header ", Quote(name), " ", QuoteFormat(value)),
                     "\n");
   }
   return text;
@@ -114,10 +116,10 @@ std::string StickyRules(const BackendGroup& group) {
   return absl::Substitute(
       R"(  http-request set-var(txn.cookie) req.cook($0)
   http-request set-var(txn.stuck) var(txn.pool),concat(|c,txn.cookie),map($$FOLDER/turns.map)
-  use-server %[var(txn.stuck)] if { var(txn.stuck) -m found }
   http-response set-var(txn.server) srv_name
   http-response set-var(txn.new_cookie) var(txn.pool),concat(|s,txn.server),map($$FOLDER/turns.map) unless { var(txn.stuck),strcmp(txn.server) eq 0 }
   http-response add-header Set-Cookie "$0=%[var(txn.new_cookie)]; Path=/; HttpOnly; SameSite=Lax" if { var(txn.new_cookie) -m found }
+  use-server %[var(txn.stuck)] if { var(txn.stuck) -m found } !{ var(txn.grpc) -m found }
 )",
       "uc-replica-" + group.service);
 }

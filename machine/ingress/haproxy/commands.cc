@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -19,8 +20,8 @@ constexpr std::array kMapOrder = {kTurnsMap,  kPoolsMap,       kRouteIdsMap,
 
 // An empty line ends a command's payload, so a payload must contain none.
 std::string Payload(absl::string_view text) {
-  return absl::StrCat(" <<\n", absl::StrJoin(absl::StrSplit(text, '\n', absl::SkipWhitespace()), "\n"),
-                      "\n");
+  return absl::StrCat(
+      " <<\n", absl::StrJoin(absl::StrSplit(text, '\n', absl::SkipWhitespace()), "\n"), "\n");
 }
 
 std::set<std::string> CertifiedHostnames(const Layout& layout) {
@@ -114,8 +115,8 @@ class CommandBuilder {
         const bool was_enabled = index < had.size() && had[index].state == Server::kEnabled;
         if (was_enabled == (server.state == Server::kEnabled)) continue;
         (was_enabled ? removals_ : additions_)
-            .push_back({absl::StrCat("set server ", name, was_enabled ? " state maint"
-                                                                      : " state ready")});
+            .push_back(
+                {absl::StrCat("set server ", name, was_enabled ? " state maint" : " state ready")});
       }
     }
   }
@@ -128,7 +129,10 @@ class CommandBuilder {
     for (const auto& [key, value] : has) {
       const auto old = had.find(key);
       if (old != had.end() && old->second == value) continue;
-      additions_.push_back({absl::StrCat(old == had.end() ? "add" : "set", map, key, " ", value)});
+      // A pool is emptied only after its routes have moved to another.
+      const bool empties = name == kPoolsMap && old != had.end() && absl::StrContains(value, "|0|");
+      (empties ? removals_ : additions_)
+          .push_back({absl::StrCat(old == had.end() ? "add" : "set", map, key, " ", value)});
     }
     for (const auto& [key, value] : had) {
       if (!has.contains(key)) removals_.push_back({absl::StrCat("del", map, key)});

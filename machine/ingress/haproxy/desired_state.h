@@ -65,7 +65,7 @@ struct DesiredState {
   std::map<routes::RoutingTable::Route, Destination> routes;
   std::shared_ptr<const routes::Certificates> certificates =
       std::make_shared<routes::Certificates>();
-  // Why load balancers should send this machine no traffic. Empty if they should.
+  // Why load balancers should send this machine no traffic, in one word. Empty if they should.
   std::string unhealthy;
 };
 

@@ -25,7 +25,8 @@ constexpr char kFindPool[] = R"(  http-request set-var(txn.pool) var(txn.route),
   http-request set-var(txn.state) var(txn.pool),map($FOLDER/pools.map)
 )";
 
-constexpr char kChooseBackend[] = R"(  use_backend well-known if { path,map($FOLDER/well-known.map) -m found }
+constexpr char kChooseBackend[] =
+    R"(  use_backend well-known if { path,map($FOLDER/well-known.map) -m found }
   use_backend %[var(txn.state),field(1,|)] if { var(txn.state) -m found }
   default_backend no-pool
 )";
@@ -65,9 +66,9 @@ frontend retry from http
   unique-id-format %[fc_pp_unique_id]+
 $1  acl held var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map),field(3,|) -m int gt 0
   http-request set-var(txn.id) fc_pp_unique_id,field(1,+)
-  http-request deny status 503 if { fc_pp_unique_id -m end ++++++++ }
+  http-request deny deny_status 503 if { fc_pp_unique_id -m end ++++++++ }
   http-request track-sc0 var(txn.id),map($$FOLDER/route-ids.map) table held if held
-  http-request deny status 503 if { sc0_conn_cur gt 1000 }
+  http-request deny deny_status 503 if { sc0_conn_cur gt 1000 }
   http-request lua.hold if held
   http-request set-var(txn.state) var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map)
   acl has_servers var(txn.state),field(2,|) -m int gt 0
@@ -93,11 +94,12 @@ constexpr char kFixedAnswers[] = R"(
 backend well-known from http
   http-request set-log-level silent
   http-request set-var(txn.answer) path,map($FOLDER/well-known.map)
-  http-request return status 503 content-type text/plain lf-string %[var(txn.answer),field(2,|),url_dec] if { var(txn.answer) -m beg 503 }
-  http-request return status 200 content-type text/plain lf-string %[var(txn.answer),field(2,|),url_dec]
+  http-request return content-type text/plain lf-string %[var(txn.answer)] unless { path -m end /uc/health }
+  http-request return content-type text/plain string "ok\n" if { var(txn.answer) -m str ok }
+  http-request return status 503 content-type text/plain lf-string "%[var(txn.answer)]\n"
 
 backend no-pool from http
-  http-request deny status 503 if { var(txn.pool) -m found } !{ var(txn.pool) -m str redirect to-https }
+  http-request deny deny_status 503 if { var(txn.pool) -m found } !{ var(txn.pool) -m str redirect to-https }
   http-request set-log-level silent
   http-request redirect code 308 prefix %[var(txn.route),field(2,|)] if { var(txn.pool) -m str redirect }
   http-request redirect code 308 prefix https://%[var(txn.host)]%[var(txn.route),field(3,|)] if { var(txn.pool) -m str to-https }
@@ -137,9 +139,9 @@ std::string Binds(const Frontends& frontends, bool shares_https_port) {
   std::string text;
   for (const auto& [port, https] : frontends.ports) {
     // A session that was verified for one site must not be resumed for another.
-    const std::string tls =
-        absl::StrCat(" ssl crt-list $FOLDER/", CertificateList(port), " strict-sni alpn h2,http/1.1",
-                     frontends.client_auth.empty() ? "" : " no-tls-tickets");
+    const std::string tls = absl::StrCat(" ssl crt-list $FOLDER/", CertificateList(port),
+                                         " strict-sni alpn h2,http/1.1",
+                                         frontends.client_auth.empty() ? "" : " no-tls-tickets");
     if (port == kHttpsPort && shares_https_port) {
       absl::StrAppend(&text, "  bind unix@$FOLDER/jail/https.sock", kInnerSocket, " name ", port,
                       tls, "\n");
@@ -158,12 +160,14 @@ std::string ProxyProtocolRule(const routes::TrustedProxies& trusted) {
 // Sets the source address and X-Forwarded-Proto to the visitor's. Each proxy appends its own client
 // to the header, so the entries are believed from the right, for as long as they are trusted.
 std::string VisitorRules(const routes::TrustedProxies& trusted) {
-  constexpr char kOwnScheme[] = "  http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]";
+  constexpr char kOwnScheme[] =
+      "  http-request set-header X-Forwarded-Proto %[ssl_fc,iif(https,http)]";
   if (trusted.ranges.empty()) return absl::StrCat(kOwnScheme, "\n");
-  std::string text = absl::StrCat(
-      "  acl trusted src -f $FOLDER/trusted.list\n",
-      "  http-request set-header X-Forwarded-Proto https if trusted { req.hdr(x-forwarded-proto) -i https }\n",
-      kOwnScheme, " unless trusted { req.hdr(x-forwarded-proto) https }\n");
+  std::string text =
+      absl::StrCat("  acl trusted src -f $FOLDER/trusted.list\n",
+                   "  http-request set-header X-Forwarded-Proto https if trusted { "
+                   "req.hdr(x-forwarded-proto) -i https }\n",
+                   kOwnScheme, " unless trusted { req.hdr(x-forwarded-proto) https }\n");
   if (trusted.header.empty() && trusted.proxy_protocol) return text;
   const std::string header = trusted.header.empty() ? "X-Forwarded-For" : trusted.header;
   const auto entry = [&](int hop) {
@@ -199,14 +203,15 @@ std::string ClientAuthRules(const Frontends& frontends) {
   return text;
 }
 
-// Returns the rules that find a request's pool. `port` is an expression for the port that was called.
+// Returns the rules that find a request's pool. `port` is an expression for the port that was
+// called.
 std::string RoutingRules(const Frontends& frontends, absl::string_view port) {
-  std::string text = absl::StrCat(
-      kLogging, "  unique-id-format %[var(txn.route),field(2,|)]\n", kDetectGrpc,
-      "  acl routed var(txn.route) -m found\n",
-      "  http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower\n",
-      "  http-request set-var-fmt(txn.rest) :%[", port, "]%[path]/\n",
-      absl::Substitute(kFindRoute, ""));
+  std::string text =
+      absl::StrCat(kLogging, "  unique-id-format %[var(txn.route),field(2,|)]\n", kDetectGrpc,
+                   "  acl routed var(txn.route) -m found\n",
+                   "  http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower\n",
+                   "  http-request set-var-fmt(txn.rest) :%[", port, "]%[path]/\n",
+                   absl::Substitute(kFindRoute, ""));
   if (!frontends.trusted_proxies.ranges.empty()) {
     // A trusted proxy that has ended TLS itself would be redirected forever.
     absl::StrAppend(&text, R"(  acl was_https req.hdr(x-forwarded-proto) https
@@ -230,8 +235,9 @@ std::string PublicFrontend(const Frontends& frontends, bool shares_https_port) {
   http-request del-header X-Uc- -m beg
 )",
                       frontends.client_auth.empty() ? "" : kClientHeaders,
-                      
-                      RoutingRules(frontends, "so_name"), "  use_backend successor if { stopping }\n", kChooseBackend);
+
+                      RoutingRules(frontends, "so_name"),
+                      "  use_backend successor if { stopping }\n", kChooseBackend);
 }
 
 std::string RelayFrontend(const Frontends& frontends) {

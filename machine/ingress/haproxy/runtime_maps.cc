@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
-#include "base/http/http.h"
 #include "machine/ingress/haproxy/syntax.h"
 
 namespace uc::haproxy {
@@ -67,10 +66,9 @@ void AddRedirectToHttps(const Route& route, Maps& maps) {
 }
 
 void AddWellKnown(const DesiredState& desired, std::map<std::string, std::string>& paths) {
-  paths[kHealthPath] = desired.unhealthy.empty() ? "200|" + UrlEncode("ok\n")
-                                                 : "503|" + UrlEncode(desired.unhealthy + "\n");
+  paths[kHealthPath] = desired.unhealthy.empty() ? "ok" : desired.unhealthy;
   for (const auto& [token, answer] : desired.certificates->challenges) {
-    if (IsPlain(token)) paths[kChallengePath + token] = "200|" + UrlEncode(answer);
+    if (!answer.empty() && IsPlain(token + answer)) paths[kChallengePath + token] = answer;
   }
 }
 

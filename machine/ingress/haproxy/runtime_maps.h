@@ -7,7 +7,7 @@
 //                     POOL|cCOOKIE       the server that a sticky cookie names
 //                     POOL|sSERVER       that server's cookie
 //   server-names.map  HOST               "site", for each HTTPS site on a port 443 that is shared
-//   well-known.map    PATH               STATUS|BODY, with the body URL-encoded
+//   well-known.map    PATH               a challenge's answer, or the machine's health
 //
 // A key of routes.map matches by its longest prefix.
 #pragma once

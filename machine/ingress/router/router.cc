@@ -75,7 +75,7 @@ proxy::Ingress::Inputs Router::IngressInputs() const {
             const v1::Cordon& cordon = view.machines.Get(options_.machine_id).cordon();
             if (cordon.stage() == v1::Cordon::STAGE_DRAINED) return "drained";
             // If this machine still has the store, the others can serve no more than it can.
-            return !view.connected && proxy::MostPoolsAreUnreachable(routes) ? "cut off" : "";
+            return !view.connected && proxy::MostPoolsAreUnreachable(routes) ? "unreachable" : "";
           })};
 }
 

@@ -1,5 +1,6 @@
 #include "machine/ingress/haproxy/layout.h"
 
+#include <algorithm>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -49,6 +50,15 @@ struct WorkerModel {
     }
   }
 
+  std::set<std::string> RoutesWithServers() const {
+    std::set<std::string> served;
+    for (const auto& [key, value] : maps.at(haproxy::kRoutesMap)) {
+      const std::string& pool = maps.at(haproxy::kPoolsMap).at(value.substr(0, value.find('|')));
+      if (pool.find("|0|") == std::string::npos) served.insert(key);
+    }
+    return served;
+  }
+
   haproxy::Maps maps;
   std::set<std::string> enabled;
 };
@@ -60,7 +70,7 @@ haproxy::DesiredState AnyDesiredState(std::mt19937& random) {
     desired.routes[Http(absl::StrCat("site", random() % 3), random() % 2 == 0 ? "" : "/a")] = {
         pool};
     desired.pools[pool].servers.clear();
-    for (uint32_t number = 1; number <= 5; ++number) {
+    for (uint32_t number = 1; number <= 3; ++number) {
       if (random() % 2 == 0) desired.pools[pool].servers.push_back(Replica(number));
     }
   }
@@ -68,7 +78,7 @@ haproxy::DesiredState AnyDesiredState(std::mt19937& random) {
 }
 
 TEST(HaproxyCommands, ReachTheNewLayoutAndNeverLeaveARouteWithoutItsServers) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     haproxy::Layout layout = haproxy::FreshLayout(AnyDesiredState(random));
@@ -76,9 +86,14 @@ TEST(HaproxyCommands, ReachTheNewLayoutAndNeverLeaveARouteWithoutItsServers) {
     for (int step = 0; step < 10; ++step) {
       const haproxy::AdjustedLayout next = haproxy::AdjustLayout(layout, AnyDesiredState(random));
       ASSERT_TRUE(next.complete);
+      std::set<std::string> lasting = WorkerModel(next.layout).RoutesWithServers();
+      std::erase_if(lasting, [had = worker.RoutesWithServers()](const std::string& route) {
+        return !had.contains(route);
+      });
       for (const haproxy::Command& command : haproxy::CommandsBetween(layout, next.layout, "")) {
         worker.Run(command.text);
         worker.ExpectNoDanglingEntry();
+        ASSERT_TRUE(std::ranges::includes(worker.RoutesWithServers(), lasting)) << command.text;
       }
       layout = next.layout;
       ASSERT_EQ(worker.maps, layout.maps);

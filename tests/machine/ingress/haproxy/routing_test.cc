@@ -109,9 +109,9 @@ TEST_F(HaproxyTest, ChallengesAndTheHealthUrlAreAnsweredOnBothPorts) {
     EXPECT_EQ(Curl(site + "/.well-known/acme-challenge/other"), "r1");
     EXPECT_EQ(Curl(site + "/.well-known/uc/health"), "ok\n");
   }
-  desired_.unhealthy = "cut off";
+  desired_.unhealthy = "drained";
   ASSERT_OK(Publish());
-  EXPECT_EQ(Fetch("any", "/.well-known/uc/health"), "503 cut off\n");
+  EXPECT_EQ(Fetch("any", "/.well-known/uc/health"), "503 drained\n");
   EXPECT_EQ(Fetch("app.test"), "200 r1");
 }
 
