@@ -35,6 +35,9 @@ absl::StatusOr<Json> Call(const std::string& socket, const std::string& path,
 
 }  // namespace
 
+// Caddy logs a request for any other path.
+absl::Status CaddyAdmin::Ping() const { return Call(socket_, "/metrics").status(); }
+
 absl::StatusOr<std::string> CaddyAdmin::Config() const {
   UC_ASSIGN_OR_RETURN(const Json config, Call(socket_, "/config/"));
   if (!config.is_object()) return absl::UnavailableError("Caddy has no configuration");

@@ -14,6 +14,9 @@ class CaddyAdmin {
  public:
   explicit CaddyAdmin(std::string socket) : socket_(std::move(socket)) {}
 
+  // Returns whether Caddy responds.
+  absl::Status Ping() const;
+
   // Returns the configuration in force, formatted like CaddyConfig's.
   absl::StatusOr<std::string> Config() const;
 

@@ -34,10 +34,9 @@ void CompleteServer(Json& server, const CaddySettings& settings) {
 void CompleteLogs(Json& logs, const Json& servers) {
   Json& standard = logs["default"];
   // An access log without its own file goes to the default log at level INFO, so the level is
-  // raised only if there are no access logs. The probes of the admin socket are then left out.
+  // raised only if there are no access logs.
   const auto has_logs = [](const Json& server) { return server.contains("logs"); };
   if (std::none_of(servers.begin(), servers.end(), has_logs)) standard.emplace("level", "WARN");
-  if (!standard.contains("include")) standard["exclude"].push_back("admin.api");
   for (Json& log : logs) FilterLog(log);
 }
 

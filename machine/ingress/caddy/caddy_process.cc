@@ -124,16 +124,15 @@ absl::Status CaddyProcess::Supervise() {
     return std::vector<std::string>{CaddyProgram::Path(), "run", "--config", bare};
   };
   UC_ASSIGN_OR_RETURN(std::unique_ptr<process::ManagedProcess> started,
-                      process::ManagedProcess::Start(
-                          {.name = kProcessName,
-                           .run_folder = folders_.run,
-                           .log_folder = folders_.log,
-                           .log_name = "caddy",
-                           .argv = argv,
-                           .environment = program_.Environment(),
-                           .on_restart = on_restart_,
-                           .probe = [this] { return admin_.RequestsInFlight().status(); },
-                           .probe_interval = kProbeInterval}));
+                      process::ManagedProcess::Start({.name = kProcessName,
+                                                      .run_folder = folders_.run,
+                                                      .log_folder = folders_.log,
+                                                      .log_name = "caddy",
+                                                      .argv = argv,
+                                                      .environment = program_.Environment(),
+                                                      .on_restart = on_restart_,
+                                                      .probe = [this] { return admin_.Ping(); },
+                                                      .probe_interval = kProbeInterval}));
   const absl::MutexLock lock(&mutex_);
   process_ = std::move(started);
   return absl::OkStatus();

@@ -1,4 +1,4 @@
-"""Runs the ingress's C++ tests against conda-forge's Caddy. They otherwise use Debian's."""
+"""Runs the snippets' C++ tests against conda-forge's Caddy. They otherwise use Debian's."""
 
 import os
 import subprocess
@@ -12,10 +12,10 @@ PREFIX = Path("/var/cache/uc-lab/caddy")
 
 
 @pytest.mark.slow
-def test_the_ingress_works_with_a_current_caddy():
+def test_snippets_work_with_a_current_caddy():
     install_from_conda(PREFIX, "caddy>=2.11")
     result = subprocess.run(
-        [ROOT / "build/tests/proxy_test", "--gtest_brief=1"],
+        [ROOT / "build/tests/caddy_test", "--gtest_brief=1"],
         env=os.environ | {"UC_CADDY": str(PREFIX / "bin/caddy"), "CI": "true"},
         capture_output=True,
         text=True,

@@ -1,16 +1,17 @@
 #include <csignal>
+#include <cstdlib>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
-#include "machine/host/process/process_handle.h"
-#include "tests/machine/ingress/proxy/ingress_fixture.h"
+#include "machine/ingress/caddy/caddy_program.h"
+#include "tests/machine/ingress/caddy/fixture.h"
 
 namespace uc::testing {
 namespace {
 
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::StartsWith;
-using Snippet = routes::RoutingTable::Snippet;
 
 constexpr char kProxy[] = R"(http://shop.test {
   handle /own {
@@ -21,78 +22,102 @@ constexpr char kProxy[] = R"(http://shop.test {
   }
 })";
 
-class SnippetTest : public IngressTest {
- protected:
-  void Route(const std::string& service, uint32_t replica) {
-    routes_.names["shop"][service] = {{Replica(replica).address}};
-  }
+TEST_F(SnippetTest, CaddyRunsFromTheFirstSnippetUntilTheLastOnesRequestsEnd) {
+  EXPECT_FALSE(Caddy());
+  EXPECT_OK(server_->Health());
+  ASSERT_OK(Deploy(kProxy));
+  EXPECT_EQ(Sites().at({false, 80, "shop.test"}).listener.address.ToString(), "127.212.0.80");
+  TaskGroup visitor;
+  visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("shop.test", "/hold"), "200 r1"); });
+  first_->AwaitHeldRequest();
 
-  // Checks the snippet, and returns each site as "https://HOST:PORT>CONTAINER_PORT", or the error.
-  std::string Check(const Snippet& snippet) {
-    const auto checked = host_->Run([&] { return ingress_->CheckSnippets({snippet}); });
-    if (!checked.ok()) return checked.status().ToString();
-    return absl::StrJoin(checked->front(), " ", [](std::string* out, const auto& entry) {
-      const auto& [site, port] = entry;
-      absl::StrAppend(out, site.https ? "https://" : "http://", site.hostname, ":", site.port, ">",
-                      port);
-    });
-  }
+  routes_.snippets.clear();
+  EXPECT_THAT(Publish({Replica(1).address}, absl::ZeroDuration()),
+              StatusIs(absl::StatusCode::kDeadlineExceeded, "still in flight"));
+  EXPECT_TRUE(Sites().empty());
+  first_->Release();
+  visitor.Wait();
+  EXPECT_TRUE(Eventually([&] { return !Caddy(); }));
 
-  absl::Status StatusOf(const std::string& project, const std::string& service) {
-    return host_->Run([&] { return ingress_->SnippetStatus(project, service); });
-  }
+  ASSERT_OK(Deploy(kProxy));
+  EXPECT_EQ(Fetch("shop.test"), "200 r1");
+}
 
-  absl::Status Health() {
-    return host_->Run([&] { return ingress_->Health(); });
-  }
-
-  void Crash() {
-    const auto caddy = host_->Run([] { return process::ProcessHandle::Find("/run/uc/caddy.pid"); });
-    if (!caddy) FAIL() << "Caddy does not run";
-    caddy->Signal(SIGKILL);
-    ASSERT_TRUE(caddy->AwaitExit(absl::Minutes(1)));
-  }
-
-  // Returns a stamp of the configuration's file, which changes with each load.
-  std::string Loads() { return host_->Shell("stat -c %i.%y /run/uc/caddy/config.json").value(); }
-};
+TEST_F(SnippetTest, OnlyASnippetNeedsTheProgram) {
+  const std::string usual = caddy::CaddyProgram::Path();
+  const absl::Cleanup restore = [&] { setenv("UC_CADDY", usual.c_str(), 1); };
+  StopDaemon();
+  setenv("UC_CADDY", "/absent/caddy", 1);
+  ASSERT_OK(StartDaemon());
+  EXPECT_EQ(Check({}), "");
+  EXPECT_EQ(server_->Describe().value().config, "{}");
+  EXPECT_THAT(Check({"shop", "web", kProxy}), HasSubstr("apt-get install caddy"));
+  EXPECT_THAT(Deploy(kProxy), StatusIs(absl::StatusCode::kFailedPrecondition, "install"));
+  StopDaemon();
+}
 
 TEST_F(SnippetTest, ReplicasChangeUnderASnippetWithNoReloadAndAreDrained) {
-  routes_.snippets = {{"shop", "web", kProxy}};
-  routes_.sites[Http("shop.test")];
-  Route("web", 1);
-  ASSERT_OK(Publish());
+  ASSERT_OK(Deploy(kProxy));
   EXPECT_EQ(Fetch("shop.test", "/own"), "200 web itself");
-  EXPECT_EQ(Fetch("app.test"), "200 r1");
   const std::string loads = Loads();
 
   TaskGroup visitor;
   visitor.Run([&](const Cancellation&) { EXPECT_EQ(Fetch("shop.test", "/hold"), "200 r1"); });
   first_->AwaitHeldRequest();
   const std::unique_ptr<WebServer> second = Serve(2);
-  Route("web", 2);
+  Route("web", {2});
   ASSERT_OK(Publish());
-  EXPECT_EQ(Fetch("shop.test", "/", "posted"), "200 r2posted");
-  EXPECT_THAT(Publish({Replica(1).address}, absl::ZeroDuration()),
-              StatusIs(absl::StatusCode::kDeadlineExceeded, "still in flight"));
-  first_->Release();
-  visitor.Wait();
+  EXPECT_EQ(Fetch("shop.test", "/", {.body = "posted"}), "200 r2posted");
+  const auto in_flight = StatusIs(absl::StatusCode::kDeadlineExceeded, "still in flight");
+  EXPECT_THAT(Publish({Replica(1).address}, absl::ZeroDuration()), in_flight);
 
   StopDaemon();
   ASSERT_OK(StartDaemon());
   EXPECT_EQ(Loads(), loads);
+  EXPECT_THAT(Publish({Replica(1).address}, absl::Milliseconds(200)), in_flight);
+  first_->Release();
+  EXPECT_OK(Publish({Replica(1).address}));
+
+  // No snippet names this service, so there is nothing to wait for.
+  Route("api", {3});
+  EXPECT_OK(Publish({Replica(4).address}, absl::ZeroDuration()));
 }
 
-TEST_F(SnippetTest, AGlobalSnippetSharesItsBlocksAndItsAcmeOptionsCauseNoReload) {
-  const std::string loads = Loads();
+TEST_F(SnippetTest, ADeadReplicaCostsNoRequest) {
+  Route("web", {1, 2, 3});
+  ASSERT_OK(Deploy(kProxy));
+  for (int i = 0; i < 6; ++i) {
+    EXPECT_EQ(Fetch("shop.test"), "200 r1");
+    EXPECT_EQ(Fetch("shop.test", "/", {.body = "posted"}), "200 r1posted");
+  }
+}
+
+TEST_F(SnippetTest, ARequestThatKillsItsReplicaIsSentAgainOnlyIfItIsSafeAndOnlyOnce) {
+  std::vector<std::unique_ptr<WebServer>> replicas;
+  for (uint32_t number = 2; number <= 6; ++number) replicas.push_back(Serve(number));
+  Route("web", {2, 3, 4, 5, 6});
+  ASSERT_OK(Deploy(
+      "http://shop.test {\n reverse_proxy {{upstreams 8080}} {\n import common_proxy\n lb_policy "
+      "round_robin\n}\n}"));
+  // Go treats a connection that has been used before differently.
+  const auto crashes = [&](const Visit& visit) {
+    for (int i = 0; i < 5; ++i) EXPECT_THAT(Fetch("shop.test", "/", visit), StartsWith("200 r"));
+    EXPECT_EQ(Fetch("shop.test", "/crash", visit), "502 ");
+    return std::ranges::count_if(replicas, &WebServer::crashed);
+  };
+  EXPECT_EQ(crashes({}), 2);
+  EXPECT_EQ(crashes({.body = "posted"}), 3);
+}
+
+TEST_F(SnippetTest, AGlobalSnippetSharesItsBlocksAndItsAcmeOptionsStartNoCaddy) {
   const std::string options = "{\n  email a@b.test\n  acme_ca https://ca.test/dir\n}\n";
   routes_.snippets = {{"", "", options}};
   ASSERT_OK(Publish());
-  EXPECT_EQ(Loads(), loads);
+  EXPECT_FALSE(Caddy());
 
   routes_.snippets = {
       {"", "", options + R"((hello) {
-                              respond hello
+                              respond {scheme}
                             }
                             http://all.test {
                               reverse_proxy {{upstreams "web.shop.internal" 8080}} {{upstreams "api.shop.internal" 8080}} {
@@ -100,124 +125,56 @@ TEST_F(SnippetTest, AGlobalSnippetSharesItsBlocksAndItsAcmeOptionsCauseNoReload)
                               }
                             })"},
       {"shop", "web", "a.test {\n import hello\n}\nb.test {\n tls internal\n log\n}"}};
-  Route("web", 1);
   ASSERT_OK(Publish());
-  ASSERT_OK(Certify("a.test"));
-  EXPECT_EQ(FetchSecurely("a.test"), absl::StatusOr<std::string>("hello"));
+  EXPECT_EQ(Fetch("a.test", "/", {.https = true}), "200 https");
   EXPECT_EQ(Fetch("all.test"), "200 r1");
-  EXPECT_EQ(ingress_->SnippetHostnames(),
-            (std::map<std::string, bool>{{"a.test", true}, {"b.test", false}}));
+  EXPECT_TRUE(Sites().at(Https("a.test")).acme);
+  EXPECT_FALSE(Sites().at(Https("b.test")).acme);
   EXPECT_THAT(Check({}), HasSubstr("the global snippet"));
 }
 
-TEST_F(SnippetTest, ASiteMayBringItsOwnCertificate) {
-  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
-                       tls::IssueSiteCertificate(root_, "own.test", absl::Now()));
-  ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
-  routes_.snippets = {
-      {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"}};
-  routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
-  ASSERT_OK(Publish());
-  ASSERT_OK(Certify("secure.test"));
-  EXPECT_EQ(FetchSecurely("own.test"), absl::StatusOr<std::string>("own"));
-  EXPECT_EQ(FetchSecurely("secure.test"), absl::StatusOr<std::string>("r1"));
-  EXPECT_TRUE(ingress_->SnippetHostnames().empty());
-}
-
-TEST_F(SnippetTest, ASitesOwnCertificateIsServedForNoOtherHostnameThatItCovers) {
-  const tls::ChainAndKey stranger = tls::GenerateSiteAuthority("stranger", absl::Now());
-  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
-                       tls::IssueSiteCertificate(stranger, "secure.test", absl::Now()));
-  ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
-  routes_.snippets = {{"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n}"}};
-  routes_.sites[{true, 443, "secure.test"}] = {Replica(1)};
-  ASSERT_OK(Publish());
-  ASSERT_OK(Certify("secure.test"));
-  EXPECT_EQ(FetchSecurely("secure.test"), absl::StatusOr<std::string>("r1"));
-}
-
-TEST_F(SnippetTest, ClientAuthGuardsItsOwnSiteAndLeavesTheOthersAsTheyWere) {
-  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
-                       tls::IssueSiteCertificate(root_, "me.test", absl::Now()));
-  ASSERT_OK(Put("/run", "me.pem", own.chain + own.key));
-  routes_.snippets = {
-      {"shop", "web",
-       "own.test {\n tls {\n client_auth {\n mode require\n }\n }\n respond own\n}"}};
-  routes_.sites[{true, 443, "secure.test"}] =
-      routes_.sites[{true, 443, "other.test"}] = {Replica(1)};
-  ASSERT_OK(Publish());
-  ASSERT_OK(Certify("own.test"));
-  ASSERT_OK(Certify("secure.test"));
-  using Body = absl::StatusOr<std::string>;
-  EXPECT_FALSE(FetchSecurely("own.test").ok());
-  EXPECT_EQ(FetchSecurely("own.test", "--cert /run/me.pem"), Body("own"));
-  EXPECT_EQ(FetchSecurely("secure.test", "-H 'Host: other.test'"), Body("r1"));
-  for (const std::string host : {"own.test", "OWN.test:443", "own.test."}) {
-    EXPECT_EQ(FetchSecurely("secure.test", "-w '%{http_code}' -H 'Host: " + host + "'"),
-              Body("421"));
-  }
-}
-
 TEST_F(SnippetTest, CaddyComesBackFromACrashWithoutASnippetThatHasLostItsFile) {
-  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
-                       tls::IssueSiteCertificate(root_, "own.test", absl::Now()));
-  ASSERT_OK(Put("/run", "own.pem", own.chain + own.key));
+  const tls::ChainAndKey own = Issue("own.test");
+  ASSERT_OK(Put("/run/own.pem", own.chain + own.key));
   routes_.snippets = {
       {"shop", "web", "own.test {\n tls /run/own.pem /run/own.pem\n respond own\n}"},
       {"wiki", "app", "http://wiki.test {\n respond wiki\n}"}};
   ASSERT_OK(Publish());
-  EXPECT_OK(Health());
   ASSERT_OK(host_->Shell("mv /run/own.pem /run/away.pem"));
-  Crash();
+  const auto caddy = Caddy();
+  if (!caddy) FAIL() << "Caddy does not run";
+  caddy->Signal(SIGKILL);
   EXPECT_TRUE(
-      Eventually([&] { return absl::StrContains(Health().message(), "x-caddy of web.shop"); }));
+      Eventually([&] { return absl::StrContains(Publish().message(), "x-caddy of web.shop"); }));
   EXPECT_EQ(Fetch("wiki.test"), "200 wiki");
-  EXPECT_EQ(Fetch("app.test"), "200 r1");
+  EXPECT_EQ(Sites().size(), 1);
 
   ASSERT_OK(host_->Shell("mv /run/away.pem /run/own.pem"));
   EXPECT_OK(StatusOf("shop", "web"));
-  EXPECT_EQ(FetchSecurely("own.test"), absl::StatusOr<std::string>("own"));
-  EXPECT_TRUE(Eventually([&] { return Health().ok(); }));
+  EXPECT_EQ(Fetch("own.test", "/", {.https = true}), "200 own");
+  EXPECT_OK(server_->Health());
 }
 
 TEST_F(SnippetTest, APortLeadsOnlyToTheReplicasThatHaveIt) {
   const std::unique_ptr<WebServer> second = Serve(2);
-  routes_.snippets = {{"shop", "web", kProxy}};
-  Route("web", 2);
+  Route("web", {2});
   routes_.snippet_backends[{"shop", "web"}] = {Replica(1), {Replica(2).address, 9000}};
-  ASSERT_OK(Publish());
+  ASSERT_OK(Deploy(kProxy));
   for (int i = 0; i < 8; ++i) EXPECT_EQ(Fetch("shop.test"), "200 r1");
 }
 
-TEST_F(SnippetTest, ALogHasOnlyItsOwnSitesRequests) {
-  routes_.snippets = {{"shop", "web", "http://shop.test {\n log\n}"},
-                      {"wiki", "app", "http://wiki.test {\n respond wiki\n}"}};
-  ASSERT_OK(Publish());
-  EXPECT_EQ(Fetch("app.test", "/?private"), "200 r1");
-  EXPECT_EQ(Fetch("wiki.test:80", "/?private"), "200 wiki");
-  EXPECT_EQ(Fetch("shop.test", "/?logged"), "200 ");
-  const auto log = [&] {
-    return host_->Shell("cat " + host_->folders().log + "/caddy.log").value();
-  };
-  EXPECT_TRUE(Eventually([&] { return absl::StrContains(log(), "?logged"); }));
-  EXPECT_THAT(log(), ::testing::Not(HasSubstr("?private")));
-}
-
 TEST_F(SnippetTest, ASiteTakesAFinalDotAndHasNoPathBeyondItsAddress) {
-  routes_.snippets = {{"shop", "web", "http://api.test/v1/* {\n respond {host}\n}"}};
-  routes_.sites[Http("api.test")];
-  ASSERT_OK(Publish());
+  ASSERT_OK(Deploy("http://api.test/v1/* {\n respond {host}\n}"));
   EXPECT_EQ(Fetch("api.test.", "/v1/a"), "200 api.test");
   EXPECT_EQ(Fetch("api.test.:80", "/v1/a"), "200 api.test");
   EXPECT_EQ(Fetch("api.test", "/other"), "404 ");
 }
 
 TEST_F(SnippetTest, ARejectedSnippetKeepsItsEarlierTextAndDisturbsNoOther) {
-  routes_.snippets = {{"shop", "web", kProxy}};
-  ASSERT_OK(Publish());
+  ASSERT_OK(Deploy(kProxy));
   const std::string loads = Loads();
-  routes_.snippets = {{"shop", "web", "http://shop.test {\n nonsense\n}"}};
-  EXPECT_THAT(Publish(), StatusIs(absl::StatusCode::kInvalidArgument, "x-caddy of web.shop"));
+  EXPECT_THAT(Deploy("http://shop.test {\n nonsense\n}"),
+              StatusIs(absl::StatusCode::kInvalidArgument, "x-caddy of web.shop"));
   EXPECT_EQ(Loads(), loads);
 
   routes_.snippets.push_back({"wiki", "app", "http://wiki.test {\n respond wiki\n}"});
@@ -228,8 +185,18 @@ TEST_F(SnippetTest, ARejectedSnippetKeepsItsEarlierTextAndDisturbsNoOther) {
   EXPECT_EQ(Fetch("shop.test", "/own"), "200 web itself");
 }
 
+TEST_F(SnippetTest, TheAdminSocketIsForRootAlone) {
+  ASSERT_OK(Deploy(kProxy));
+  const std::string ask =
+      "curl -fsS --unix-socket /run/uc/caddy-snippets/admin.sock http://localhost/config/";
+  EXPECT_OK(host_->Shell(ask));
+  EXPECT_THAT(host_->Shell("setpriv --reuid 65534 --regid 65534 --clear-groups " + ask),
+              StatusIs(absl::StatusCode::kUnknown, "(7)"));
+  EXPECT_THAT(host_->Shell("ss -Hltn").value_or(":2019"), Not(HasSubstr(":2019")));
+}
+
 TEST_F(SnippetTest, ACheckGivesTheSitesOrTheFaultAndLoadsNothing) {
-  routes_.snippets = {{"blog", "app", "http://blog.test {\n}", {Http("blog.test")}}};
+  routes_.snippets = {{"blog", "app", "http://blog.test {\n}", {{false, 80, "blog.test"}}}};
   ASSERT_OK(Publish());
   const std::string loads = Loads();
   EXPECT_EQ(Check({"shop", "Web", R"(A.test, http://b.test:81 {

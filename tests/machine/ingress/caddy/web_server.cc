@@ -1,4 +1,4 @@
-#include "tests/machine/ingress/proxy/web_server.h"
+#include "tests/machine/ingress/caddy/web_server.h"
 
 #include <array>
 #include <memory>
@@ -52,12 +52,19 @@ void WebServer::Serve(const Fd& connection) {
       holding_.Notify();
       released_.WaitForNotification();
     }
-    const std::string body = name_ + received.substr(end + 4);
+    if (received.substr(received.find(' ')).starts_with(" /crash ")) {
+      crashed_ = true;
+      shutdown(listener_.get(), SHUT_RDWR);
+    }
+    if (crashed_) break;
+    const std::string body =
+        name_ + received.substr(received.starts_with("GET /head ") ? 0 : end + 4);
     const std::string response =
         absl::StrCat("HTTP/1.1 200 OK\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
     send(connection.get(), response.data(), response.size(), MSG_NOSIGNAL);
     received.clear();
   }
+  shutdown(connection.get(), SHUT_RDWR);
 }
 
 }  // namespace uc::testing
