@@ -38,7 +38,7 @@ std::string HeaderValue(const std::string& name) {
 absl::Status OwnTrustedProxies() {
   return Invalid(
       "trusted_proxies has no effect, because the ingress finds the visitor's address. Remove it, "
-      "and name your CDN or load balancer with: uc ingress deploy --trusted-proxies RANGES");
+      "and name your CDN or load balancer with: uc ingress deploy --trusted-proxy CIDR");
 }
 
 // Returns a set of matchers for the requests to `chosen`. A wildcard among them leaves out the
@@ -250,7 +250,8 @@ void TrustOnlyHaproxy(Json& server, bool has_client_ip, absl::Status& objection)
   if (server.erase("listener_wrappers") != 0) {
     objection.Update(Invalid(
         "listener_wrappers has no effect, because the ingress takes the visitor's connection. "
-        "Remove it; for the PROXY protocol, see: uc ingress deploy --help"));
+        "Remove it; for the PROXY protocol, run: uc ingress deploy --trusted-proxy CIDR "
+        "--proxy-protocol"));
   }
   if (has_client_ip) {
     server["trusted_proxies"] = {{"source", "static"}, {"ranges", ListOf(kLoopbackRange)}};

@@ -187,7 +187,7 @@ TEST_F(SnippetTest, ASettingWithNoEffectStopsAPlanButNotASnippetThatIsStored) {
   const std::string trusting =
       "http://a.test {\n reverse_proxy {{upstreams 8080}} {\n trusted_proxies 192.0.2.0/24\n}\n}";
   const std::string strict = "b.test {\n tls {\n protocols tls1.3\n}\n}";
-  EXPECT_THAT(Check({"shop", "web", trusting}), HasSubstr("--trusted-proxies"));
+  EXPECT_THAT(Check({"shop", "web", trusting}), HasSubstr("--trusted-proxy"));
   EXPECT_THAT(Check({"shop", "web", strict}), HasSubstr("remove `protocols`"));
 
   routes_.snippets = {{"", "", strict, {Https("b.test")}}, {"shop", "web", trusting}};
