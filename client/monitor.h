@@ -1,8 +1,9 @@
-// The state of a cluster, and its use of CPU and memory.
+// The state of a cluster, its use of CPU and memory, and its HTTP traffic.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,19 @@ struct Usage {
     int64_t memory_limit_bytes = 0;
   };
 
-  // The sums over a service's replicas.
+  // The requests for a service's sites, summed over the ingresses of the measured machines.
+  struct Traffic {
+    double requests_per_second = 0;
+    // The part of them that were answered with a status of 5xx.
+    double errors_per_second = 0;
+    // The requests and streams that are open now.
+    uint64_t open = 0;
+    // The mean time until a response began. Each machine gives the mean of about its last thousand
+    // requests, and counts by its requests in this sample. Zero if there were none.
+    absl::Duration latency;
+  };
+
+  // The sums over a service's replicas. A service that has requests is listed even with no replica.
   struct Service {
     std::string project;
     std::string service;
@@ -34,6 +47,8 @@ struct Usage {
     int64_t memory_bytes = 0;
     // The limit is zero unless every replica has one.
     int64_t memory_limit_bytes = 0;
+    // Not set if no ingress serves a site of the service.
+    std::optional<Traffic> traffic = std::nullopt;
   };
 
   // A machine's figures include all its processes, not only those that uc started.

@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "client/transport/calls.h"
+#include "proto/convert.h"
 #include "uc/v1/monitor.grpc.pb.h"
 
 namespace uc {
 namespace {
 
 using Reading = v1::MeasureUsageResponse;
+using TrafficByService = std::map<std::pair<std::string, std::string>, Usage::Traffic>;
 
 constexpr absl::Duration kFirstSample = absl::Seconds(1);
 
@@ -40,7 +42,44 @@ void AddUsageOf(const Reading& before, const Reading& after, Usage& usage) {
   }
 }
 
-std::vector<Usage::Service> SumByService(const std::vector<Usage::Replica>& replicas) {
+// Returns how many responses of each class there were between two readings of a service.
+std::map<uint32_t, uint64_t> ResponsesBetween(const Reading::Traffic& before,
+                                              const Reading::Traffic& after) {
+  std::map<uint32_t, uint64_t> responses(after.responses().begin(), after.responses().end());
+  // A daemon that has restarted counts from zero again.
+  for (const auto& [status_class, count] : before.responses()) {
+    if (responses[status_class] < count) return responses;
+  }
+  for (const auto& [status_class, count] : before.responses()) responses[status_class] -= count;
+  return responses;
+}
+
+void AddTrafficOf(const Reading& before, const Reading& after, TrafficByService& traffic) {
+  constexpr uint32_t kServerErrors = 5;
+  const double seconds =
+      absl::ToDoubleSeconds(absl::Nanoseconds(after.clock_nanos() - before.clock_nanos()));
+  std::map<std::pair<std::string, std::string>, const Reading::Traffic*> earlier;
+  for (const Reading::Traffic& entry : before.traffic()) {
+    earlier[{entry.project(), entry.service()}] = &entry;
+  }
+  for (const Reading::Traffic& entry : after.traffic()) {
+    const std::pair name(entry.project(), entry.service());
+    Usage::Traffic& sum = traffic[name];
+    sum.open += entry.open();
+    // A service that is new in this reading has no baseline, so its requests count as zero.
+    const Reading::Traffic& baseline = *earlier.try_emplace(name, &entry).first->second;
+    for (const auto& [status_class, count] : ResponsesBetween(baseline, entry)) {
+      if (count == 0) continue;
+      const double rate = static_cast<double>(count) / seconds;
+      sum.requests_per_second += rate;
+      if (status_class == kServerErrors) sum.errors_per_second += rate;
+      sum.latency += (FromProto(entry.latency()) - sum.latency) * (rate / sum.requests_per_second);
+    }
+  }
+}
+
+std::vector<Usage::Service> SumByService(const std::vector<Usage::Replica>& replicas,
+                                         const TrafficByService& traffic) {
   std::map<std::pair<std::string, std::string>, Usage::Service> sums;
   for (const Usage::Replica& replica : replicas) {
     Usage::Service& sum = sums[{replica.project, replica.service}];
@@ -53,6 +92,11 @@ std::vector<Usage::Service> SumByService(const std::vector<Usage::Replica>& repl
            sum.memory_bytes + replica.memory_bytes,
            limited ? sum.memory_limit_bytes + replica.memory_limit_bytes : 0};
   }
+  for (const auto& [name, requests] : traffic) {
+    if (!sums.contains(name) && requests.requests_per_second == 0 && requests.open == 0) continue;
+    sums.try_emplace(name, Usage::Service{name.first, name.second}).first->second.traffic =
+        requests;
+  }
   std::vector<Usage::Service> services;
   for (auto& [name, sum] : sums) services.push_back(std::move(sum));
   return services;
@@ -63,6 +107,7 @@ std::vector<Usage::Service> SumByService(const std::vector<Usage::Replica>& repl
 Usage UsageBetween(const std::vector<v1::MachineReply>& before,
                    const std::vector<v1::MachineReply>& after) {
   Usage usage;
+  TrafficByService traffic;
   for (const v1::MachineReply& reply : after) {
     Usage::Machine& machine = usage.machines.emplace_back();
     machine.name = reply.machine();
@@ -76,11 +121,12 @@ Usage UsageBetween(const std::vector<v1::MachineReply>& before,
       machine.problem = "it has only just answered";
     } else {
       AddUsageOf(earlier->payload().measure_usage(), reading, usage);
+      AddTrafficOf(earlier->payload().measure_usage(), reading, traffic);
     }
   }
   std::ranges::sort(usage.machines, {}, &Usage::Machine::name);
   std::ranges::sort(usage.replicas, {}, &Usage::Replica::name);
-  usage.services = SumByService(usage.replicas);
+  usage.services = SumByService(usage.replicas, traffic);
   return usage;
 }
 

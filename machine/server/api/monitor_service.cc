@@ -119,6 +119,7 @@ class MetricsServer final : public daemon::Member::Server {
         .machine = member_.machine(),
         .disks = member_.pruner().InspectDisks(),
         .ingress = member_.router().InspectIngress({}).value_or(v1::InspectIngressResponse()),
+        .traffic = member_.router().Traffic(),
         .engine_up = member_.replicas().EngineStatus().ok()};
     inputs.statuses = member_.replicas().Statuses();
     const std::string text = member_.mirror().Read([&](const store::ClusterView& view) {

@@ -157,7 +157,10 @@ absl::StatusOr<v1::MeasureUsageResponse> MeasureUsage(const Member& member) {
             {status.name(), local.project, replica->service(), status.container_id()});
     }
   });
-  return member.meter().Measure(running);
+  const std::vector<v1::MeasureUsageResponse::Traffic> traffic = member.router().Traffic();
+  UC_ASSIGN_OR_RETURN(v1::MeasureUsageResponse usage, member.meter().Measure(running));
+  usage.mutable_traffic()->Add(traffic.begin(), traffic.end());
+  return usage;
 }
 
 v1::InspectStoreResponse InspectStore(const Member& member) {

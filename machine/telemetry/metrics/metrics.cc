@@ -105,6 +105,24 @@ void AddServiceMetrics(const store::ClusterView& view, const MetricsInputs& inpu
   }
 }
 
+void AddTrafficMetrics(const v1::MeasureUsageResponse::Traffic& traffic, Exposition& out) {
+  const Exposition::Labels labels = {{"project", traffic.project()},
+                                     {"service", traffic.service()}};
+  // Every class is there from the start, or else rate() would miss its first response.
+  for (uint32_t status_class = 1; status_class <= 5; ++status_class) {
+    const auto found = traffic.responses().find(status_class);
+    Exposition::Labels with_code = labels;
+    with_code.emplace_back("code", absl::StrCat(status_class, "xx"));
+    out.Add("uc_ingress_requests_total", "The requests that this machine's ingress has answered.",
+            found == traffic.responses().end() ? 0 : found->second, with_code);
+  }
+  out.Add("uc_ingress_open_requests", "The requests and streams that are open.", traffic.open(),
+          labels);
+  out.Add("uc_ingress_latency_seconds",
+          "The mean time until a response began, over about the last thousand requests.",
+          absl::ToDoubleSeconds(FromProto(traffic.latency())), labels);
+}
+
 void AddRolloutMetrics(const store::ClusterView& view, RolloutCounter::Counts ended,
                        Exposition& out) {
   for (const auto& [result, word] : {std::pair(v1::Outcome::RESULT_COMMITTED, "committed"),
@@ -149,6 +167,7 @@ std::string FormatMetrics(const store::ClusterView& view, const MetricsInputs& i
   AddMachineMetrics(view, out);
   AddServiceMetrics(view, inputs, out);
   AddRolloutMetrics(view, inputs.rollouts, out);
+  for (const auto& traffic : inputs.traffic) AddTrafficMetrics(traffic, out);
   for (const v1::Disk& disk : inputs.disks.disks()) {
     const Exposition::Labels labels = {{"path", disk.path()}};
     out.Add("uc_disk_size_bytes", "The size of a disk that holds images or uc's data.",

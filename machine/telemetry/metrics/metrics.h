@@ -44,6 +44,7 @@ struct MetricsInputs {
   RolloutCounter::Counts rollouts;
   v1::InspectDisksResponse disks;
   v1::InspectIngressResponse ingress;
+  std::vector<v1::MeasureUsageResponse::Traffic> traffic;
   bool engine_up = false;
 };
 

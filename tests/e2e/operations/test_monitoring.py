@@ -128,6 +128,26 @@ def test_top_finds_the_busy_service(lab):
         assert terminal.expect("exit 0").count("SERVICE") == 1
 
 
+def test_requests_show_in_the_metrics_and_in_top(lab):
+    def answered():
+        return scrape(lab, "m2")["uc_ingress_requests_total", "2xx", "shop", "web"]
+
+    before = answered()
+    visit = (*CURL, "--insecure", "--resolve", f"web.lab.test:443:{lab.addresses['m2']}")
+    lab.run("client", *visit, "https://web.lab.test/[1-5]")
+    wait_until(lambda: answered() == before + 5, "the count")
+
+    def measured():
+        traffic = {one["service"]: one["traffic"] for one in lab.uc_json("top")["services"]}
+        assert traffic["web"]["requests_per_second"] > 0
+        assert traffic["web"]["latency_ms"] > 10
+        return traffic
+
+    with lab.background("client", *visit, "https://web.lab.test/slow?ms=100&n=[1-600]"):
+        traffic = wait_until(measured, "the requests to show")
+    assert (traffic["web"]["error_percent"], traffic["busy"]) == (0, None)
+
+
 def test_images_of_dropped_revisions_go_and_a_full_disk_can_be_pruned(lab):
     for tag in ("one", "two", "waiting"):
         lab.uc("image", "push", "-m", "m1", build(lab, tag))

@@ -10,7 +10,7 @@
 namespace uc::cli {
 
 struct UsageLayout {
-  // The order is "cpu", "memory" or "name".
+  // The order is "cpu", "memory", "requests" or "name".
   std::string sort = "cpu";
   // Whether the lower table has a row for each replica instead of each service.
   bool replicas = false;
@@ -20,6 +20,9 @@ struct UsageLayout {
 
 // Converts cores to a percentage as `docker stats` counts it: one core is 100.
 double CpuPercent(double cores);
+
+// Returns the share of the requests that got a status of 5xx, as a percentage.
+double ErrorPercent(const Usage::Traffic& traffic);
 
 // Returns a table of machines above a table of services or replicas.
 std::string FormatUsage(Usage usage, const UsageLayout& layout, const Style& style);

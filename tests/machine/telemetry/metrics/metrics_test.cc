@@ -122,6 +122,25 @@ uc_disk_free_bytes{path="/c"} 123456789012345
   }
 }
 
+TEST(Metrics, GiveAServicesRequestsForEveryClassOfStatus) {
+  metrics::MetricsInputs inputs;
+  v1::MeasureUsageResponse::Traffic& traffic = inputs.traffic.emplace_back();
+  traffic.set_project("shop");
+  traffic.set_service("web");
+  (*traffic.mutable_responses())[2] = 40;
+  traffic.set_open(3);
+  *traffic.mutable_latency() = ToProto(absl::Milliseconds(250));
+  const std::string text = metrics::FormatMetrics(FakeCluster(1).View(), inputs);
+  for (const char* line :
+       {"# TYPE uc_ingress_requests_total counter",
+        R"(uc_ingress_requests_total{project="shop",service="web",code="2xx"} 40)",
+        R"(uc_ingress_requests_total{project="shop",service="web",code="5xx"} 0)",
+        R"(uc_ingress_open_requests{project="shop",service="web"} 3)",
+        R"(uc_ingress_latency_seconds{project="shop",service="web"} 0.25)"}) {
+    EXPECT_THAT(text, HasSubstr(absl::StrCat("\n", line, "\n")));
+  }
+}
+
 TEST(RolloutCounter, CountsEachEndOnceThoughRecordsAreDropped) {
   const absl::Time start = absl::FromUnixSeconds(1000);
   metrics::RolloutCounter counter(start);

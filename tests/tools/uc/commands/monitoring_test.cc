@@ -231,12 +231,46 @@ TEST_F(Cli, TopSumsTheDifferenceOfTwoReadings) {
   EXPECT_EQ(usage["machines"][0]["cpu_percent"], 150);
   EXPECT_EQ(usage["machines"][1]["cpu_percent"], nullptr);
   EXPECT_EQ(usage["services"], nlohmann::json::parse(R"([
-      {"project": "shop", "service": "api", "replicas": 1, "cpu_percent": 0, "memory_bytes": 100, "memory_limit_bytes": 400},
-      {"project": "shop", "service": "web", "replicas": 2, "cpu_percent": 75, "memory_bytes": 200, "memory_limit_bytes": null}])"));
+      {"project": "shop", "service": "api", "replicas": 1, "cpu_percent": 0, "memory_bytes": 100, "memory_limit_bytes": 400, "traffic": null},
+      {"project": "shop", "service": "web", "replicas": 2, "cpu_percent": 75, "memory_bytes": 200, "memory_limit_bytes": null, "traffic": null}])"));
   EXPECT_EQ(Uc("top --interval 200ms"), 0);
   EXPECT_THAT(out_, ::testing::ContainsRegex(
                         "web +shop +2 +75.0% +200 B\napi +shop +1 +0.0% +100 B / 400 B\n"));
   EXPECT_EQ(round, 4);
+}
+
+TEST_F(Cli, TopSumsEachServicesRequestsOverTheMachines) {
+  int round = 0;
+  daemon_.Always<v1::BroadcastRequest>("Broadcast", [&](const v1::BroadcastRequest&) {
+    ++round;
+    const auto traffic = [](const char* service, int good, int bad, int milliseconds) {
+      return absl::StrCat(" traffic { project: 'shop' service: '", service,
+                          "' responses { key: 2 value: ", good,
+                          " } responses { key: 5 value: ", bad, " } open: ", good == 0 ? 0 : 1,
+                          " latency { nanos: ", milliseconds, "000000 } }");
+    };
+    const auto reading = [&](const char* machine, const std::string& text) {
+      return ReplyOf(machine, absl::StrCat("payload { measure_usage { cpus: 1 clock_nanos: ",
+                                           round * 2, "000000000 ", text, " } }"));
+    };
+    // The daemon of m2 starts again between two readings, and `web` has no replica.
+    return Reply::Of({reading("m1", traffic("web", round * 50, round * 10, 10) +
+                                        traffic("gone", 0, 7, 1) + traffic("api", 0, 0, 1) +
+                                        "replicas { name: 'a' project: 'shop' service: 'api' }"
+                                        "replicas { name: 'b' project: 'shop' service: 'db' }"),
+                      reading("m2", traffic("web", round % 2 == 1 ? 9000 : 20, 0, 50))});
+  });
+  const nlohmann::json services = Json("top --interval 200ms -o json")["services"];
+  ASSERT_EQ(services.size(), 3);
+  EXPECT_EQ(services[0]["traffic"], nlohmann::json::parse(R"(
+      {"requests_per_second": 0, "error_percent": null, "latency_ms": null, "open_requests": 0})"));
+  EXPECT_EQ(services[2]["traffic"], nlohmann::json::parse(R"(
+      {"requests_per_second": 40, "error_percent": 12.5, "latency_ms": 20, "open_requests": 2})"));
+  EXPECT_EQ(Uc("top --interval 200ms --sort requests"), 0);
+  EXPECT_THAT(out_, ::testing::ContainsRegex("REQ/S +5XX +LATENCY\n"
+                                             "web +shop +0 .* 40.0 +12.5% +20ms\n"
+                                             "api .* 0.0 +- +-\n"
+                                             "db .* - +- +-\n"));
 }
 
 TEST(FormatUsage, SharesASmallScreenBetweenItsTables) {

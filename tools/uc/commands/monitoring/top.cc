@@ -1,4 +1,6 @@
-// `uc top` shows CPU and memory use, by machine and by service.
+// `uc top` shows CPU and memory use by machine and by service, and each service's requests.
+#include <cmath>
+
 #include "absl/strings/str_split.h"
 #include "tools/uc/framework/command.h"
 #include "tools/uc/framework/project_files.h"
@@ -16,6 +18,18 @@ struct TopFlags {
   std::optional<absl::Duration> interval;
   bool once = false;
 };
+
+Json TrafficJson(const std::optional<Usage::Traffic>& traffic) {
+  if (!traffic) return {};
+  const auto rounded = [](double value) { return std::round(value * 10) / 10; };
+  const auto if_any = [&](double value) {
+    return traffic->requests_per_second > 0 ? Json(value) : Json();
+  };
+  return {{"requests_per_second", rounded(traffic->requests_per_second)},
+          {"error_percent", if_any(ErrorPercent(*traffic))},
+          {"latency_ms", if_any(rounded(absl::ToDoubleMilliseconds(traffic->latency)))},
+          {"open_requests", traffic->open}};
+}
 
 Json UsageJson(const Usage& usage) {
   Json machines = Json::array();
@@ -37,9 +51,11 @@ Json UsageJson(const Usage& usage) {
     return json;
   };
   Json services = Json::array();
-  for (const Usage::Service& one : usage.services)
+  for (const Usage::Service& one : usage.services) {
     services.push_back(with_figures(
         {{"project", one.project}, {"service", one.service}, {"replicas", one.replicas}}, one));
+    services.back()["traffic"] = TrafficJson(one.traffic);
+  }
   Json replicas = Json::array();
   for (const Usage::Replica& one : usage.replicas) {
     replicas.push_back(with_figures({{"name", one.name},
@@ -112,11 +128,11 @@ absl::StatusOr<ExitCode> RunTop(Session& session, const TopFlags& flags) {
 
 void DeclareTop(Syntax parent) {
   auto [command, flags] =
-      parent.Command("top", "Watch CPU and memory, by machine and by service", RunTop);
+      parent.Command("top", "Watch CPU, memory and requests, by machine and by service", RunTop);
   command.Examples({"uc top", "uc top --replicas --sort memory -m m2"});
   command.MachineFilter(flags.machines);
   command.Name("--project-name", "PROJECT", flags.project, "List only this project's services");
-  command.Choice("-s,--sort", {"cpu", "memory", "name"}, flags.layout.sort,
+  command.Choice("-s,--sort", {"cpu", "memory", "requests", "name"}, flags.layout.sort,
                  "The order of the rows (default cpu)");
   command.Flag("--replicas", flags.layout.replicas, "List each replica, and not each service");
   command.Duration("--interval", flags.interval, "The time between samples (default 2s)");
