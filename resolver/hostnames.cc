@@ -35,6 +35,7 @@ HostnameOwners FindHostnameOwners(const v1::Deployment& deployment,
   }
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
+      if (BorrowsHostname(port, deployment.project(), spec.name())) continue;
       // A hostname can move within a project. The daemon refuses to take one from another project.
       const auto existing = owners.find(port.hostname());
       if (existing == owners.end() || existing->second.project == deployment.project()) {
@@ -81,9 +82,9 @@ absl::StatusOr<std::string> ClaimHostname(const HostnameOwner& service, const st
   return qualified;
 }
 
-// Returns whether the port is an HTTP port that has no hostname under `domain` yet.
+// Returns whether the port leads to the service, and has no hostname under `domain` yet.
 bool WantsClusterHostname(const v1::PortSpec& port, const std::string& domain) {
-  return IsHttp(port) && port.hostname() != domain &&
+  return IsProxiedSite(port) && port.hostname() != domain &&
          !absl::EndsWith(port.hostname(), "." + domain);
 }
 
@@ -92,30 +93,38 @@ absl::Status RequireHostnames(const v1::ServiceSpec& spec) {
     if (!IsHttp(port) || !port.hostname().empty()) continue;
     return absl::FailedPreconditionError(absl::StrCat(
         "the port ", FormatPort(port), " has no hostname, and the cluster has no domain: set one ",
-        "with `uc dns set DOMAIN`, or write app.example.com:", FormatPort(port)));
+        "with `uc dns set DOMAIN`, or write app.example.com", port.path().empty() ? ":" : "",
+        FormatPort(port)));
   }
   return absl::OkStatus();
 }
 
-// Publishes the first eligible port of each protocol under `hostname`.
+// Publishes the first eligible port of each protocol and path under `hostname`.
 absl::Status PublishUnder(const std::string& hostname, const std::string& domain,
                           v1::ServiceSpec& spec) {
-  std::map<v1::PortSpec::Protocol, v1::PortSpec> winners;
+  std::map<std::pair<v1::PortSpec::Protocol, std::string>, v1::PortSpec> winners;
+  bool redirected = false;
   for (const v1::PortSpec& port : spec.ports()) {
-    if (port.hostname() == hostname) winners.emplace(port.protocol(), port);
+    if (port.hostname() != hostname) continue;
+    if (IsRedirect(port)) {
+      redirected = true;
+    } else {
+      winners.emplace(std::pair(port.protocol(), port.path()), port);
+    }
   }
   google::protobuf::RepeatedPtrField<v1::PortSpec> ports;
   for (const v1::PortSpec& port : spec.ports()) {
     if (!IsHttp(port) || !port.hostname().empty()) *ports.Add() = port;
-    if (!WantsClusterHostname(port, domain)) continue;
+    if (!WantsClusterHostname(port, domain) || (redirected && !port.hostname().empty())) continue;
     v1::PortSpec published = port;
     published.set_hostname(hostname);
-    const auto [winner, first] = winners.emplace(port.protocol(), published);
+    const auto [winner, first] =
+        winners.emplace(std::pair(port.protocol(), port.path()), published);
     if (first) {
       *ports.Add() = published;
     } else if (port.hostname().empty() && FormatPort(winner->second) != FormatPort(published)) {
       return checks::Invalid("the port ", FormatPort(port),
-                             " needs a hostname of its own: ", hostname,
+                             " needs a hostname of its own: ", hostname, port.path(),
                              " already leads to container port ", winner->second.container_port());
     }
   }
@@ -149,6 +158,14 @@ bool IsPrivateHostname(absl::string_view hostname) {
                         "localdomain", "localhost", "private", "test"};
   return dot == absl::string_view::npos ||
          std::ranges::find(endings, hostname.substr(dot + 1)) != endings.end();
+}
+
+bool BorrowsHostname(const v1::PortSpec& port, const std::string& project,
+                     const std::string& service) {
+  if (port.path().empty()) return false;
+  const HostnameOwner owner = {.project = project, .service = service};
+  const std::string label = port.hostname().substr(0, port.hostname().find('.'));
+  return label != LabelOf(owner) && label != LabelWithProject(owner);
 }
 
 absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContext& context,

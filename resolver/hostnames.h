@@ -17,4 +17,9 @@ absl::Status ExpandHostnames(v1::Deployment& deployment, const v1::ResolveContex
 // Returns whether `hostname` is one for which no public authority would issue a certificate.
 bool IsPrivateHostname(absl::string_view hostname);
 
+// Returns whether the port has only a path under a hostname that is not named after its service.
+// Such a port does not keep another service of the project from getting that hostname.
+bool BorrowsHostname(const v1::PortSpec& port, const std::string& project,
+                     const std::string& service);
+
 }  // namespace uc

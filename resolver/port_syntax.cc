@@ -16,6 +16,7 @@
 #include "re2/re2.h"
 #include "resolver/checks.h"
 #include "resolver/quote.h"
+#include "resolver/site_path.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -27,6 +28,8 @@ using v1::PortSpec;
 constexpr uint32_t kMaxPort = 65535;
 constexpr uint32_t kMaxRange = 1000;
 constexpr auto kNone = absl::string_view::npos;
+constexpr char kWherePathGoes[] =
+    "a path goes right after the hostname, as in app.example.com/api:8080/https";
 
 std::string ProtocolName(PortSpec::Protocol protocol) {
   return absl::AsciiStrToLower(absl::StripPrefix(PortSpec::Protocol_Name(protocol), "PROTOCOL_"));
@@ -79,7 +82,8 @@ absl::Status ReadTarget(absl::string_view text, PortSpec& port) {
   PortSpec::Protocol protocol = PortSpec::PROTOCOL_UNSPECIFIED;
   if (!PortSpec::Protocol_Parse("PROTOCOL_" + absl::AsciiStrToUpper(name), &protocol) ||
       protocol == PortSpec::PROTOCOL_UNSPECIFIED) {
-    return Invalid("the protocol ", QuoteInput(name), " is not http, https, tcp or udp");
+    return Invalid("the protocol ", QuoteInput(name), " is not http, https, tcp or udp; ",
+                   kWherePathGoes);
   }
   port.set_protocol(protocol);
   return absl::OkStatus();
@@ -110,10 +114,14 @@ absl::Status ReadHostSide(std::optional<absl::string_view> rest, PortSpec& port)
   return absl::OkStatus();
 }
 
-// Reads [HOSTNAME:][LB_PORT].
+// Reads [[HOSTNAME][/PATH]:][LB_PORT].
 absl::Status ReadIngressSide(std::optional<absl::string_view> rest, PortSpec& port) {
+  if (rest && absl::StrContains(*rest, "://"))
+    return Invalid("the scheme goes at the end, as in app.example.com:8080/https");
   if (rest && (IsNumber(*rest) || absl::StrContains(*rest, ':'))) {
-    UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(TakeLastField(rest)));
+    const absl::string_view field = TakeLastField(rest);
+    if (absl::StrContains(field, '/')) return Invalid(kWherePathGoes, ", and before any port");
+    UC_ASSIGN_OR_RETURN(const uint32_t number, ParseNumber(field));
     port.set_published_port(number);
   }
   if (!rest) return absl::OkStatus();
@@ -121,13 +129,20 @@ absl::Status ReadIngressSide(std::optional<absl::string_view> rest, PortSpec& po
   if (IsHostAddress(*rest) || rest->front() == '[') {
     return Invalid("an IP address needs host mode: IP:HOST_PORT:CONTAINER_PORT@host");
   }
-  port.set_hostname(absl::AsciiStrToLower(*rest));
+  if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED)
+    port.set_protocol(PortSpec::PROTOCOL_HTTPS);
+  const size_t slash = rest->find('/');
+  port.set_hostname(absl::AsciiStrToLower(rest->substr(0, slash)));
+  if (slash == kNone) return absl::OkStatus();
+  if (!IsHttp(port)) return Invalid("only an http or https port can have a path");
+  UC_ASSIGN_OR_RETURN(*port.mutable_path(), ParseSitePath(rest->substr(slash)));
   return absl::OkStatus();
 }
 
 absl::StatusOr<PortSpec> ParseFields(absl::string_view text) {
   PortSpec port;
-  if (const size_t at = text.find('@'); at != kNone) {
+  // An @ before the last colon is part of a path.
+  if (const size_t at = text.find('@', text.rfind(':') + 1); at != kNone) {
     if (!absl::EqualsIgnoreCase(text.substr(at), "@host")) {
       return Invalid("only `host` may follow the @");
     }
@@ -138,9 +153,7 @@ absl::StatusOr<PortSpec> ParseFields(absl::string_view text) {
   UC_RETURN_IF_ERROR(ReadTarget(TakeLastField(rest), port));
   UC_RETURN_IF_ERROR(port.mode() == PortSpec::MODE_HOST ? ReadHostSide(rest, port)
                                                         : ReadIngressSide(rest, port));
-  if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED) {
-    port.set_protocol(port.hostname().empty() ? PortSpec::PROTOCOL_TCP : PortSpec::PROTOCOL_HTTPS);
-  }
+  if (port.protocol() == PortSpec::PROTOCOL_UNSPECIFIED) port.set_protocol(PortSpec::PROTOCOL_TCP);
   UC_RETURN_IF_ERROR(ValidatePort(port));
   return port;
 }
@@ -186,6 +199,25 @@ std::string FormatHostAddress(absl::string_view address) {
   return absl::StrCat("[", address.substr(0, slash), "]", address.substr(slash));
 }
 
+absl::Status ValidatePortPath(const PortSpec& port) {
+  if (port.path().empty()) return absl::OkStatus();
+  if (!IsProxiedSite(port)) return Invalid("only an http or https port can have a path");
+  UC_ASSIGN_OR_RETURN(const std::string normal, ParseSitePath(port.path()));
+  if (normal == port.path()) return absl::OkStatus();
+  return Invalid("write the path ", QuoteInput(port.path()), " as ", QuoteInput(normal));
+}
+
+absl::Status ValidateRedirect(const PortSpec& port) {
+  if (!IsRedirect(port)) {
+    return port.redirect_to().empty() ? absl::OkStatus()
+                                      : Invalid("only a redirect can have redirect_to");
+  }
+  if (port.hostname().empty() || port.container_port() != 0)
+    return Invalid("a redirect has a hostname, and no container port");
+  if (port.hostname() == port.redirect_to()) return Invalid("it redirects to itself");
+  return ValidateHostname(port.redirect_to());
+}
+
 }  // namespace
 
 absl::StatusOr<PortSpec> ParsePort(absl::string_view text) {
@@ -204,8 +236,8 @@ absl::Status ValidatePort(const PortSpec& port) {
     return Invalid("the protocol must be http, https, tcp or udp");
   }
   if (!PortSpec::Mode_IsValid(port.mode())) return Invalid("the mode must be ingress or host");
-  if ((port.container_port() == 0 && !snippet) || port.container_port() > kMaxPort ||
-      port.published_port() > kMaxPort) {
+  if ((port.container_port() == 0 && !snippet && !IsRedirect(port)) ||
+      port.container_port() > kMaxPort || port.published_port() > kMaxPort) {
     return Invalid("port numbers go from 1 to ", kMaxPort);
   }
   if (port.range_start() != 0 && (IsHttp(port) || port.range_start() > port.container_port()))
@@ -222,6 +254,8 @@ absl::Status ValidatePort(const PortSpec& port) {
       return Invalid(QuoteInput(port.host_address()), " is not an IP address or a CIDR");
     }
   }
+  UC_RETURN_IF_ERROR(ValidatePortPath(port));
+  UC_RETURN_IF_ERROR(ValidateRedirect(port));
   if (port.hostname().empty()) return absl::OkStatus();
   if (!IsHttp(port)) return Invalid("only an http or https port can have a hostname");
   if (snippet) {
@@ -239,7 +273,11 @@ absl::Status ValidatePort(const PortSpec& port) {
 
 std::string FormatPort(const PortSpec& port) {
   const bool host = port.mode() == PortSpec::MODE_HOST;
-  std::string text = host ? FormatHostAddress(port.host_address()) : port.hostname();
+  std::string text = host ? FormatHostAddress(port.host_address()) : port.hostname() + port.path();
+  if (IsRedirect(port)) {
+    if (port.published_port() != 0) absl::StrAppend(&text, ":", port.published_port());
+    return absl::StrCat(text, "/", ProtocolName(port.protocol()), " -> ", port.redirect_to());
+  }
   if (!text.empty()) text += ':';
   if (port.published_port() != 0) {
     absl::StrAppend(&text, port.published_port(), ":");
@@ -258,6 +296,17 @@ bool IsAddressRange(absl::string_view text) { return IsHostAddress(text); }
 
 bool IsHttp(const PortSpec& port) {
   return port.protocol() == PortSpec::PROTOCOL_HTTP || port.protocol() == PortSpec::PROTOCOL_HTTPS;
+}
+
+bool IsProxiedSite(const PortSpec& port) {
+  return port.mode() == PortSpec::MODE_INGRESS && IsHttp(port);
+}
+
+bool IsRedirect(const PortSpec& port) { return port.mode() == PortSpec::MODE_REDIRECT; }
+
+bool CanShareSite(const PortSpec& a, const PortSpec& b) {
+  return IsProxiedSite(a) && IsProxiedSite(b) && a.protocol() == b.protocol() &&
+         a.path() != b.path();
 }
 
 bool IsForwarded(const PortSpec& port) {

@@ -23,7 +23,7 @@ absl::StatusOr<std::vector<v1::PortSpec>> ParsePorts(absl::string_view text);
 absl::Status ValidatePort(const v1::PortSpec& port);
 
 // Returns text that ParsePort reads back as `port`, except that a host port of zero is written as
-// the number that it stands for.
+// the number that it stands for, and a redirect as `www.example.com/https -> example.com`.
 std::string FormatPort(const v1::PortSpec& port);
 
 // Returns whether `text` is an IPv4 or IPv6 address, without brackets.
@@ -34,6 +34,16 @@ bool IsAddressRange(absl::string_view text);
 
 // Returns whether the port's protocol is HTTP or HTTPS.
 bool IsHttp(const v1::PortSpec& port);
+
+// Returns whether the ingress itself passes the port's HTTP(S) requests to the service, as opposed
+// to a snippet's site and a redirect.
+bool IsProxiedSite(const v1::PortSpec& port);
+
+bool IsRedirect(const v1::PortSpec& port);
+
+// Returns whether two ports with the same hostname and number can both be served, each under its
+// own path.
+bool CanShareSite(const v1::PortSpec& a, const v1::PortSpec& b);
 
 // Returns whether the port is a TCP or UDP port that the whole cluster publishes.
 bool IsForwarded(const v1::PortSpec& port);

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -13,6 +15,7 @@
 #include "base/status.h"
 #include "resolver/checks.h"
 #include "resolver/dependencies.h"
+#include "resolver/http_options.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
 #include "resolver/port_bindings.h"
@@ -37,8 +40,8 @@ constexpr size_t kMaxAuthorBytes = 1024;
 constexpr size_t kMaxCheckoutBytes = 4096;
 constexpr size_t kMaxVolumeNameLength = 255;
 
-// Returns the site or the published port that `port` occupies, which no other port may share. The
-// result is empty for a port that has no hostname or number yet.
+// Returns the site or the published port that `port` occupies, which another port may share only
+// under another path. The result is empty for a port that has no hostname or number yet.
 std::string SiteOf(const v1::PortSpec& port) {
   if (AwaitsFreePort(port)) return "";
   if (IsHttp(port)) {
@@ -49,9 +52,38 @@ std::string SiteOf(const v1::PortSpec& port) {
                       port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp");
 }
 
+// Finds the ports that cannot be published together. The specs must outlive it.
+class SiteIndex {
+ public:
+  // Records the port. Returns the spec of an earlier port that it clashes with, or null.
+  const v1::ServiceSpec* Add(const v1::ServiceSpec& spec, const v1::PortSpec& port) {
+    const std::string site = SiteOf(port);
+    if (site.empty()) return nullptr;
+    auto& earlier = ports_[site];
+    for (const auto& [publisher, other] : earlier) {
+      if (!CanShareSite(*other, port)) return publisher;
+    }
+    earlier.emplace_back(&spec, &port);
+    return nullptr;
+  }
+
+ private:
+  std::map<std::string, std::vector<std::pair<const v1::ServiceSpec*, const v1::PortSpec*>>> ports_;
+};
+
+// A redirect must lead to a site of its own service, so that redirects cannot form a loop.
+absl::Status ValidateRedirectTarget(const v1::ServiceSpec& spec, const v1::PortSpec& redirect) {
+  const auto is_target = [&](const v1::PortSpec& port) {
+    return IsProxiedSite(port) && port.hostname() == redirect.redirect_to() &&
+           port.protocol() == redirect.protocol() && PublishedPort(port) == PublishedPort(redirect);
+  };
+  if (std::ranges::any_of(spec.ports(), is_target)) return absl::OkStatus();
+  return Invalid("ports: ", FormatPort(redirect), " leads to no site of the service");
+}
+
 absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
   UC_RETURN_IF_ERROR(CheckCount("ports", spec.ports_size(), kMaxPorts));
-  std::set<std::string> sites;
+  SiteIndex sites;
   for (const v1::PortSpec& port : spec.ports()) {
     UC_RETURN_IF_ERROR(
         Annotate(ValidatePort(port), absl::StrCat("invalid port ", QuoteInput(FormatPort(port)))));
@@ -63,10 +95,9 @@ absl::Status ValidatePorts(const v1::ServiceSpec& spec) {
       return Invalid("x-caddy: cannot go with the HTTP(S) port ", FormatPort(port),
                      "; serve that site in the snippet too");
     }
-    const std::string site = SiteOf(port);
-    if (!site.empty() && !sites.insert(site).second) {
-      return Invalid("ports: ", site, " is published twice");
-    }
+    if (sites.Add(spec, port) != nullptr)
+      return Invalid("ports: ", SiteOf(port), port.path(), " is published twice");
+    if (IsRedirect(port)) UC_RETURN_IF_ERROR(ValidateRedirectTarget(spec, port));
   }
   const bool ranged = std::ranges::any_of(
       spec.ports(), [](const v1::PortSpec& port) { return port.range_start() != 0; });
@@ -156,7 +187,10 @@ absl::Status ValidateNetworking(const v1::ServiceSpec& spec) {
       (!spec.ports().empty() || !spec.caddyfile().empty())) {
     return Invalid("ports: a service with `network_mode: none` cannot publish any");
   }
-  return ValidatePorts(spec);
+  if (!v1::ServiceSpec::EndpointMode_IsValid(spec.endpoint_mode()))
+    return Invalid("endpoint_mode: unknown");
+  UC_RETURN_IF_ERROR(ValidatePorts(spec));
+  return ValidateHttpOptions(spec);
 }
 
 absl::Status ValidateFields(const v1::ServiceSpec& spec) {
@@ -209,16 +243,18 @@ absl::Status ValidateDistinctNames(const v1::Deployment& deployment) {
 }
 
 absl::Status ValidateDistinctSites(const v1::Deployment& deployment) {
-  std::map<std::string, std::string> publishers;
+  SiteIndex sites;
   for (const v1::ServiceSpec& spec : deployment.services()) {
     for (const v1::PortSpec& port : spec.ports()) {
       // Services can share a host port by running on different machines.
-      if (port.mode() == v1::PortSpec::MODE_HOST || SiteOf(port).empty()) continue;
-      const auto publisher = publishers.emplace(SiteOf(port), spec.name()).first;
-      if (publisher->second != spec.name()) {
-        return Invalid("services ", publisher->second, " and ", spec.name(), " both publish ",
-                       publisher->first);
-      }
+      if (port.mode() == v1::PortSpec::MODE_HOST) continue;
+      const v1::ServiceSpec* other = sites.Add(spec, port);
+      if (other == nullptr || other == &spec) continue;
+      return Invalid("services ", other->name(), " and ", spec.name(), " both publish ",
+                     SiteOf(port), port.path(),
+                     IsHttp(port) ? "; services can share a hostname only under different paths, "
+                                    "and not with a redirect or a snippet"
+                                  : "");
     }
   }
   return absl::OkStatus();

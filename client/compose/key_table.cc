@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/compose/convert/container.h"
+#include "client/compose/convert/http.h"
 #include "client/compose/convert/lifecycle.h"
 #include "client/compose/convert/mounts.h"
 #include "client/compose/convert/networks.h"
@@ -128,7 +129,8 @@ Key Deploy() {
                  Count("replicas").KeepEmpty().To("replicas"),
                  Text("endpoint_mode")
                      .Read(ReadEndpointMode)
-                     .Note("a name always gives the replicas' addresses, as with `dnsrr`"),
+                     .Note(
+                         "`vip` gives the name one stable address, and `dnsrr` the replicas' own"),
                  Pairs("labels").Ignored(
                      "only containers have labels; move them to the service's `labels`"),
                  RolloutConfig("update_config", "update"),
@@ -354,6 +356,24 @@ std::vector<Key> LimitKeys() {
   };
 }
 
+Key Http() {
+  return Section(
+      "x-http", {
+                    Bool("strip_prefix").To("http.strip_prefix"),
+                    List("redirect_from", Value("")).ShortForm(ExpandOneToList).Read(ReadRedirects),
+                    Value("basic_auth").ShortForm(CheckBasicAuth).Read(ReadBasicAuth),
+                    List("allow", Value("")).ShortForm(ExpandOneToList).Read(ReadAllowedAddresses),
+                    Value("rate_limit").Read(ReadRateLimit),
+                    Bytes("max_body").Read(ReadMaxBody),
+                    Duration("timeout").To("http.response_timeout"),
+                    Duration("stream_timeout").To("http.stream_timeout"),
+                    Section("headers", {Value("*").ReplaceOnMerge()}).Read(ReadResponseHeaders),
+                    Bool("sticky").To("http.sticky"),
+                    Duration("hold").KeepEmpty().To("http.hold"),
+                    Duration("drain").KeepEmpty().To("http.drain"),
+                });
+}
+
 std::vector<Key> NetworkKeys() {
   return {
       Text("network_mode").Read(ReadNetworkMode).Note("`host`, `none` or `bridge`"),
@@ -361,6 +381,7 @@ std::vector<Key> NetworkKeys() {
       List("ports", Port()).UniqueBy(BindingOfPort).Read(ReadPorts),
       List("x-ports", Value("")).Nullable().Read(ReadExtendedPorts),
       Text("x-caddy").Nullable().ShortForm(ExpandCaddy).Read(ReadCaddy),
+      Http().Nullable().Needs({"x-ports", "x-caddy"}).Note("see [HTTP options](http-options.md)"),
       List("expose", Value("")).Note("has no effect: services reach all of each other's ports"),
       Text("container_name")
           .Complete(CheckContainerName)

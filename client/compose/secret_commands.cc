@@ -90,6 +90,11 @@ void FillInService(const Values& values, v1::ServiceSpec& spec) {
     v1::Logging& logging = *container.mutable_logging();
     FillIn(values, *logging.mutable_secret_options(), *logging.mutable_options());
   }
+  if (const auto users = values.find(spec.http().basic_auth().secret()); users != values.end()) {
+    v1::HttpOptions::BasicAuth& auth = *spec.mutable_http()->mutable_basic_auth();
+    auth.clear_secret();
+    auth.set_users(users->second);
+  }
   for (v1::File& file : *container.mutable_files()) {
     const auto value = values.find(file.name());
     if (!file.external() || value == values.end()) continue;

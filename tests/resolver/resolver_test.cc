@@ -74,6 +74,41 @@ class Resolver : public ::testing::Test {
   Strings notices_;
 };
 
+TEST_F(Resolver, EachPathIsAlsoPublishedUnderTheClusterHostname) {
+  Add("api", "app", {"a.example.com/api:80", "a.example.com/admin:81", "/docs:82"});
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(), ElementsAre("a.example.com/api:80/https", "api.lab.test/api:80/https",
+                                   "a.example.com/admin:81/https", "api.lab.test/admin:81/https",
+                                   "api.lab.test/docs:82/https"));
+  options_.context.clear_cluster_domain();
+  EXPECT_THAT(Run(), StatusIs(Code::kFailedPrecondition, "write app.example.com/docs:82/https"));
+}
+
+TEST_F(Resolver, APathUnderAnotherServicesHostnameLeavesItThatHostname) {
+  Add("web", "app", {"80/https"});
+  Add("api", "app", {"web.lab.test/api:80"});
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(0), ElementsAre("web.lab.test:80/https"));
+  EXPECT_THAT(Ports(1), ElementsAre("web.lab.test/api:80/https"));
+  Add("other", "app", {"web.lab.test/api/:81"});
+  EXPECT_THAT(Run(), StatusIs(Code::kInvalidArgument, "both publish web.lab.test:443/api"));
+}
+
+TEST_F(Resolver, ARedirectGetsNoClusterHostnameAndMayTakeIt) {
+  v1::PortSpec& redirect = *Add("web", "app", {"a.example.com:80"}).add_ports();
+  redirect.set_mode(v1::PortSpec::MODE_REDIRECT);
+  redirect.set_protocol(v1::PortSpec::PROTOCOL_HTTPS);
+  redirect.set_hostname("www.example.com");
+  redirect.set_redirect_to("a.example.com");
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(), ElementsAre("a.example.com:80/https", "web.lab.test:80/https",
+                                   "www.example.com/https -> a.example.com"));
+  redirect.set_hostname("web.lab.test");
+  ASSERT_OK(Run());
+  EXPECT_THAT(Ports(),
+              ElementsAre("a.example.com:80/https", "web.lab.test/https -> a.example.com"));
+}
+
 TEST_F(Resolver, FillsInDefaultsAndLeavesImagesAloneOffline) {
   Add("a", "nginx");
   Add("b", "nginx").set_replicas(0);

@@ -91,6 +91,11 @@ TEST(Ports, ReadsEveryForm) {
              {"8080/http", "8080/http"},
              {"App.Example.com:8080", "app.example.com:8080/https"},
              {"a.example.com:81:8080/http", "a.example.com:81:8080/http"},
+             {"A.example.com/Api/:8080", "a.example.com/Api:8080/https"},
+             {"a.example.com/api/*:81:8080/http", "a.example.com/api:81:8080/http"},
+             {"a.example.com/:8080", "a.example.com:8080/https"},
+             {"a.example.com/@me/%7e%c3%a9:8080", "a.example.com/@me/~%C3%A9:8080/https"},
+             {"/api:8080", "/api:8080/https"},
              {"81:80@host", "81:80/tcp@host"},
              {"10.0.0.0/8:53:53/udp@host", "10.0.0.0/8:53:53/udp@host"},
              {"[::1]:81:80@host", "[::1]:81:80/tcp@host"},
@@ -104,23 +109,34 @@ TEST(Ports, ReadsEveryForm) {
 }
 
 TEST(Ports, SaysWhichPartIsWrong) {
-  for (const auto& [text, reason] : Pairs{{"", "not a port number"},
-                                          {"0", "not a port number"},
-                                          {"+80", "not a port number"},
-                                          {"65536:80", "not a port number"},
-                                          {"80/sctp", "protocol"},
-                                          {"80@hots", "only `host`"},
-                                          {"80@host", "HOST_PORT:CONTAINER_PORT"},
-                                          {"80:80/http@host", "tcp or udp"},
-                                          {"127.0.0.1:80:80", "needs host mode"},
-                                          {"::1:80:80@host", "brackets"},
-                                          {"a.com:80:80@host", "not an IP address"},
-                                          {"10.0.0.0/33:80:80@host", "not an IP address"},
-                                          {"a.com:80/tcp", "only an http or https port"},
-                                          {"my_app.example.com:80", "underscore"},
-                                          {"a.com {:80", "invalid hostname"},
-                                          {"8o:80", "neither a port number"},
-                                          {":80", "empty"}}) {
+  for (const auto& [text, reason] :
+       Pairs{{"", "not a port number"},
+             {"0", "not a port number"},
+             {"+80", "not a port number"},
+             {"65536:80", "not a port number"},
+             {"80/sctp", "protocol"},
+             {"80@hots", "only `host`"},
+             {"80@host", "HOST_PORT:CONTAINER_PORT"},
+             {"80:80/http@host", "tcp or udp"},
+             {"127.0.0.1:80:80", "needs host mode"},
+             {"::1:80:80@host", "brackets"},
+             {"a.com:80:80@host", "not an IP address"},
+             {"10.0.0.0/33:80:80@host", "not an IP address"},
+             {"a.com:80/tcp", "only an http or https port"},
+             {"my_app.example.com:80", "underscore"},
+             {"a.com {:80", "invalid hostname"},
+             {"8o:80", "neither a port number"},
+             {"a.com/api:80/tcp", "can have a path"},
+             {"a.com:81/api:80", "right after the hostname"},
+             {"a.com:80/api", "right after the hostname"},
+             {"https://a.com:80", "the scheme goes at the end"},
+             {"a.com//api:80", "may be empty"},
+             {"a.com/a/%2e%2E:80", "may be empty"},
+             {"a.com/a b:80", "use letters"},
+             {"a.com/a%2:80", "use letters"},
+             {"a.com/a*:80", "takes no *"},
+             {"a.com/" + std::string(200, 'a') + ":80", "limit of 200"},
+             {":80", "empty"}}) {
     EXPECT_THAT(ParsePort(text), StatusIs(kInvalid, reason)) << text;
   }
 }
@@ -136,6 +152,24 @@ TEST(Ports, ReadsBackWhatItWrites) {
     ++accepted;
     ASSERT_OK_AND_ASSIGN(const v1::PortSpec again, ParsePort(FormatPort(*port)));
     ASSERT_EQ(again.DebugString(), port->DebugString()) << text;
+  }
+  EXPECT_GT(accepted, 300);
+}
+
+TEST(Ports, ReadsBackThePathsThatItWrites) {
+  std::mt19937 random(3);
+  int accepted = 0;
+  for (int i = 0; i < 5000; ++i) {
+    const std::string text =
+        "a.b/" + RandomText(random, {"/", "a", "B", ".", "%2e", "%2f", "%", "@host", "*", ":81"}) +
+        ":80";
+    const auto port = ParsePort(text);
+    if (!port.ok()) continue;
+    ++accepted;
+    ASSERT_OK_AND_ASSIGN(const v1::PortSpec again, ParsePort(FormatPort(*port)));
+    ASSERT_EQ(again.DebugString(), port->DebugString()) << text;
+    for (const char* part : {"//", "/./", "/../", "*", ":"})
+      ASSERT_EQ((port->path() + "/").find(part), std::string::npos) << text;
   }
   EXPECT_GT(accepted, 300);
 }

@@ -50,10 +50,14 @@ void ReadKey(const Field& field, const Key& key, ServiceDraft& service) {
     diagnostics.Error(field->key_position, valid.message());
   }
   service.spec = before;
+  service.failed_keys.insert(field.name());
 }
 
 void ReadKeys(const Field& field, const Key& key, ServiceDraft& service) {
   if (field.Is(Kind::kNull) || field.Is(Kind::kInvalid)) return;
+  for (const std::string& other : key.needs) {
+    if (service.failed_keys.contains(other) || service.node.At(other).HasError()) return;
+  }
   if ((key.read != nullptr || !key.to.empty()) && !(field.Is(Kind::kMap) && field->HasError())) {
     ReadKey(field, key, service);
   }

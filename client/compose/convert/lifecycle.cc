@@ -176,6 +176,7 @@ void MakeJobIfAwaited(ServiceDraft& service) {
   spec.clear_replicas();
   spec.clear_ports();
   spec.clear_caddyfile();
+  spec.clear_http();
 }
 
 }  // namespace uc::compose

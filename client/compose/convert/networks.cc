@@ -56,9 +56,12 @@ void ReadNetworks(const Field& field, ServiceDraft& service) {
   service.spec.mutable_networks()->Add(names.begin(), names.end());
 }
 
-void ReadEndpointMode(const Field& field, ServiceDraft& /*service*/) {
-  if (field->text == "dnsrr") return;
-  field.Warn("there is no virtual address: the service's name gives its ready replicas' addresses");
+void ReadEndpointMode(const Field& field, ServiceDraft& service) {
+  if (field->text == "dnsrr") {
+    service.spec.set_endpoint_mode(v1::ServiceSpec::ENDPOINT_MODE_DNSRR);
+  } else if (field->text != "vip" && !field->IsEmpty()) {
+    field.Error("expected vip or dnsrr, not ", QuoteInput(field->text));
+  }
 }
 
 void ReadExtraHosts(const Field& field, ServiceDraft& service) {

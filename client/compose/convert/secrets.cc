@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/spelling.h"
 #include "client/compose/convert/local_paths.h"
 #include "client/compose/load/merge.h"
 #include "client/compose/text/scalars.h"
+#include "resolver/http_options.h"
 #include "resolver/quote.h"
 
 namespace uc::compose {
@@ -117,6 +119,24 @@ void ReadEnvironment(const Field& field, ServiceDraft& service) {
 void ReadLoggingOptions(const Field& field, ServiceDraft& service) {
   v1::Logging& logging = *service.container().mutable_logging();
   ReadValues(field, service, *logging.mutable_options(), *logging.mutable_secret_options());
+}
+
+void ReadBasicAuth(const Field& field, ServiceDraft& service) {
+  const std::string& key = field->text;
+  const Field declared = service.project().Resource("secrets", key);
+  // The undeclared name is already reported.
+  if (declared.Is(Kind::kNull)) return;
+  const int errors_before = field.diagnostics().error_count();
+  const v1::File file = ReadContent(declared, key, service.shared);
+  if (declared->HasError() || field.diagnostics().error_count() > errors_before) return;
+  v1::HttpOptions::BasicAuth& auth = *service.spec.mutable_http()->mutable_basic_auth();
+  if (file.external() || service.shared.inputs == LocalInputs::kLeftUnread) {
+    auth.set_secret(file.name());
+  } else if (const auto users = ParseBasicAuthUsers(file.content()); users.ok()) {
+    auth.set_users(absl::StrJoin(*users, "\n"));
+  } else {
+    field.Error("the secret ", key, ": ", users.status().message());
+  }
 }
 
 void ReadValues(const Field& map, ServiceDraft& service, TextMap& values, TextMap& secrets) {

@@ -9,6 +9,7 @@ void ReadConfigs(const Field& field, ServiceDraft& service);
 void ReadSecrets(const Field& field, ServiceDraft& service);
 void ReadEnvironment(const Field& field, ServiceDraft& service);
 void ReadLoggingOptions(const Field& field, ServiceDraft& service);
+void ReadBasicAuth(const Field& field, ServiceDraft& service);
 
 // Copies each entry of `map` to `values`. An entry that names a secret whose value comes later goes
 // to `secrets` instead. The service's spec records the name of every entry that is a secret.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -40,6 +41,8 @@ struct ServiceDraft {
   const std::string& name;
   const Node& node;
   v1::ServiceSpec spec;
+  // The keys that could not be converted, by their fields' names.
+  std::set<std::string> failed_keys;
 };
 
 inline void CopyPairs(const Node& map, TextMap& target) {

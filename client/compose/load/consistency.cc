@@ -68,6 +68,8 @@ void CheckReferences(const Node& root, const Field& service) {
       }
     }
   }
+  if (const Node& secret = service->At("x-http").At("basic_auth"); secret.kind == Kind::kScalar)
+    CheckDeclared(root, "secrets", secret.text, secret.position, diagnostics);
 }
 
 void CheckDependencies(const Project& project, const Field& service) {

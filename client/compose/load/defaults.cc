@@ -184,4 +184,10 @@ void CompleteSecret(Node& node, const Field& field) {
   if (!node.Has("driver")) RequireOneSource(field, {"file", "environment", "x-command"});
 }
 
+void CheckBasicAuth(Node& node, const Field& field) {
+  if (node.kind == Node::Kind::kScalar && node.text.find(':') == std::string::npos) return;
+  field.diagnostics().Redact(node);
+  field.Error("expected the name of a top-level secret, which holds lines of USER:PASSWORD");
+}
+
 }  // namespace uc::compose

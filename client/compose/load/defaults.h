@@ -25,4 +25,7 @@ void CompleteVolume(Node& node, const Field& field);
 void CompleteConfig(Node& node, const Field& field);
 void CompleteSecret(Node& node, const Field& field);
 
+// Refuses a basic_auth that is not a secret's name, without showing what may be a password.
+void CheckBasicAuth(Node& node, const Field& field);
+
 }  // namespace uc::compose

@@ -66,6 +66,7 @@ struct Key {
   Key UniqueBy(Identity function) && { return With(identity, function); }
   Key To(std::string field) && { return With(to, std::move(field)); }
   Key Read(Reader function) && { return With(read, function); }
+  Key Needs(std::vector<std::string> names) && { return With(needs, std::move(names)); }
   Key Note(absl::string_view text) && { return With(note, text); }
   Key Ignored(absl::string_view why) && { return With(support, Support::kIgnored).Note(why); }
   Key Refused(absl::string_view fix) && { return With(support, Support::kRefused).Note(fix); }
@@ -102,6 +103,9 @@ struct Key {
   // Converts the value. A key with neither `read` nor `to` is converted by the key that holds it,
   // or is used up while the files are loaded.
   Reader read = nullptr;
+  // The earlier keys of the service that this key builds on. It is not converted if one of them has
+  // an error, which would only cause more errors here.
+  std::vector<std::string> needs;
   // A remark for the manual. For an ignored or refused key, the message includes it too.
   absl::string_view note;
 

@@ -22,6 +22,8 @@ std::set<std::string> UsedResources(const Node& root, const std::string& section
   std::set<std::string> used;
   for (const auto& [name, service] : root.At("services").entries) {
     for (const auto& [key, attachment] : service.At(section).entries) used.insert(key);
+    if (const Node& http = service.At("x-http"); section == "secrets" && http.Has("basic_auth"))
+      used.insert(http.At("basic_auth").text);
     for (const Node* holder : {&service, &service.At("build")}) {
       for (const Node& item : holder->At(section).items) {
         if (!item.Has("type") || item.At("type").text == "volume") {

@@ -14,7 +14,8 @@
 namespace uc::secrets {
 namespace {
 
-// `setting` names the variable or option that takes the value. It is empty for a file.
+// `setting` names the variable or option that takes the value. It is empty for a file, and for
+// the users of basic_auth.
 using Visit =
     std::function<void(const std::string& secret, const std::string& setting, std::string& value)>;
 using TextMap = google::protobuf::Map<std::string, std::string>;
@@ -28,6 +29,10 @@ void VisitSecrets(v1::ServiceSpec& spec, const Visit& visit) {
     visit_map(process.secret_environment(), *process.mutable_environment());
   };
   if (spec.has_pre_deploy()) visit_process(*spec.mutable_pre_deploy());
+  if (!spec.http().basic_auth().secret().empty()) {
+    v1::HttpOptions::BasicAuth& auth = *spec.mutable_http()->mutable_basic_auth();
+    visit(auth.secret(), "", *auth.mutable_users());
+  }
   if (!spec.has_container()) return;
   v1::ContainerSpec& container = *spec.mutable_container();
   visit_process(container);

@@ -25,13 +25,6 @@ absl::Status SshPortError(const v1::PortSpec& port) {
       port.container_port(), "@host\"]"));
 }
 
-// Returns whether the port is the default route, which gets the requests for hostnames that no site
-// claims.
-bool IsDefaultRoute(const v1::PortSpec& port) {
-  return IsForwarded(port) && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
-         PublishedPort(port) == 80;
-}
-
 // Returns the wildcard that covers the hostname, such as "*.example.com" for "a.example.com".
 std::string WildcardOver(const std::string& hostname) {
   return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
@@ -74,7 +67,7 @@ absl::Status CheckSite(const v1::PortSpec& port) {
 
 // Refuses a port that the machines need for themselves. Each machine finds conflicts with other
 // programs' ports later, when the first replica is routed.
-absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& observed) {
+absl::Status CheckForwardedPort(const v1::PortSpec& port) {
   const uint16_t number = PublishedPort(port);
   if (port.protocol() == v1::PortSpec::PROTOCOL_UDP) {
     if (number != kWireGuardPort) return absl::OkStatus();
@@ -82,17 +75,7 @@ absl::Status CheckForwardedPort(const v1::PortSpec& port, const ClusterState& ob
         absl::StrCat("UDP port ", number, " is the mesh's; publish another, as in \"", number + 1,
                      ":", port.container_port(), "/udp\""));
   }
-  if (number == kSshPort) return SshPortError(port);
-  const auto caddy = std::ranges::find_if(observed.machines, [](const ObservedMachine& machine) {
-    return machine.ingress && !machine.evicted;
-  });
-  if (number != 443 || caddy == observed.machines.end()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "Caddy holds port 443 on ", caddy->name,
-      ", and serves HTTPS itself. In place of this port, name the container's plain HTTP port: "
-      "x-ports: [\"app.example.com:",
-      port.container_port() == 443 ? 80 : port.container_port(),
-      "/https\"]. Only a cluster whose machines all run with --no-caddy passes 443 on"));
+  return number == kSshPort ? SshPortError(port) : absl::OkStatus();
 }
 
 // Indexes claims by hostname and by port, so that checking all claims against each other does not
@@ -113,9 +96,17 @@ class ClaimIndex {
     const v1::PortSpec& port = wanted.port;
     for (auto [held, end] = by_hostname_.equal_range(port.hostname()); held != end; ++held) {
       const Claim& claim = held->second;
-      if (claim.project != wanted.project || PublishedPort(claim.port) == PublishedPort(port)) {
-        return TakenError(wanted, "the hostname " + port.hostname(), claim);
+      const bool same_project = claim.project == wanted.project;
+      if (same_project &&
+          (PublishedPort(claim.port) != PublishedPort(port) || CanShareSite(claim.port, port))) {
+        continue;
       }
+      const bool same_path =
+          same_project && !port.path().empty() && port.path() == claim.port.path();
+      return TakenError(wanted,
+                        same_path ? absl::StrCat("the path ", port.hostname(), port.path())
+                                  : "the hostname " + port.hostname(),
+                        claim);
     }
     // A snippet's wildcard would take the requests for every hostname under it.
     const auto& overlapping = port.hostname().starts_with('*') ? by_wildcard_ : by_hostname_;
@@ -156,6 +147,11 @@ class ClaimIndex {
 
 bool IsHostPort(const v1::PortSpec& port) { return port.mode() == v1::PortSpec::MODE_HOST; }
 
+bool IsDefaultRoute(const v1::PortSpec& port) {
+  return IsForwarded(port) && port.protocol() == v1::PortSpec::PROTOCOL_TCP &&
+         (PublishedPort(port) == 80 || PublishedPort(port) == 443);
+}
+
 bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b) {
   const auto is_udp = [](const v1::PortSpec& port) {
     return port.protocol() == v1::PortSpec::PROTOCOL_UDP;
@@ -188,9 +184,8 @@ absl::StatusOr<std::vector<Claim>> ClaimsAfterCommit(const v1::Deployment& deplo
     for (const v1::PortSpec& port : spec.ports()) {
       if (IsHostPort(port)) continue;
       const Claim claim = {.project = deployment.project(), .service = spec.name(), .port = port};
-      UC_RETURN_IF_ERROR(
-          Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port, observed),
-                   absl::StrCat(DescribeClaimant(claim), ": ", FormatPort(port))));
+      UC_RETURN_IF_ERROR(Annotate(IsHttp(port) ? CheckSite(port) : CheckForwardedPort(port),
+                                  absl::StrCat(DescribeClaimant(claim), ": ", FormatPort(port))));
       UC_RETURN_IF_ERROR(index.Check(claim));
       index.Add(claims.emplace_back(claim));
     }

@@ -11,8 +11,12 @@ namespace uc::plan {
 
 bool IsHostPort(const v1::PortSpec& port);
 
+// Returns whether the port is a default route: TCP port 80 or 443 of the whole cluster, to which
+// the ingress passes what no site claims.
+bool IsDefaultRoute(const v1::PortSpec& port);
+
 // Returns whether the two ports conflict, so that one machine cannot listen for both. Sites with
-// the same scheme can share a port, and sites on port 80 can share it with the default route.
+// the same scheme can share a port, and sites on 80 or 443 can share it with a default route.
 bool NeedSamePort(const v1::PortSpec& a, const v1::PortSpec& b);
 
 // Returns the claims that will hold once `deployment` is committed, except for its new host ports,

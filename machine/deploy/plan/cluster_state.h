@@ -64,8 +64,10 @@ struct ObservedReplica {
   bool may_have_run = true;
   // The volumes that the container may write to, as its machine last reported them.
   std::set<std::string> writable_volumes;
-  // The Caddyfile snippet that serves the replica.
+  // The settings of the spec that `replica.snippet_revision` names.
   std::string caddyfile;
+  v1::HttpOptions http;
+  v1::ServiceSpec::EndpointMode endpoint_mode = v1::ServiceSpec::ENDPOINT_MODE_VIP;
   // The user has stopped the replica, with `uc stop`.
   bool suspended = false;
 };

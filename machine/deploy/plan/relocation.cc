@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
@@ -143,9 +144,8 @@ absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
   StepGraph steps = MakeSteps(changed, scheduler);
   for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
   for (const std::string& service : steps.interrupted) {
-    *plan.add_notices() =
-        MakeNotice(v1::Notice::LEVEL_WARNING, service,
-                   "each replica is down from its stop until its replacement is ready");
+    *plan.add_notices() = MakeNotice(v1::Notice::LEVEL_WARNING, service,
+                                     DescribeDowntime(CommittedSpec(observed, service)));
   }
   return plan;
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/plan/relocation.h"
@@ -80,7 +81,9 @@ bool ReplacementReasons::RoutesDiffer(const ObservedReplica& replica) const {
   return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
          !SameNames(replica.replica.aliases(), spec.aliases()) ||
          !SameNames(replica.replica.networks(), spec.networks()) ||
-         replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile();
+         replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile() ||
+         replica.endpoint_mode != spec.endpoint_mode() ||
+         !google::protobuf::util::MessageDifferencer::Equals(replica.http, spec.http());
 }
 
 std::string ReplacementReasons::ChangedSettings(const ObservedReplica& replica) {

@@ -7,6 +7,7 @@
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "resolver/port_syntax.h"
+#include "resolver/site_path.h"
 
 namespace uc::plan {
 namespace {
@@ -68,26 +69,42 @@ bool TakesHostPort(const ServicePlan& taker, const ServicePlan& giver) {
   return false;
 }
 
-// Returns for each service the other services that will serve a hostname or ingress port that is
-// routed to it now.
+// Returns whether the port `wanted` will get requests that go to `held` now. Both are of one site.
+// `next` is the holder's new spec, or null.
+bool TakesRequests(const v1::PortSpec& wanted, const v1::PortSpec& held,
+                   const v1::ServiceSpec* next) {
+  if (wanted.path() == held.path()) return true;
+  const auto same = [&](const v1::PortSpec& port) {
+    return port.hostname() == held.hostname() && PublishedPort(port) == PublishedPort(held) &&
+           port.path() == held.path();
+  };
+  if (next != nullptr && std::ranges::any_of(next->ports(), same)) return false;
+  return PathCovers(wanted.path(), held.path()) || PathCovers(held.path(), wanted.path());
+}
+
+// Returns for each service the other services that will serve a site, a path or an ingress port
+// that is routed to it now.
 Edges FindSiteTakers(const std::vector<ServicePlan>& services) {
   const auto site_of = [](const v1::PortSpec& port) {
     return std::tuple(port.hostname(), port.protocol(), PublishedPort(port));
   };
-  std::multimap<decltype(site_of({})), size_t> wanted;
+  std::multimap<decltype(site_of({})), std::pair<size_t, const v1::PortSpec*>> wanted;
   for (size_t item = 0; item < services.size(); ++item) {
     if (services[item].desired->spec == nullptr) continue;
     for (const v1::PortSpec& port : services[item].desired->spec->ports()) {
-      if (!IsHostPort(port)) wanted.emplace(site_of(port), item);
+      if (!IsHostPort(port)) wanted.emplace(site_of(port), std::pair(item, &port));
     }
   }
   Edges takers(services.size());
   for (size_t item = 0; item < services.size(); ++item) {
     for (const ReplicaOp& op : services[item].ops) {
       if (op.old == nullptr) continue;
-      for (const v1::PortSpec& port : op.old->replica.ports()) {
-        for (auto [taker, end] = wanted.equal_range(site_of(port)); taker != end; ++taker) {
-          if (taker->second != item && !IsHostPort(port)) takers[item].insert(taker->second);
+      for (const v1::PortSpec& held : op.old->replica.ports()) {
+        if (IsHostPort(held)) continue;
+        for (auto [other, end] = wanted.equal_range(site_of(held)); other != end; ++other) {
+          const auto [taker, port] = other->second;
+          if (taker != item && TakesRequests(*port, held, services[item].desired->spec))
+            takers[item].insert(taker);
         }
       }
     }

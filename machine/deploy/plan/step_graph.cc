@@ -11,6 +11,7 @@
 #include "machine/deploy/plan/singleton.h"
 #include "machine/deploy/plan/suspension.h"
 #include "proto/convert.h"
+#include "resolver/http_options.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -416,7 +417,7 @@ class StepGraphBuilder {
     *replica.mutable_aliases() = spec.aliases();
     *replica.mutable_networks() = spec.networks();
     replica.set_internal(spec.internal());
-    replica.set_snippet_revision(spec.caddyfile().empty() ? 0 : service.revision);
+    replica.set_snippet_revision(HasRouteSettings(spec) ? service.revision : 0);
   }
 
   void SetVolumes(const v1::ServiceSpec& spec) {

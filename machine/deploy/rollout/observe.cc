@@ -179,8 +179,11 @@ std::map<std::string, std::vector<plan::ObservedReplica>> ObserveReplicas(
       observed.writable_volumes.insert(known->writable_volumes().begin(),
                                        known->writable_volumes().end());
     }
-    if (replica.snippet_revision() != 0)
-      observed.caddyfile = SpecOf(view, replica, replica.snippet_revision()).caddyfile();
+    if (replica.snippet_revision() == 0) continue;
+    const v1::ServiceSpec& routed = SpecOf(view, replica, replica.snippet_revision());
+    observed.caddyfile = routed.caddyfile();
+    observed.http = routed.http();
+    observed.endpoint_mode = routed.endpoint_mode();
   }
   return replicas;
 }

@@ -11,16 +11,16 @@
 namespace uc::daemon {
 namespace {
 
-absl::Status CheckCaddyPortsAreFree(const store::ClusterView& view, const v1::Machine& machine) {
+// Only a host port stands in the way. The ingress shares its ports with a default route.
+absl::Status CheckIngressPortsAreFree(const store::ClusterView& view, const v1::Machine& machine) {
   for (const plan::Claim& claim : rollout::ListClaims(view)) {
     const uint16_t number = PublishedPort(claim.port);
-    const bool held = plan::IsHostPort(claim.port)
-                          ? claim.machine_id == machine.id() && (number == 80 || number == 443)
-                          : number == 443;
+    const bool held = plan::IsHostPort(claim.port) && claim.machine_id == machine.id() &&
+                      (number == 80 || number == 443);
     if (claim.port.protocol() != v1::PortSpec::PROTOCOL_TCP || !held) continue;
-    return absl::FailedPreconditionError(absl::StrCat("Caddy needs port ", number, " on ",
+    return absl::FailedPreconditionError(absl::StrCat("the ingress needs port ", number, " on ",
                                                       machine.name(), ", which ", claim.service,
-                                                      ".", claim.project, " has"));
+                                                      ".", claim.project, " has as a host port"));
   }
   return absl::OkStatus();
 }
@@ -43,7 +43,7 @@ absl::Status ChooseIngressMachines(const store::ClusterView& view, const store::
   for (v1::Machine& machine : view.ActiveMachines()) {
     const bool runs = wanted.contains(machine.id());
     if (wanted.empty() || runs == machine.ingress() || (!runs && request.keep_others())) continue;
-    if (runs) UC_RETURN_IF_ERROR(CheckCaddyPortsAreFree(view, machine));
+    if (runs) UC_RETURN_IF_ERROR(CheckIngressPortsAreFree(view, machine));
     runs ? response.add_starting(machine.name()) : response.add_stopping(machine.name());
     machine.set_ingress(runs);
     if (!request.dry_run())

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -175,8 +176,13 @@ class ReplicaEventDiffer {
     Event replica = checkpoint_.run();
     replica.set_kind(Event::KIND_REPLICA);
     if (record_.replica().role() != v1::Replica::ROLE_HOOK) {
-      for (const PortBinding& binding : PortBindings(ports_))
-        *replica.add_port_bindings() = BindingOf(binding);
+      // A binding has no path, so the paths of one site and container port are one binding.
+      std::set<std::string> listed;
+      for (const PortBinding& ports : PortBindings(ports_)) {
+        const Event::Binding binding = BindingOf(ports);
+        if (!IsRedirect(ports.first) && listed.insert(binding.SerializeAsString()).second)
+          *replica.add_port_bindings() = binding;
+      }
     }
     Event& container = events_.emplace_back(replica);
     container.set_kind(Event::KIND_CONTAINER);

@@ -158,7 +158,7 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
 @pytest.mark.slow
 def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    assert "x-caddy reloads the ingress" in notices(deploy(lab, "shop", web=service))
+    assert "x-caddy reloads Caddy" in notices(deploy(lab, "shop", web=service))
     deploy(lab, "wiki", app=web(replicas=1, ports=["wiki.example.org:8080/http"]))
     assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [403] * 3
     before = loads(lab)

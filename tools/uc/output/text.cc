@@ -175,7 +175,7 @@ std::string UrlOf(const v1::PortSpec& port) {
   const bool secure = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS;
   const int number = PublishedPort(port);
   return absl::StrCat(secure ? "https://" : "http://", port.hostname(),
-                      number == (secure ? 443 : 80) ? "" : absl::StrCat(":", number));
+                      number == (secure ? 443 : 80) ? "" : absl::StrCat(":", number), port.path());
 }
 
 }  // namespace uc::cli

@@ -44,7 +44,7 @@ Visibility VisibilityOf(const FieldDescriptor* field) {
       *new std::set<std::string>{"environment", "command",     "entrypoint", "test",
                                  "labels",      "annotations", "options",    "caddyfile"};
   static const auto& never =
-      *new std::set<std::string>{"content", "archive", "digest", "driver_opts"};
+      *new std::set<std::string>{"content", "archive", "digest", "driver_opts", "users"};
   if (never.contains(field->name())) return Visibility::kNever;
   return on_request.contains(field->name()) ? Visibility::kOnRequest : Visibility::kAlways;
 }
@@ -148,6 +148,7 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
       FlattenValue(item, item.GetDescriptor()->map_value(), entry, fields);
       fields[entry].visibility = VisibilityOf(field);
       fields[entry].key = key;
+      if (name == "http.headers" && fields[entry].text.empty()) fields[entry].text = "(removed)";
     } else if (const auto* port = dynamic_cast<const v1::PortSpec*>(&item)) {
       items.push_back(FormatPort(*port));
     } else {

@@ -6,15 +6,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "machine/deploy/plan/claims.h"
 #include "resolver/hostnames.h"
+#include "resolver/http_options.h"
 #include "resolver/notice.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::plan {
 namespace {
-
-constexpr char kReloads[] =
-    " reloads the ingress on every machine, which closes open WebSockets and can fail requests";
 
 bool IsSite(const v1::PortSpec& port) { return IsHttp(port) && !port.hostname().empty(); }
 
@@ -24,7 +23,7 @@ std::string PublicEndpoint(const v1::PortSpec& port) {
   if (IsSite(port)) {
     const bool https = port.protocol() == v1::PortSpec::PROTOCOL_HTTPS;
     return absl::StrCat(https ? "https://" : "http://", port.hostname(),
-                        number == (https ? 443 : 80) ? "" : absl::StrCat(":", number));
+                        number == (https ? 443 : 80) ? "" : absl::StrCat(":", number), port.path());
   }
   const std::string& address = port.host_address();
   if (address.starts_with("127.") || address == "::1") return "";
@@ -34,44 +33,32 @@ std::string PublicEndpoint(const v1::PortSpec& port) {
   return absl::StrCat(name, " on ", address.empty() ? "the machines of its replicas" : address);
 }
 
-// Returns the ports that Caddy listens on for the service, other than 80 and 443.
-std::set<uint16_t> ExtraListenerPorts(const v1::ServiceSpec& spec) {
-  std::set<uint16_t> numbers;
-  for (const v1::PortSpec& port : spec.ports()) {
-    if (IsHttp(port)) numbers.insert(PublishedPort(port));
-  }
-  numbers.erase(80);
-  numbers.erase(443);
-  return numbers;
+std::string ReloadWarning(const v1::ServiceSpec& before, const v1::ServiceSpec& after) {
+  const char* verb = after.caddyfile().empty() ? "removing" : "changing";
+  return absl::StrCat(before.caddyfile().empty() ? "adding" : verb,
+                      " its x-caddy reloads Caddy, which closes the open WebSockets of the sites "
+                      "that have a snippet, and can fail their requests");
 }
 
-std::vector<std::string> ReloadWarnings(const v1::ServiceSpec& before, const v1::ServiceSpec& after,
-                                        const ClusterState& observed) {
-  if (std::ranges::none_of(observed.machines, &ObservedMachine::ingress)) return {};
-  if (before.caddyfile() != after.caddyfile()) {
-    const char* verb = after.caddyfile().empty() ? "removing" : "changing";
-    return {absl::StrCat(before.caddyfile().empty() ? "adding" : verb, " its x-caddy", kReloads)};
-  }
-  const auto holders = [&](uint16_t number) {
-    std::set<std::string> names;
-    for (const Claim& claim : observed.claims) {
-      if (IsHttp(claim.port) && PublishedPort(claim.port) == number) {
-        names.insert(absl::StrCat(claim.project, "/", claim.service));
-      }
-    }
-    return names.size();
+bool SendsPasswordsUnencrypted(const v1::ServiceSpec& spec) {
+  const auto is_plain = [](const v1::PortSpec& port) {
+    return IsProxiedSite(port) && port.protocol() == v1::PortSpec::PROTOCOL_HTTP;
   };
-  std::vector<std::string> reloads;
-  const std::set<uint16_t> wanted = ExtraListenerPorts(after);
-  for (const uint16_t number : wanted) {
-    if (holders(number) == 0) reloads.push_back(absl::StrCat("opening port ", number, kReloads));
-  }
-  for (const uint16_t number : ExtraListenerPorts(before)) {
-    if (!wanted.contains(number) && holders(number) <= 1) {
-      reloads.push_back(absl::StrCat("closing port ", number, kReloads));
-    }
-  }
-  return reloads;
+  return spec.http().has_basic_auth() && std::ranges::any_of(spec.ports(), is_plain);
+}
+
+// Returns a warning for each way in which the service's sites become less protected.
+std::vector<std::string> AccessWarnings(const v1::ServiceSpec& before,
+                                        const v1::ServiceSpec& after) {
+  std::vector<std::string> warnings;
+  if (!HasSite(after)) return warnings;
+  if (before.http().has_basic_auth() && !after.http().has_basic_auth())
+    warnings.emplace_back("it loses its x-http.basic_auth, so its sites ask for no password");
+  if (!before.http().allow().empty() && after.http().allow().empty())
+    warnings.emplace_back("it loses its x-http.allow, so its sites answer every address");
+  if (SendsPasswordsUnencrypted(after) && !SendsPasswordsUnencrypted(before))
+    warnings.emplace_back("its http site gets passwords unencrypted; publish it as https");
+  return warnings;
 }
 
 }  // namespace
@@ -111,9 +98,17 @@ std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::
     add(v1::Notice::LEVEL_WARNING,
         absl::StrCat("it becomes public, whatever ufw says, at ", absl::StrJoin(endpoints, ", ")));
   }
-  for (const std::string& reload : ReloadWarnings(before, after, observed)) {
-    add(v1::Notice::LEVEL_WARNING, reload);
+  const bool has_ingress = std::ranges::any_of(observed.machines, &ObservedMachine::ingress);
+  for (const v1::PortSpec& port : after.ports()) {
+    if (!has_ingress || !IsDefaultRoute(port) || !endpoints.contains(PublicEndpoint(port)))
+      continue;
+    add(v1::Notice::LEVEL_NOTE, absl::StrCat("the ingress keeps port ", PublishedPort(port),
+                                             ", and passes it what no site claims"));
   }
+  for (const std::string& warning : AccessWarnings(before, after))
+    add(v1::Notice::LEVEL_WARNING, warning);
+  if (has_ingress && before.caddyfile() != after.caddyfile())
+    add(v1::Notice::LEVEL_WARNING, ReloadWarning(before, after));
   if (before.caddyfile() != after.caddyfile() && absl::StrContains(after.caddyfile(), "health_")) {
     add(v1::Notice::LEVEL_NOTE,
         "Caddy's active health checks do not apply to {{upstreams}}: the service's own decides");

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "resolver/http_options.h"
 
 namespace uc::plan {
 namespace {
@@ -109,6 +110,10 @@ void KnownSecrets::AddFrom(const v1::ServiceSpec& spec) {
   });
   for (const v1::File& file : spec.container().files()) {
     if (file.secret() || file.external()) add(file.content(), kMinDeclaredSecretBytes);
+  }
+  if (const auto users = ParseBasicAuthUsers(spec.http().basic_auth().users()); users.ok()) {
+    for (const std::string& user : *users)
+      add(user.substr(user.find(':') + 1), kMinDeclaredSecretBytes);
   }
 }
 

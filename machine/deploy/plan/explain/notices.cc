@@ -12,7 +12,9 @@
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"
+#include "resolver/http_options.h"
 #include "resolver/notice.h"
+#include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -70,8 +72,7 @@ std::string WhyStopFirst(const ServicePlan& service) {
 
 void AddUpdateOrderNotices(const ServicePlan& service, bool interrupted, NoticeWriter& notices) {
   if (interrupted) {
-    notices.Warn(WhyStopFirst(service),
-                 ", so each replica is down from its stop until its replacement is ready");
+    notices.Warn(WhyStopFirst(service), ", so ", DescribeDowntime(service.desired->previous));
   }
   for (const ReplicaOp& op : service.ops) {
     if (!op.Retires()) continue;
@@ -323,6 +324,15 @@ void AddSettingNotices(const DesiredService& service, NoticeWriter& notices) {
 }
 
 }  // namespace
+
+std::string DescribeDowntime(const v1::ServiceSpec* committed) {
+  std::string text = "each replica is down from its stop until its replacement is ready";
+  if (committed == nullptr || std::ranges::none_of(committed->ports(), IsProxiedSite)) return text;
+  const absl::Duration hold = HoldTime(committed->http());
+  if (hold == absl::ZeroDuration()) return text;
+  return absl::StrCat(text, "; while none is ready, requests to its sites wait up to ",
+                      absl::FormatDuration(hold), " (x-http.hold)");
+}
 
 void AddChangeNotices(const ServicePlan& service, bool interrupted, const Scheduler& scheduler,
                       v1::Plan& plan) {

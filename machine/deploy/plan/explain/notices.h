@@ -27,4 +27,8 @@ void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan);
 void AddProjectNotices(const DesiredState& desired, const std::set<std::string>& orphans,
                        const ClusterState& observed, v1::Plan& plan);
 
+// Says what it means for a service that its replicas stop before their replacements start.
+// `committed` is the service's committed spec, or null.
+std::string DescribeDowntime(const v1::ServiceSpec* committed);
+
 }  // namespace uc::plan

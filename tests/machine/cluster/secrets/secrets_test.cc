@@ -55,6 +55,16 @@ class SecretsTest : public ::testing::Test {
   FakeCluster cluster_{1};
 };
 
+TEST_F(SecretsTest, BasicAuthUsesASecretAsAnyOtherSettingDoes) {
+  const std::string auth = "http { basic_auth { secret: 'staff' } }";
+  EXPECT_THAT(Fill(auth).status(), StatusIs(Code::kNotFound, "uc secret set staff"));
+  ASSERT_OK(Set("staff", "ann:pw"));
+  ASSERT_OK_AND_ASSIGN(const v1::ServiceSpec spec, Fill(auth));
+  EXPECT_EQ(spec.http().basic_auth().users(), "ann:pw");
+  EXPECT_THAT(secrets::SecretsOf(spec), ElementsAre("staff"));
+  EXPECT_EQ(secrets::WithoutSecretValues(spec).http().basic_auth().users(), "");
+}
+
 TEST_F(SecretsTest, FillsEveryFieldThatNamesASecret) {
   ASSERT_OK(Set("key", "v\n"));
   const std::string variable = "secret_environment { key: 'A' value: 'key' }";

@@ -212,6 +212,57 @@ TEST_F(TransactionTest, FlagsAndDependenciesDecideWhatIsTouched) {
   EXPECT_TRUE(graph.Waits("UNROUTE db/1", "STOP web/1"));
 }
 
+TEST_F(TransactionTest, HttpOptionsAndTheEndpointModeChangeByRerouting) {
+  const Sketch web = {"web", 2, 1, {"a.test:80"}};
+  Apply({Spec(web)});
+  for (const std::string more :
+       {"http { basic_auth { users: 'ann:first-pw' } }",
+        "http { basic_auth { users: 'ann:second-pw' } }", "http { hold {} }",
+        "http { headers { key: 'Server' } }", "endpoint_mode: ENDPOINT_MODE_DNSRR", ""}) {
+    SCOPED_TRACE(more);
+    const Graph graph = Plan({Spec(web, more)});
+    EXPECT_THAT(graph.Names(v1::Step::KIND_START), IsEmpty());
+    EXPECT_EQ(graph.At("ROUTE web/2").replica().snippet_revision(),
+              more.empty() ? 0 : plan_.revision());
+    plan::ShowValues(deployment_, model_.Observe(), plan_);
+    EXPECT_THAT(plan_.services(0).fields(), Not(IsEmpty()));
+    EXPECT_THAT(plan_.DebugString(), Not(HasSubstr("-pw")));
+    Apply({Spec(web, more)});
+    Plan({Spec(web, more)});
+    EXPECT_THAT(plan_.steps(), IsEmpty());
+  }
+}
+
+TEST_F(TransactionTest, AnUndoRoutesWithTheCommittedHttpOptions) {
+  const Sketch web = {"web", 1, 1, {"a.test:80"}};
+  Apply({Spec(web, "http { sticky: true }")});
+  Apply({Spec(web, "http { allow: '10.0.0.1' }")}, /*commit=*/false);
+  const Graph undo(PlanUndoOfLast().steps);
+  EXPECT_THAT(undo.Names(v1::Step::KIND_START), IsEmpty());
+  EXPECT_EQ(undo.At("ROUTE web/1").replica().snippet_revision(), 1);
+}
+
+TEST_F(TransactionTest, APathIsGivenUpOnlyOnceAnotherServiceServesIt) {
+  Apply({Spec({"api", 1, 1, {"a.test/api:80"}}), Spec({"web", 1, 1, {"a.test/app:80"}})});
+  const Graph apart =
+      Plan({Spec({"api", 1, 2, {"a.test/api:80"}}), Spec({"web", 1, 2, {"a.test:80"}})});
+  EXPECT_FALSE(apart.Waits("UNROUTE api/1", "ROUTE web/1"));
+  EXPECT_FALSE(apart.Waits("UNROUTE web/1", "ROUTE api/1"));
+  EXPECT_TRUE(Plan({Spec({"api"}), Spec({"web", 1, 2, {"a.test:80"}})})
+                  .Waits("ROUTE api/1", "ROUTE web/1"));
+}
+
+TEST_F(TransactionTest, AStopFirstUpdateSaysHowLongRequestsWait) {
+  Apply({Spec({"web", 1, 1, {"a.test:80"}}, kStopFirst)});
+  Apply({Spec({"web", 1, 2, {"a.test:80"}}, kStopFirst)});
+  EXPECT_THAT(Notices(), HasSubstr("requests to its sites wait up to 30s"));
+  const std::string no_hold = absl::StrCat(kStopFirst, "http { hold {} }");
+  Apply({Spec({"web", 1, 2, {"a.test:80"}}, no_hold)});
+  Plan({Spec({"web", 1, 3, {"a.test:80"}}, no_hold)});
+  EXPECT_THAT(Notices(), HasSubstr("each replica is down"));
+  EXPECT_THAT(Notices(), Not(HasSubstr("wait up to")));
+}
+
 TEST_F(TransactionTest, VolumeKeepsItsServicesOnItsMachine) {
   Apply({Spec({"a", 2}, kVolume), Spec({"b", 1, 1, {}, {"m2", "m3"}}, kVolume)});
   EXPECT_THAT(Graph(plan_.steps()).Names(v1::Step::KIND_START),

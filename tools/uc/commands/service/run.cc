@@ -202,7 +202,7 @@ void DeclareServiceRun(Syntax parent) {
   command.Name("--project-name", "NAME", flags.project, "Its project (default: default)");
   command
       .List("-p,--publish", "PORT", flags.ports,
-            "[HOSTNAME:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp][@host]")
+            "[HOSTNAME[/PATH]:]PORT/http[s], or [IP:]HOST_PORT:PORT[/udp][@host]")
       .Commas();
   DeclareEnvFlag(command, flags.environment);
   command.List("-v,--volume", "[SOURCE:]PATH[:ro]", flags.volumes,

@@ -18,6 +18,12 @@ v1::ServiceSpec Web(const Ports& ports, const std::string& caddyfile = "") {
   return spec;
 }
 
+v1::ServiceSpec Guarded(v1::ServiceSpec spec) {
+  spec.mutable_http()->mutable_basic_auth()->set_users("ann:pw");
+  spec.mutable_http()->add_allow("10.0.0.0/8");
+  return spec;
+}
+
 // Returns a state in which `web` belongs to the project being planned, and another project holds
 // the ports in `other`.
 plan::ClusterState StateWith(const v1::ServiceSpec& web, const Ports& other = {}) {
@@ -48,7 +54,10 @@ TEST(Claims, APortHasOneHolderAndSomeAreReserved) {
       {"5432:5432", {"127.0.0.1:5432:1@host"}, "port 5432 is held"},
       {"80:8000", {"80:1"}, "port 80 is held"},
       {"8443:1", {"a.example.com:8443:1/https"}, "port 8443 is held"},
-      {"443:8443", {}, "x-ports: [\"app.example.com:8443/https\"]"},
+      {"443:8443", {"a.example.com:8000/https"}, ""},
+      {"a.example.com:8000/https", {"443:8443"}, ""},
+      {"443:8443", {"443:1"}, "port 443 is held"},
+      {"a.example.com/api:1", {"a.example.com/blog:1"}, "the hostname a.example.com is held"},
       {"22:22", {}, "left to the machines' sshd"},
       {"a.example.com:22:80/http", {}, "left to the machines' sshd"},
       {"51820:1/udp", {}, "is the mesh's"}};
@@ -77,10 +86,19 @@ TEST(Claims, AWildcardAndAHostnameUnderItHaveOneHolder) {
       StatusIs(absl::StatusCode::kAlreadyExists, "a.example.com is held by the service other"));
 }
 
-TEST(Claims, Port443IsPassedOnWhereNoMachineHasCaddy) {
+TEST(Claims, TheServicesOfAProjectShareAHostnameUnderDifferentPaths) {
   plan::ClusterState state = StateWith(Web({}));
-  state.machines.front().ingress = false;
-  EXPECT_OK(TryClaim({"443:443"}, state));
+  state.claims.push_back({"shop", "api", ParsePort("a.example.com/api:1").value()});
+  EXPECT_OK(TryClaim({"a.example.com:1", "a.example.com/api/v2:1"}, state));
+  EXPECT_THAT(TryClaim({"a.example.com/api/:2"}, state),
+              StatusIs(absl::StatusCode::kAlreadyExists,
+                       "the path a.example.com/api is held by the service api.shop"));
+  state.claims.back().port.clear_path();
+  for (const auto mode : {v1::PortSpec::MODE_SNIPPET, v1::PortSpec::MODE_REDIRECT}) {
+    state.claims.back().port.set_mode(mode);
+    EXPECT_THAT(TryClaim({"a.example.com/docs:1"}, state),
+                StatusIs(absl::StatusCode::kAlreadyExists, "the hostname a.example.com is held"));
+  }
 }
 
 TEST(Claims, AServiceMayTurnItsHostPortIntoOneOfTheCluster) {
@@ -94,13 +112,14 @@ TEST(ExposureNotices, NameWhatBecomesPublicAndEachReload) {
       {Web({}), Web({"a.example.com:1/http"}), {}, {"public at http://a.example.com"}},
       {Web({"127.0.0.1:9:9@host"}), Web({"9:9"}), {}, {"TCP port 9 on every machine"}},
       {Web({}), Web({"9:9/udp@host"}), {}, {"UDP port 9 on the machines of its replicas"}},
-      {Web({}),
-       Web({site}),
-       {},
-       {"https://a.example.com:8443", "--acme-ca", "opening port 8443 reloads"}},
-      {Web({}), Web({"a.test:1/https"}), {}, {"https://a.test"}},
-      {Web({site}), Web({}), {}, {"closing port 8443 reloads"}},
-      {Web({site}), Web({}), {"b.example.com:8443:1/https"}, {}},
+      {Web({}), Web({site}), {}, {"https://a.example.com:8443", "--acme-ca"}},
+      {Web({"a.test:1"}), Web({"a.test:1", "a.test/api:2"}), {}, {"public at https://a.test/api"}},
+      {Web({site}), Web({}), {}, {}},
+      {Web({}), Web({"443:1"}), {}, {"TCP port 443 on every machine", "what no site claims"}},
+      {Guarded(Web({site})), Guarded(Web({site})), {}, {}},
+      {Guarded(Web({site})), Web({site}), {}, {"ask for no password", "answer every address"}},
+      {Guarded(Web({site})), Web({}), {}, {}},
+      {Web({"a.test:1/http"}), Guarded(Web({"a.test:1/http"})), {}, {"passwords unencrypted"}},
       {Web({}, "a"), Web({}, "a"), {}, {}},
       {Web({}, "a"), Web({}, "b"), {}, {"changing its x-caddy reloads"}}};
   for (const auto& [before, after, others, expected] : cases) {

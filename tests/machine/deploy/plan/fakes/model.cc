@@ -19,11 +19,18 @@ void ApplyStep(const v1::Deployment& deployment, const v1::Step& step, Model& mo
         if (spec.name() != step.replica().service()) continue;
         model.replicas[name] = {step.replica(), v1::ReplicaStatus::STATE_RUNNING,
                                 std::make_shared<v1::ContainerSpec>(spec.container())};
-        model.replicas[name].caddyfile = spec.caddyfile();
       }
       model.replicas.at(name).committed = false;
       return model.replicas.at(name).replica.set_phase(v1::Replica::PHASE_STARTING);
     case v1::Step::KIND_ROUTE:
+      for (const v1::ServiceSpec& spec : deployment.services()) {
+        if (spec.name() != step.replica().service()) continue;
+        const v1::ServiceSpec routed =
+            step.replica().snippet_revision() == 0 ? v1::ServiceSpec() : spec;
+        model.replicas.at(name).caddyfile = routed.caddyfile();
+        model.replicas.at(name).http = routed.http();
+        model.replicas.at(name).endpoint_mode = routed.endpoint_mode();
+      }
       return (model.replicas.at(name).replica = step.replica())
           .set_phase(v1::Replica::PHASE_ROUTED);
     case v1::Step::KIND_UNROUTE:
