@@ -18,6 +18,7 @@ set(headers
     client/logins.h
     client/logs.h
     client/machines.h
+    client/maintenance_pages.h
     client/monitor.h
     client/notes.h
     client/projects.h

@@ -153,6 +153,7 @@ class CommandRecorder {
       record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
       record_.mutable_outcome()->set_revision(record_.revision());
       Put(store::keys::kProjects + record_.project(), record_.target());
+      DropPagesOfRemovedServices();
     } else if (step.kind() == Step::KIND_SETTLE) {
       *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
     }
@@ -168,6 +169,15 @@ class CommandRecorder {
       location.set_service(step.replica().service());
       Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId(volume, step.machine_id()),
           location);
+    }
+  }
+
+  // A later service of the same name must not begin under maintenance.
+  void DropPagesOfRemovedServices() {
+    const std::string prefix = record_.project() + "/";
+    for (const auto& [id, row] : view_.maintenance_pages.Under(prefix)) {
+      if (!record_.target().services().contains(id.substr(prefix.size())))
+        writes_.deletes.push_back({store::keys::kMaintenancePages + id});
     }
   }
 

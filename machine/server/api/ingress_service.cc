@@ -1,3 +1,5 @@
+#include "absl/time/clock.h"
+#include "machine/operations/lifecycle/maintenance_page.h"
 #include "machine/server/api/services.h"
 #include "machine/server/daemon/ingress_settings.h"
 #include "uc/v1/ingress.grpc.pb.h"
@@ -9,6 +11,15 @@ namespace {
 class IngressService final : public DaemonService<v1::IngressAdmin::Service> {
  public:
   using MemberService::MemberService;
+
+  grpc::Status SetMaintenancePage(grpc::ServerContext*,
+                                  const v1::SetMaintenancePageRequest* request,
+                                  v1::SetMaintenancePageResponse* response) override {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
+      return lifecycle::SetMaintenancePage(member.mirror(), member.peers(), *request, absl::Now(),
+                                           member.closing());
+    });
+  }
 
   grpc::Status ConfigureIngress(grpc::ServerContext*, const v1::ConfigureIngressRequest* request,
                                 v1::ConfigureIngressResponse* response) override {

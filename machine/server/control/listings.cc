@@ -9,12 +9,15 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/scheduler.h"
 #include "machine/deploy/plan/suspension.h"
 #include "machine/deploy/revisions/pushed_pins.h"
+#include "proto/convert.h"
+#include "resolver/hostnames.h"
 #include "resolver/notice.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -65,6 +68,22 @@ Notices ListingWarnings(const store::ClusterView& view, const rollout::ClusterSn
                         " is not known: ", problem));
   }
   return notices;
+}
+
+// Adds a note if the service is under maintenance.
+void AddMaintenanceNote(const store::ClusterView& view, const std::string& project,
+                        const std::string& service, Notices& notices) {
+  const v1::MaintenancePage* page =
+      view.maintenance_pages.Find(absl::StrCat(project, "/", service));
+  if (page == nullptr) return;
+  const std::string name = absl::StrCat(service, ".", project);
+  *notices.Add() = MakeNotice(
+      v1::Notice::LEVEL_NOTE, "",
+      absl::StrCat(
+          name, " is under maintenance since ",
+          absl::FormatTime("%Y-%m-%d %H:%M UTC", FromProto(page->since()), absl::UTCTimeZone()),
+          page->allow().empty() ? "" : ", except for ", absl::StrJoin(page->allow(), ", "),
+          "; to end that: uc maintenance off ", name));
 }
 
 // Returns whether a machine seems to have missed an upgrade. Such a daemon cannot read the store,
@@ -172,6 +191,8 @@ v1::ListServicesResponse ListServices(const store::ClusterView& view,
   v1::ListServicesResponse response;
   for (auto& [key, entry] : entries) *response.add_services() = std::move(entry);
   *response.mutable_notices() = ListingWarnings(view, snapshot);
+  for (const auto& entry : response.services())
+    AddMaintenanceNote(view, entry.project(), entry.service(), *response.mutable_notices());
   return response;
 }
 
@@ -225,7 +246,8 @@ absl::StatusOr<v1::ServiceDetails> InspectService(const store::ClusterView& view
   }
   v1::ServiceDetails details;
   *details.mutable_service() = *found;
-  *details.mutable_notices() = list.notices();
+  *details.mutable_notices() = ListingWarnings(view, snapshot);
+  AddMaintenanceNote(view, project, name, *details.mutable_notices());
   uint64_t latest = 0;
   const v1::ListReplicasResponse replicas = ListReplicas(view, snapshot, project);
   for (const auto& entry : replicas.replicas()) {
@@ -262,6 +284,7 @@ v1::ResolveContext MakeResolveContext(const store::ClusterView& view, const std:
   revisions::ApplyPushes(view, project, context);
   for (const plan::Claim& claim : rollout::ListClaims(view)) {
     if (domain.empty() || !absl::EndsWith(claim.port.hostname(), "." + domain)) continue;
+    if (claim.project == project && BorrowsHostname(claim.port, project, claim.service)) continue;
     auto& holder = (*context.mutable_hostnames())[claim.port.hostname()];
     holder.set_project(claim.project);
     holder.set_service(claim.service);

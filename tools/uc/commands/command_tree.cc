@@ -55,6 +55,9 @@ void DeclareCommands(Syntax root) {
   UC_COMMAND(root, DeclareServiceScale);
   const Syntax job = root.Group("job", "Run one-off containers");
   UC_COMMAND(job, DeclareJobRun);
+  const Syntax maintenance = root.Group("maintenance", "Show a page in place of a service's sites");
+  UC_COMMAND(maintenance, DeclareMaintenanceOn);
+  UC_COMMAND(maintenance, DeclareMaintenanceOff);
 
   root.Heading("Monitoring");
   UC_COMMAND(root, DeclareStatus);
