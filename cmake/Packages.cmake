@@ -46,8 +46,8 @@ set(CPACK_DEBIAN_UC_PACKAGE_DEPENDS openssh-client)
 set(CPACK_DEBIAN_UC_PACKAGE_RECOMMENDS "ucd (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_UC_PACKAGE_SUGGESTS "docker.io | docker-ce-cli, git")
 
-# The ucd package depends on neither etcd nor Caddy, because their packages would start their own
-# services.
+# The ucd package depends on none of etcd, HAProxy and Caddy, because their packages would start
+# their own services.
 set(CPACK_DEBIAN_UCD_PACKAGE_NAME ucd)
 set(CPACK_DEBIAN_UCD_DESCRIPTION
     "The daemon that `uc machine init` copies to a machine. The package starts no service.")

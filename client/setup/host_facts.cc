@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/package_scripts.h"
 #include "base/status.h"
 
 namespace uc {
@@ -14,6 +15,7 @@ namespace {
 // Certificates are checked against each machine's own clock.
 constexpr absl::Duration kMaxClockSkew = absl::Minutes(1);
 
+// The script calls the function check_haproxy, which InspectHost defines.
 constexpr char kInspection[] = R"sh(
 set +e
 has() { word=$1; shift; if "$@" >/dev/null 2>&1; then echo "has $word"; fi; }
@@ -22,9 +24,10 @@ echo "architecture $(uname -m)"
 echo "name $(uname -n)"
 echo "user $(id -un) $(id -u)"
 echo "ucd $(sha256sum </usr/local/bin/ucd)"
-for program in apt-get caddy dockerd etcd ip iptables nft ucd wg wireguard-go; do
+for program in apt-get caddy dockerd etcd haproxy ip iptables nft ucd wg wireguard-go; do
   has $program command -v $program
 done
+has fit-haproxy check_haproxy
 has dockerd test -S /var/run/docker.sock
 has ca-certificates test -e /etc/ssl/certs/ca-certificates.crt -o -e /etc/pki/tls/certs/ca-bundle.crt
 has kernel-wireguard sh -c 'test -d /sys/module/wireguard || modinfo wireguard'
@@ -110,7 +113,9 @@ HostFacts HostFacts::Parse(absl::string_view report, absl::Time now) {
 }
 
 absl::StatusOr<HostFacts> InspectHost(const HostShell& shell) {
-  UC_ASSIGN_OR_RETURN(const std::string report, shell.RunScript(kInspection));
+  UC_ASSIGN_OR_RETURN(
+      const std::string report,
+      shell.RunScript(absl::StrCat("check_haproxy() {", kCheckHaproxyScript, "}", kInspection)));
   return HostFacts::Parse(report, absl::Now());
 }
 
@@ -122,6 +127,10 @@ std::vector<std::string> FindHostProblems(const HostFacts& host, const HostRequi
   }
   std::vector<std::string> found;
   FindTakenPorts(host, required, found);
+  if (required.ingress && host.has.contains("haproxy") && !host.has.contains("fit-haproxy") &&
+      !host.has.contains("unfinished-packages")) {
+    found.push_back(absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-caddy"));
+  }
   for (const Ipv4Prefix& route : host.routes) {
     // A wider route, such as a VPN's 10.0.0.0/8, yields to ours.
     if (!required.network || route.length < required.network->length ||
@@ -150,7 +159,10 @@ std::vector<HostDependency> FindMissingDependencies(const HostFacts& host, bool 
                                        {"iptables", {"iptables"}},
                                        {"ip", {"iproute2"}},
                                        {"ca-certificates", {"ca-certificates"}}};
-  if (ingress) needs.push_back({"caddy", {"caddy"}});
+  if (ingress) needs.push_back({"haproxy", {"haproxy"}});
+  // Only snippets need Caddy.
+  if (ingress && host.has.contains("apt-get"))
+    needs.push_back({"caddy", {"caddy"}, /*optional=*/true});
   if (!host.has.contains("kernel-wireguard")) needs.push_back({"wireguard-go", {"wireguard-go"}});
   if (!host.has.contains("dockerd") && host.has.contains("apt-get")) {
     // Debian 13 has the docker command in a separate package.

@@ -56,6 +56,8 @@ struct HostDependency {
   // The package's names on Debian and Ubuntu, in order of preference. The list is empty if no
   // package is known.
   std::vector<std::string> packages;
+  // An optional dependency is installed only if apt offers it.
+  bool optional = false;
 };
 
 std::vector<HostDependency> FindMissingDependencies(const HostFacts& host, bool ingress,

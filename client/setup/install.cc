@@ -4,77 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/package_scripts.h"
 #include "base/status.h"
 
 namespace uc {
 namespace {
-
-// Each argument lists the alternative names of one package, separated by commas.
-//
-// Debian starts and enables the services that it installs, but ucd runs its own etcd and Caddy, so
-// the script disables them. It records the remaining work on the host first, so that an interrupted
-// run can be finished. All output goes to a file, so that dpkg survives a broken connection.
-constexpr char kInstallPackages[] = R"sh(
-state=/var/lib/uc-install
-log=/var/log/uc-install.log
-export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
-exec 9>/run/uc-install.lock
-flock 9
-logged() { "$@" >>$log 2>&1 9>&-; }
-fail() { { echo "$1. The end of $log:"; tail -n 8 $log; } >&2; exit 1; }
-systemd() { [ -d /run/systemd/system ]; }
-offered() { apt-cache policy "$1" | grep -q 'Candidate: [0-9]'; }
-
-note_service() {
-  if [ -f "/etc/systemd/system/$1.service" ]; then return; fi
-  if systemd && systemctl is-active --quiet "$1"; then return; fi
-  if ! systemd && logged "/etc/init.d/$1" status; then return; fi
-  touch "$state/services/$1"
-  if systemd; then logged systemctl mask --runtime "$1"; fi
-}
-
-retire_service() {
-  rm -f /etc/systemd/system/*.wants/"$1.service"
-  if [ -x "/etc/init.d/$1" ]; then logged update-rc.d "$1" disable || true; fi
-  if systemd; then logged systemctl unmask --runtime "$1"; fi
-  # To stop nftables is to flush every rule of the host.
-  if [ "$1" = nftables ]; then return; fi
-  if systemd; then logged systemctl stop "$1" || true; else logged "/etc/init.d/$1" stop || true; fi
-}
-
-# A fresh server is often busy with its own first update.
-for try in 1 2 3 4 5 6 7 8 9 10 11 12; do
-  if logged apt-get update || ! tail -n 3 $log | grep -q lock; then break; fi
-  sleep 5
-done
-packages=$(cat $state/packages 2>/dev/null || true)
-for names in "$@"; do
-  chosen=
-  for name in $(echo "$names" | tr , ' '); do
-    if [ -z "$chosen" ] && offered "$name"; then chosen=$name; fi
-  done
-  [ -n "$chosen" ] || fail "apt offers no package $name; add a source that has it, or install it yourself"
-  packages="$packages $chosen"
-done
-
-mkdir -p $state/services
-for package in $packages; do
-  case $package in caddy | etcd-server | nftables) note_service "${package%-server}" ;; esac
-done
-echo "$packages" >$state/packages
-sync $state/packages $state/services
-logged dpkg --force-confold --configure -a || true
-installed=true
-logged apt-get install -y --no-install-recommends --no-remove -o DPkg::Lock::Timeout=300 \
-  -o Dpkg::Options::=--force-confold $packages || installed=false
-for service in $(ls $state/services); do retire_service "$service"; done
-$installed || fail "apt-get install failed"
-# Some releases call the program wireguard.
-if ! command -v wireguard-go >/dev/null && dpkg -L wireguard-go 2>&1 | grep -qx /usr/bin/wireguard; then
-  ln -sf /usr/bin/wireguard /usr/local/bin/wireguard-go
-fi
-rm -r $state
-)sh";
 
 constexpr char kStartDocker[] = R"sh(
 answers() {
@@ -123,6 +57,12 @@ absl::Status BecomeRoot(HostShell& shell, const HostFacts& host) {
                    "); allow that, or connect as root"));
 }
 
+absl::Status CheckHaproxy(const HostShell& shell) {
+  absl::Status status = shell.RunScript(kCheckHaproxyScript).status();
+  if (status.ok() || IsTransient(status) || absl::IsCancelled(status)) return status;
+  return absl::FailedPreconditionError(kUnfitHaproxyMessage);
+}
+
 }  // namespace
 
 std::vector<std::string> Installation::Missing() const {
@@ -138,7 +78,8 @@ absl::StatusOr<Installation> PlanInstallation(HostShell& shell, HostFacts host,
         absl::StrCat("its CPU is ", host.architecture, ", and ", program.path, " is for ",
                      program.architecture, "; name one that fits with --ucd"));
   }
-  Installation installation = {.needs = FindMissingDependencies(host, ingress, program.libraries)};
+  Installation installation = {.needs = FindMissingDependencies(host, ingress, program.libraries),
+                               .ingress = ingress};
   std::vector<std::string> uninstallable;
   for (const HostDependency& need : installation.needs) {
     if (need.packages.empty() || !host.has.contains("apt-get")) uninstallable.push_back(need.what);
@@ -160,13 +101,15 @@ absl::Status InstallOnHost(const HostShell& shell, const Installation& installat
     if (on_progress) on_progress(step);
   };
   std::vector<std::string> packages;
-  for (const HostDependency& need : installation.needs)
-    packages.push_back(absl::StrJoin(need.packages, ","));
+  for (const HostDependency& need : installation.needs) {
+    packages.push_back(absl::StrJoin(need.packages, ",") + (need.optional ? ",-" : ""));
+  }
   if (!packages.empty() || host.has.contains("unfinished-packages")) {
     tell("Installing packages");
-    UC_RETURN_IF_ERROR(
-        Annotate(shell.RunScript(kInstallPackages, packages).status(), "installing packages"));
+    UC_RETURN_IF_ERROR(Annotate(shell.RunScript(kInstallPackagesScript, packages).status(),
+                                "installing packages"));
   }
+  if (installation.ingress) UC_RETURN_IF_ERROR(CheckHaproxy(shell));
   UC_RETURN_IF_ERROR(Annotate(shell.RunScript(kStartDocker).status(), "starting Docker"));
   if (host.daemon_sha256 != program.sha256) {
     tell("Copying ucd");

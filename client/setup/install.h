@@ -20,6 +20,7 @@ struct Installation {
 
   HostFacts host;
   std::vector<HostDependency> needs;
+  bool ingress = false;
 };
 
 // Checks that the installation is possible, and switches the shell to root. It changes nothing on

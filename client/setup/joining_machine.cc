@@ -30,8 +30,10 @@ absl::Status Refusal(const std::string& address, const std::vector<std::string>&
 }
 
 std::vector<std::string> MissingPrograms(const HostFacts& host, bool ingress) {
-  std::vector<std::string> names =
-      Installation{.needs = FindMissingDependencies(host, ingress, {})}.Missing();
+  std::vector<std::string> names;
+  for (const HostDependency& need : FindMissingDependencies(host, ingress, {})) {
+    if (!need.optional) names.push_back(need.what);
+  }
   if (!host.has.contains("ucd")) names.emplace_back("ucd");
   return names;
 }

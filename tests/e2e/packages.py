@@ -6,21 +6,26 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-PACKAGES = ["caddy", "docker.io", "etcd-server", "nftables", "wireguard-go"]
-CACHE = Path("/var/cache/uc-lab/packages")
+PACKAGES = ["caddy", "docker.io", "etcd-server", "haproxy", "nftables", "wireguard-go"]
+CACHE = Path("/var/cache/uc-lab") / "+".join(PACKAGES)
 
-# Debian's own init script will start Docker. These settings keep it within the lab: it gets the
-# lab's flags, mounts no cgroups, and does not insist on limits that a container may not grant.
-MAKE_FRESH = r"""
-flags=$(sed -n 's/.* dockerd \(.*\) <.*/\1/p' /etc/init.d/docker)
-rm -f /etc/init.d/docker /run/docker.sock /usr/share/docker.io/contrib/nuke-graph-directory.sh
+# The arguments are the packages to purge. apt then offers only those in the current folder.
+PURGE = r"""
 dpkg --purge "$@"
 rm -rf /usr/sbin/policy-rc.d /etc/apt/sources.list.d/* /var/lib/apt/lists/*
-printf 'DOCKER_OPTS="%s"\nulimit() { :; }\n' "$flags" >/etc/default/docker
-echo 'cgroup /sys/fs/cgroup cgroup2 noauto' >>/etc/fstab
 install -d /srv/packages
 install -m 644 ./* /srv/packages
 echo 'deb [trusted=yes] file:/srv/packages ./' >/etc/apt/sources.list
+"""
+
+# Debian's own init script will start Docker. These settings keep it within the lab: it gets the
+# lab's flags, mounts no cgroups, and does not insist on limits that a container may not grant.
+MAKE_FRESH = rf"""
+flags=$(sed -n 's/.* dockerd \(.*\) <.*/\1/p' /etc/init.d/docker)
+rm -f /etc/init.d/docker /run/docker.sock /usr/share/docker.io/contrib/nuke-graph-directory.sh
+{PURGE}
+printf 'DOCKER_OPTS="%s"\nulimit() {{ :; }}\n' "$flags" >/etc/default/docker
+echo 'cgroup /sys/fs/cgroup cgroup2 noauto' >>/etc/fstab
 """
 
 
@@ -55,3 +60,14 @@ def make_fresh(lab, machine):
     """Purges the packages from the machine's private layer."""
     lab.control("kill", machine, "--only", "dockerd")
     lab.run(machine, "sh", "-ec", MAKE_FRESH, "-", *PACKAGES, cwd=repository())
+
+
+def purge(lab, machine, *names):
+    """Purges some of PACKAGES from the machine's private layer."""
+    lab.run(machine, "sh", "-ec", PURGE, "-", *names, cwd=repository())
+
+
+def assert_no_haproxy_service(lab, machine):
+    enabled = lab.shell(machine, "ls /etc/systemd/system/*.wants /etc/rc2.d").stdout.split()
+    assert not {"haproxy.service", "S01haproxy"} & set(enabled)
+    assert lab.run(machine, "pgrep", "-f", "/etc/haproxy/", check=False).returncode == 1

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "base/build_id.h"
+#include "base/package_scripts.h"
+#include "base/subprocess.h"
 #include "client/backup.h"
 #include "client/setup/install.h"
 #include "tests/base/fakes/testing.h"
@@ -34,6 +36,7 @@ TEST(HostCheck, NamesEachObstacle) {
            {"has uncloud\ntcp 0050", "uncloud runs there"},
            {"tcp 0050", "TCP port 80 "},
            {"tcp 01BB", "TCP port 443 "},
+           {"has haproxy", "needs HAProxy 2.6 or later"},
            {"udp CA6C", "UDP port 51820 "},
            {"route 0007D20A 00FFFFFF", "uses 10.210.7.0/24"},
            {"time 1120", "2m ahead"},
@@ -43,9 +46,10 @@ TEST(HostCheck, NamesEachObstacle) {
 }
 
 TEST(HostCheck, PassesWhatDoesNoHarm) {
-  for (const char* lines :
-       {"tcp 0016\nudp 0050\ntime 1030", "has mesh\ntcp 0050\nudp CA6C",
-        "has unfinished-caddy\ntcp 0050", "route 0000000A 000000FF", "route 00000000 00000000"}) {
+  for (const char* lines : {"tcp 0016\nudp 0050\ntime 1030", "has mesh\ntcp 0050\nudp CA6C",
+                            "has unfinished-caddy\ntcp 0050", "has haproxy\nhas fit-haproxy",
+                            "has haproxy\nhas unfinished-packages", "route 0000000A 000000FF",
+                            "route 00000000 00000000"}) {
     EXPECT_THAT(FindHostProblems(HostWith(lines), Demands()), IsEmpty()) << lines;
   }
   HostRequirements no_ingress = Demands();
@@ -67,9 +71,27 @@ TEST(Installation, IsOfWhatIsMissingAndNoMore) {
   EXPECT_THAT(installation.needs.back().packages, ElementsAre("libcurl4t64", "libcurl4"));
 
   EXPECT_THAT(PlanInstallation(*shell, HostWith(some), program, true),
-              StatusIs(Code::kFailedPrecondition, "it lacks etcd, caddy, libcurl.so.4"));
+              StatusIs(Code::kFailedPrecondition, "it lacks etcd, haproxy, libcurl.so.4"));
+  ASSERT_OK_AND_ASSIGN(const Installation with_ingress,
+                       PlanInstallation(*shell, HostWith(some + "has apt-get"), program, true));
+  EXPECT_THAT(with_ingress.Missing(), ElementsAre("etcd", "haproxy", "caddy", "libcurl.so.4"));
   EXPECT_THAT(PlanInstallation(*shell, HostWith("architecture aarch64"), program, true),
               StatusIs(Code::kFailedPrecondition, "its CPU is aarch64"));
+}
+
+TEST(Installation, AcceptsOnlyARecentHaproxyWithLua) {
+  const auto accepts = [](const std::string& version, const std::string& features) {
+    const std::string fakes = R"(haproxy() { printf '%s\n' "$version" "$features"; }; id() { :; })";
+    return RunChecked({"sh", "-euc", fakes + kCheckHaproxyScript},
+                      {.environment = {{"version", version}, {"features", features}}})
+        .ok();
+  };
+  const std::string lua = "Built with Lua version : Lua 5.3.6";
+  EXPECT_TRUE(accepts("HAProxy version 2.6.12-1+deb12u4 2023/03/28", lua));
+  EXPECT_TRUE(accepts("HAProxy version 3.0-dev1", lua));
+  EXPECT_FALSE(accepts("HAProxy version 2.4.24-0ubuntu0.22.04.1", lua));
+  EXPECT_FALSE(accepts("HA-Proxy version 1.8.19", lua));
+  EXPECT_FALSE(accepts("HAProxy version 2.8.5", "Built with PCRE2"));
 }
 
 TEST(HostShell, KeepsWordsWholeAndQuotesErrors) {

@@ -2,9 +2,10 @@
 
 from datetime import datetime, timedelta
 
+import packages
 import pytest
 from cluster import machine_states
-from lab import UC_LAB, Lab, wait_until
+from lab import UC_LAB, Lab, give_up, wait_until
 
 PORT = 7751
 
@@ -101,3 +102,17 @@ def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(l
     lab.uc("machine", "token", "revoke", token.split(".")[4])
     again = join(lab, "m2", token)
     assert (again.returncode, machines(lab).keys()) == (0, listed.keys())
+
+
+@pytest.mark.slow
+def test_a_host_that_joins_gets_haproxy_but_needs_no_caddy():
+    if not packages.host_has_debians_packages():
+        give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
+    with Lab.started("--bare", "--machines", "2") as lab:
+        lab.uc("machine", "init", "root@m1", "-y")
+        lab.run("m2", "cp", "ucd", "/usr/local/bin/ucd", cwd=UC_LAB.parent)
+        packages.purge(lab, "m2", "caddy", "haproxy")
+        joined = join(lab, "m2", lab.uc_json("machine", "token")["token"])
+        assert joined.returncode == 0, joined
+        assert lab.get("m2", path="/.well-known/uc/health").status == 200
+        packages.assert_no_haproxy_service(lab, "m2")

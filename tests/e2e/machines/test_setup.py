@@ -217,7 +217,7 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     packages.make_fresh(lab, spare)
     assert_refused(
-        lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, etcd, nft, caddy"
+        lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, etcd, nft, haproxy"
     )
 
     def unpacking():
@@ -243,6 +243,7 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
     assert "docker.service" in enabled
     assert not {"caddy.service", "etcd.service", "nftables.service", "S01etcd"} & set(enabled)
     assert lab.run(spare, "pgrep", "-u", "etcd,caddy", check=False).returncode == 1
+    packages.assert_no_haproxy_service(lab, spare)
 
 
 def test_the_unit_passes_systemd_analyze(lab, spare):
