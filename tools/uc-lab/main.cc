@@ -57,7 +57,7 @@ void DeclareCommands(CLI::App& app, Arguments& arguments) {
   CLI::App* kill = app.add_subcommand("kill", "SIGKILL a machine, containers included");
   kill->add_option("MACHINE", arguments.host)->required();
   kill->add_option("--only", arguments.only, "Kill this process alone")
-      ->check(CLI::IsMember({"ucd", "etcd", "caddy", "dockerd"}));
+      ->check(CLI::IsMember({"ucd", "etcd", "haproxy", "caddy", "dns", "dockerd"}));
 
   app.add_subcommand("start", "Boot a machine again, or start what is missing on it")
       ->add_option("MACHINE", arguments.host)
@@ -76,6 +76,8 @@ void DeclareCommands(CLI::App& app, Arguments& arguments) {
 absl::Status Kill(const Lab& lab, const Arguments& arguments) {
   UC_ASSIGN_OR_RETURN(const Host machine, lab.FindMachine(arguments.host));
   if (arguments.only.empty()) return KillInit(machine);
+  // The daemon starts its DNS process as `/proc/self/exe dns`.
+  if (arguments.only == "dns") return KillProgram(machine, {"exe", "dns"});
   return KillProgram(machine, {arguments.only, arguments.only == "ucd" ? "serve" : ""});
 }
 

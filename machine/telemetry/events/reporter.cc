@@ -26,8 +26,12 @@ constexpr size_t kMinHiddenBytes = 4;
 constexpr absl::Duration kPullRetention = absl::Hours(24);
 
 // Each agent's name in events, and the name of its process.
-constexpr std::array<std::pair<const char*, const char*>, 3> kAgents = {
-    {{"mesh", "wireguard-go"}, {"caddy", "caddy"}, {"etcd", "etcd"}}};
+constexpr std::array<std::pair<const char*, const char*>, 5> kAgents = {
+    {{"mesh", "wireguard-go"},
+     {"dns", "dns"},
+     {"haproxy", "haproxy"},
+     {"caddy", "caddy-snippets"},
+     {"etcd", "etcd"}}};
 
 std::string JournalPath(const process::Folders& folders) { return folders.data + "/events.db"; }
 

@@ -6,9 +6,11 @@ import pytest
 from cluster import containers, deploy, in_replica, machine_states, replicas, voters, web
 from lab import Lab, wait_until
 
+HELPERS = "etcd|haproxy|caddy|ucd-dns|wireguard-go"
+
 
 def helpers(lab, machine):
-    return lab.run(machine, "pgrep", "-x", "etcd|caddy|wireguard-go", check=False).stdout.split()
+    return lab.run(machine, "pgrep", "-x", HELPERS, check=False).stdout.split()
 
 
 @pytest.mark.slow

@@ -118,7 +118,7 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
             end(lab, by_name[service], code)
             assert lab.docker("m2", "wait", by_name[service]["name"]) == str(code)
         lab.control("kill", "m2", "--only", "dockerd")
-        lab.control("kill", "m2", "--only", "caddy")
+        lab.control("kill", "m2", "--only", "dns")
         for machine in lab.machines:
             lab.control("kill", machine, "--only", "ucd")
         lab.control("start", "m2")
@@ -134,8 +134,8 @@ def test_a_reader_gets_each_event_once_through_an_outage(lab):
             listed = events(lab)
             assert "ABSENT" not in statuses_of(listed)
             assert sorted(ids(seen)) == sorted(set(ids(listed)))
-            caddy = statuses_of(listed, agent="caddy", machine="m2")
-            assert caddy[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
+            dns = statuses_of(listed, agent="dns", machine="m2")
+            assert dns[-3:] == ["RUNNING", "STOPPED", "RUNNING"]
             return listed
 
         listed = wait_until(settled, "the reader to have what the journals have", timeout=120)

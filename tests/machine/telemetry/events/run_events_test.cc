@@ -392,13 +392,13 @@ TEST_F(ReporterTest, SeesAnAgentEndAndStartAgain) {
   const std::string flag = folder_.path() + "/flag";
   const Lines argv = {"sh", "-c", "test -e $0 && exec sleep 600; touch $0; exit 4", flag};
   auto process = process::ManagedProcess::Start(
-      {.name = "caddy", .run_folder = folders_.run, .log_folder = folders_.log, .argv = [&] {
+      {.name = "haproxy", .run_folder = folders_.run, .log_folder = folders_.log, .argv = [&] {
          return argv;
        }});
   EXPECT_THAT(Await(Event::KIND_AGENT, 3),
               ElementsAre("1 RUNNING", "1 STOPPED =4 exited 4", "2 RUNNING"));
   process.value() = nullptr;
-  ASSERT_OK(process::ManagedProcess::Terminate("caddy", folders_.run));
+  ASSERT_OK(process::ManagedProcess::Terminate("haproxy", folders_.run));
   EXPECT_THAT(Await(Event::KIND_AGENT, 4), Contains("2 STOPPED"));
 }
 
