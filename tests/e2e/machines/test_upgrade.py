@@ -1,14 +1,17 @@
 """A running cluster of each release is upgraded to today's programs."""
 
+import functools
 import json
 import subprocess
 from pathlib import Path
 
+import packages
 import pytest
 from advice import follow
-from cluster import containers, in_replica, replicas, web, write
+from cluster import containers, in_replica, mesh_address, replicas, web, write
 from lab import ROOT, UC_LAB, Lab, give_up, wait_until
 from load import http_load
+from visitors import lookup, page, visiting
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +101,72 @@ def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
     assert seen == "rows\nseed\nwritten\nproduction"
     # The released client goes on working too.
     assert "All is well" in lab.uc("status").stdout
+
+
+def test_haproxy_is_installed_and_takes_over_from_caddy_with_no_failed_request(lab):
+    def visitors_of(machine):
+        address = lab.addresses[machine]
+        urls = ["http://web.lab.test/", "http://web.lab.test:8000/", "https://secure.internal/"]
+        urls += ["http://snippet.internal/"]
+        return [
+            *(page(address, url, kept=kept) for url in urls for kept in (True, False)),
+            page(address, "http://secure.internal/", kept=True, status=308),
+            # These requests are longer than the time that Caddy gives them when it is stopped.
+            page(address, "http://web.lab.test/slow?ms=9000", kept=True),
+        ]
+
+    def serves_https(machine):
+        resolve = f"secure.internal:443:{lab.addresses[machine]}"
+        return lab.run(
+            "client",
+            "curl",
+            "-fsk",
+            "--noproxy",
+            "*",
+            "--resolve",
+            resolve,
+            "https://secure.internal/",
+        )
+
+    if not packages.host_has_debians_packages():
+        give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
+    packages.purge(lab, "m2", "haproxy")
+    ports = ["8080/http", "web.lab.test:8000:8080/http", "secure.internal:8080/https"]
+    snippet = "http://snippet.internal {\n  reverse_proxy {{upstreams 8080}}\n}"
+    folder = write(
+        lab,
+        "shop",
+        web=web(replicas=2, ports=ports),
+        docs=web(replicas=1, ports=[], x_caddy=snippet),
+    )
+    lab.uc("deploy", "-y", cwd=folder)
+
+    for machine in lab.machines:
+        wait_until(functools.partial(serves_https, machine), "the certificate")
+        with (
+            http_load(lab, "web.lab.test", [machine]) as load,
+            visiting(lab, "client", visitors_of(machine)),
+            visiting(lab, machine, [lookup(mesh_address(lab, machine), "web.shop.internal")]),
+        ):
+            lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", machine, "-y")
+            gone = "test ! -e /run/uc/caddy -a ! -e /var/lib/uc/caddy; ! pgrep -x ucd-sockets"
+            wait_until(functools.partial(lab.shell, machine, gone), "the old Caddy to be removed")
+        assert load.sent > 0 and load.failures == []
+        listeners = lab.shell(
+            machine, "ss -Hltnp '( sport = 80 or sport = 443 or sport = 8000 )'"
+        ).stdout
+        assert "haproxy" in listeners and "caddy" not in listeners
+    packages.assert_no_haproxy_service(lab, "m2")
+
+
+def test_the_released_caddy_goes_on_serving_while_haproxy_cannot_start(lab):
+    lab.uc("deploy", "-y", cwd=write(lab, "shop", web=web(replicas=1)))
+    lab.shell("m1", "echo UC_HAPROXY=/bin/false >/etc/default/ucd")
+    with http_load(lab, "web.lab.test", ["m1"]) as load:
+        lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", "m1", "-y")
+        lab.uc("scale", "-y", "web", "2")
+    assert load.sent > 0 and load.failures == []
+    assert "caddy" in lab.shell("m1", "ss -Hltnp sport = 80").stdout
 
 
 def test_the_data_of_a_release_is_kept_and_its_local_paths_become_one_tree(lab):
