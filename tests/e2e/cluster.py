@@ -59,6 +59,11 @@ def machine_states(lab, **options):
     return {one["name"]: one["state"] for one in lab.uc_json("machine", "ls", **options)}
 
 
+def mesh_address(lab, machine):
+    shown = json.loads(lab.run(machine, "ip", "-json", "-4", "address", "show", "uc-bridge").stdout)
+    return shown[0]["addr_info"][0]["local"]
+
+
 def voters(lab, **options):
     return {one["name"] for one in lab.uc_json("machine", "ls", **options) if one["voter"]}
 

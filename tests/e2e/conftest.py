@@ -4,6 +4,7 @@ import signal
 import pytest
 
 pytest.register_assert_rewrite("advice", "campaign", "cluster", "lab", "load", "terminal")
+pytest.register_assert_rewrite("packages", "visitors")
 
 from lab import UC_LAB, Lab, give_up  # noqa: E402
 

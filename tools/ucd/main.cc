@@ -22,9 +22,11 @@
 #include "machine/cluster/join/join.h"
 #include "machine/host/docker/docker.h"
 #include "machine/host/init/service.h"
+#include "machine/host/init/watchdog.h"
 #include "machine/host/process/daemon_process.h"
 #include "machine/host/process/log_file.h"
 #include "machine/network/dns/dns_process.h"
+#include "machine/server/api/self_checks.h"
 #include "machine/server/api/servers.h"
 
 namespace uc {
@@ -57,6 +59,8 @@ std::string EnvironmentOr(const char* name, const char* fallback) {
 // whatever stops it, the next daemon adopts what it left running.
 absl::Status Serve() {
   process::PrepareDaemonProcess();
+  // The heartbeat starts with no checks, so that a slow start does not get the daemon killed.
+  init::Heartbeat heartbeat(init::TakeNotifySocket());
   const auto engine =
       docker::ConnectToDocker(EnvironmentOr("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
   daemon::Daemon::Options options = {.engine = engine.get(),
@@ -92,6 +96,7 @@ absl::Status Serve() {
   UC_ASSIGN_OR_RETURN(const auto daemon, daemon::Daemon::Start(options));
   UC_ASSIGN_OR_RETURN(const auto server, api::ServeClients(*daemon, init::DaemonSocketPath(folders),
                                                            init::kServiceGroup));
+  api::AddSelfChecks(*daemon, init::DaemonSocketPath(folders), heartbeat);
   while (true) {
     if (log_copy.valid()) LogIfError("trimming the log", log.Trim());
     absl::SleepFor(absl::Minutes(1));

@@ -35,7 +35,11 @@ TasksMax=infinity
 OOMScoreAdjust=-500
 OOMPolicy=continue
 
-# etcd, Caddy, wireguard-go and the DNS sockets carry on while the daemon restarts.
+# The daemon is restarted if it stops responding. It leaves no core dump, which would hold its keys.
+WatchdogSec=25s
+WatchdogSignal=SIGKILL
+
+# etcd, HAProxy, Caddy, wireguard-go and the DNS process carry on while the daemon restarts.
 KillMode=process
 RuntimeDirectory=uc
 RuntimeDirectoryPreserve=yes
@@ -43,6 +47,8 @@ RuntimeDirectoryPreserve=yes
 CapabilityBoundingSet=CAP_CHOWN CAP_DAC_OVERRIDE CAP_FOWNER CAP_KILL
 CapabilityBoundingSet=CAP_FSETID CAP_MKNOD CAP_SETFCAP
 CapabilityBoundingSet=CAP_NET_ADMIN CAP_NET_BIND_SERVICE CAP_NET_RAW
+# HAProxy needs these to raise its limits, and then to give up root.
+CapabilityBoundingSet=CAP_SETGID CAP_SETUID CAP_SYS_CHROOT CAP_SYS_RESOURCE
 LockPersonality=yes
 NoNewPrivileges=yes
 ProtectControlGroups=yes

@@ -28,9 +28,10 @@ inline std::string DaemonSocketPath(const process::Folders& folders = {}) {
 // `timeout` with the end of the log. Needs root, and is safe to repeat after an interruption.
 absl::Status Install(absl::Duration timeout = absl::Seconds(30));
 
-// Keeps `PROGRAM serve` running, with its output in ucd.log. Each start runs the file that is then
-// at this program's path. On SIGTERM, ends the daemon and returns. Returns AlreadyExists if another
-// supervisor runs. Call this before any thread is started.
+// Keeps `PROGRAM serve` running, with its output in ucd.log, and kills it if its heartbeats stop.
+// Each start runs the file that is then at this program's path. On SIGTERM, ends the daemon and
+// returns. Returns AlreadyExists if another supervisor runs. Call this before any thread is
+// started.
 absl::Status Supervise();
 
 // Copies `input` to the daemon's socket and the replies to `output`, until the daemon closes the

@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/host/init/service.h"
+#include "machine/host/init/watchdog.h"
 #include "machine/host/process/log_file.h"
 #include "machine/host/process/managed_process.h"
 
@@ -37,14 +38,21 @@ absl::StatusOr<Fd> AcquireSupervisorLock() {
 }
 
 absl::Status WatchDaemonUntil(const sigset_t& signals, const std::string& program) {
-  UC_ASSIGN_OR_RETURN(
-      const std::unique_ptr<process::ManagedProcess> daemon,
-      process::ManagedProcess::Start({.name = kDaemonName,
-                                      .run_folder = process::Folders().run,
-                                      .log_folder = process::Folders().log,
-                                      .argv = [&] {
-                                        return std::vector<std::string>{program, "serve"};
-                                      }}));
+  const std::string socket = process::Folders().run + "/heartbeat.sock";
+  UC_ASSIGN_OR_RETURN(const HeartbeatListener heartbeats, HeartbeatListener::Open(socket));
+  UC_ASSIGN_OR_RETURN(const std::unique_ptr<process::ManagedProcess> daemon,
+                      process::ManagedProcess::Start({
+                          .name = kDaemonName,
+                          .run_folder = process::Folders().run,
+                          .log_folder = process::Folders().log,
+                          .argv =
+                              [&] {
+                                return std::vector<std::string>{program, "serve"};
+                              },
+                          .environment = {{kNotifySocketVariable, socket}},
+                          .probe = [&] { return heartbeats.Probe(); },
+                          .probe_interval = absl::Seconds(5),
+                      }));
   int signal = 0;
   sigwait(&signals, &signal);
   return absl::OkStatus();

@@ -88,6 +88,12 @@ std::optional<ProcessHandle> ProcessHandle::Find(const std::string& pid_file) {
   return process;
 }
 
+pid_t ProcessHandle::RecordedPid(const std::string& pid_file) {
+  const std::string record = ReadFile(pid_file).value_or("");
+  pid_t pid = 0;
+  return absl::SimpleAtoi(record.substr(0, record.find('\n')), &pid) ? pid : 0;
+}
+
 void ProcessHandle::Signal(int signal) const {
   syscall(SYS_pidfd_send_signal, fd(), signal, nullptr, 0);
 }

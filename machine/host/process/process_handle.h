@@ -25,6 +25,9 @@ class ProcessHandle {
   // Returns the process that Spawn recorded, if it still runs.
   static std::optional<ProcessHandle> Find(const std::string& pid_file);
 
+  // Returns the pid in the file, or 0. Unlike Find, this never reaps a process that has exited.
+  static pid_t RecordedPid(const std::string& pid_file);
+
   pid_t pid() const { return pid_; }
 
   // Returns a descriptor that becomes readable when the process exits.

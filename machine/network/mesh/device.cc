@@ -64,7 +64,8 @@ absl::StatusOr<std::unique_ptr<Device>> Device::Open(Options options,
        .log_folder = options.folders.log,
        .argv = argv,
        .environment = {{"LOG_LEVEL", "error"}, {"WG_PROCESS_FOREGROUND", "1"}},
-       .on_restart = std::move(on_restart)});
+       .on_restart = std::move(on_restart),
+       .probe = ProbeWireGuardGo});
   UC_RETURN_IF_ERROR(Annotate(process.status(), "this kernel has no WireGuard"));
   return std::make_unique<Device>(std::move(options), *std::move(process));
 }

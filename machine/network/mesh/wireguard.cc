@@ -1,11 +1,19 @@
 #include "machine/network/mesh/wireguard.h"
 
+#include <sys/socket.h>
+
+#include <array>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+#include "base/sockets.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "machine/host/ports/ports.h"
+#include "machine/host/process/await_ready.h"
+#include "machine/host/process/sockets.h"
 
 namespace uc::mesh {
 namespace {
@@ -52,6 +60,22 @@ absl::StatusOr<WireGuardState> ReadWireGuard() {
       const std::string dump,
       RunChecked({"wg", "show", ports::kMeshInterface, "dump"}, {.timeout = kTimeout}));
   return ParseWireGuardDump(dump);
+}
+
+absl::Status ProbeWireGuardGo() {
+  // This asks as `wg` does, but without the cost of starting a program.
+  UC_ASSIGN_OR_RETURN(const auto address,
+                      process::SocketAddress::Unix(
+                          absl::StrCat("/var/run/wireguard/", ports::kMeshInterface, ".sock")));
+  UC_ASSIGN_OR_RETURN(const Fd connection, process::Connect(address, SOCK_STREAM | SOCK_NONBLOCK));
+  UC_RETURN_IF_ERROR(SendAll(connection, "get=1\n\n"));
+  shutdown(connection.get(), SHUT_WR);
+  const absl::Time deadline = absl::Now() + absl::Seconds(3);
+  std::array<char, 4096> ignored;
+  while (process::AwaitReady(connection.get(), POLLIN, Fd(), deadline)) {
+    if (recv(connection.get(), ignored.data(), ignored.size(), 0) == 0) return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError("its socket gives no answer");
 }
 
 absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port) {

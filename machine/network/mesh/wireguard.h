@@ -44,6 +44,9 @@ absl::StatusOr<WireGuardState> ParseWireGuardDump(absl::string_view dump);
 
 absl::StatusOr<WireGuardState> ReadWireGuard();
 
+// Fails unless wireguard-go reports its state within three seconds, for which it takes its locks.
+absl::Status ProbeWireGuardGo();
+
 // Sets the interface's private key and port. This interrupts traffic for a moment, even if nothing
 // changes.
 absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port);

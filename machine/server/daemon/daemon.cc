@@ -91,6 +91,11 @@ absl::StatusOr<std::shared_ptr<Member>> Daemon::member() {
   return shared_member_.value_or(absl::UnavailableError("the daemon is still starting"));
 }
 
+std::shared_ptr<Member> Daemon::RunningMember() {
+  const absl::MutexLock lock(&mutex_);
+  return shared_member_ ? shared_member_->value_or(nullptr) : nullptr;
+}
+
 absl::StatusOr<v1::DescribeResponse> Daemon::Describe(const v1::MachineOptions& options) {
   // Wait for the first boot, which needs the same mutex.
   member().IgnoreError();

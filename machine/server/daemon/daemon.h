@@ -31,6 +31,9 @@ class Daemon {
   // release it before calling any method below.
   absl::StatusOr<std::shared_ptr<Member>> member();
 
+  // Returns the running Member without waiting, or null. It must be released like that of member().
+  std::shared_ptr<Member> RunningMember();
+
   // These methods implement the calls of the same names in setup.proto.
   absl::StatusOr<v1::DescribeResponse> Describe(const v1::MachineOptions& options);
   absl::StatusOr<v1::InitResponse> Init(const v1::InitRequest& request);

@@ -1,5 +1,6 @@
 """The hardened unit, under a real systemd."""
 
+import pytest
 from cluster import await_ready, deploy, web
 from lab import UC_LAB, Lab, wait_until
 from load import http_load
@@ -44,7 +45,8 @@ def under_systemd(lab, *command, **options):
     return lab.run("m1", "nsenter", "--target", first, "--pid", "--mount", *command, **options)
 
 
-def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing_a_request():
+@pytest.fixture(scope="module")
+def lab():
     with Lab.started("--bare", "--machines", "1") as lab:
         lab.run("m1", "install", UC_LAB.with_name("ucd"), "/usr/local/bin/ucd")
         lab.run("m1", "sh", "-ec", START, "sh", BOOT)
@@ -55,17 +57,40 @@ def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing
         lab.uc("machine", "init", f"root@{lab.addresses['m1']}", "--no-install", "-y")
         lab.uc("dns", "set", "lab.test", "-y")
         deploy(lab, "shop", web=web(replicas=2))
+        yield lab
 
-        def daemon():
-            return under_systemd(lab, "systemctl", "show", "-P", "MainPID", "ucd").stdout.strip()
 
-        status = under_systemd(lab, "cat", f"/proc/{daemon()}/status").stdout
-        assert "NoNewPrivs:\t1" in status
-        daemons = {daemon()}
-        with http_load(lab, "web.lab.test", ["m1"]) as load:
-            for action in (["restart"], ["kill", "--kill-whom=main", "--signal=KILL"]):
-                under_systemd(lab, "systemctl", *action, "ucd")
-                await_ready(lab, ["m1"])
-                daemons.add(daemon())
-        assert (load.failures, len(daemons)) == ([], 3)
-        assert "running as m1" in lab.uc("machine", "logs", "-m", "m1").stdout
+def shown(lab, name):
+    return under_systemd(lab, "systemctl", "show", "-P", name, "ucd").stdout.strip()
+
+
+def daemon(lab):
+    return shown(lab, "MainPID")
+
+
+def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing_a_request(lab):
+    status = under_systemd(lab, "cat", f"/proc/{daemon(lab)}/status").stdout
+    assert "NoNewPrivs:\t1" in status
+    daemons = {daemon(lab)}
+    with http_load(lab, "web.lab.test", ["m1"]) as load:
+        for action in (["restart"], ["kill", "--kill-whom=main", "--signal=KILL"]):
+            under_systemd(lab, "systemctl", *action, "ucd")
+            await_ready(lab, ["m1"])
+            daemons.add(daemon(lab))
+    assert (load.failures, len(daemons)) == ([], 3)
+    assert "running as m1" in lab.uc("machine", "logs", "-m", "m1").stdout
+
+    heartbeat = shown(lab, "WatchdogTimestampMonotonic")
+    wait_until(lambda: shown(lab, "WatchdogTimestampMonotonic") != heartbeat, "a heartbeat")
+
+
+@pytest.mark.slow
+def test_systemd_restarts_a_frozen_daemon_and_leaves_its_helpers_alone(lab):
+    helpers = lab.run("m1", "pgrep", "-x", "etcd|haproxy|ucd-dns").stdout
+    frozen = daemon(lab)
+    with http_load(lab, "web.lab.test", ["m1"]) as load:
+        under_systemd(lab, "kill", "-STOP", frozen)
+        wait_until(lambda: daemon(lab) not in ("0", frozen), "the watchdog")
+        await_ready(lab, ["m1"])
+    assert load.failures == []
+    assert lab.run("m1", "pgrep", "-x", "etcd|haproxy|ucd-dns").stdout == helpers

@@ -6,7 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "machine/cluster/store/etcd/etcd_probe.h"
 #include "machine/cluster/store/store.h"
+#include "machine/host/tls/channel.h"
 
 namespace uc::store {
 namespace {
@@ -88,6 +90,12 @@ absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServe
                                               .log_folder = options.folders.log,
                                               .argv = argv,
                                               .fatal_log_text = kRemovedMessage};
+  UC_ASSIGN_OR_RETURN(const std::string authority, ReadFile(AuthorityFile(options.folders)));
+  UC_ASSIGN_OR_RETURN(const std::string certificate, ReadFile(CertificateFile(options.folders)));
+  process.probe =
+      EtcdProbe(absl::StrCat(options.folders.run, "/", kProcessName, ".pid"),
+                tls::OpenChannel(options.client_address, tls::StoreTlsName(options.epoch_id),
+                                 {authority, certificate, certificate}));
 #ifdef __aarch64__
   process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
 #endif

@@ -31,9 +31,9 @@ struct EtcdServerOptions {
 absl::Status WriteEtcdCredentials(const process::Folders& folders,
                                   const tls::Credentials& credentials);
 
-// Starts etcd, or adopts the running process. Returns DataLoss if the member has run before and its
-// data is gone. Such a member would vote again having forgotten its earlier votes, which etcd does
-// not always notice.
+// Starts etcd, or adopts the running process, after WriteEtcdCredentials. Returns DataLoss if the
+// member has run before and its data is gone. Such a member would vote again having forgotten its
+// earlier votes, which etcd does not always notice.
 absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
 
 // Stops etcd and deletes its data. No ManagedProcess may be watching the process.

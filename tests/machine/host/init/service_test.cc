@@ -11,6 +11,7 @@
 #include "base/subprocess.h"
 #include "machine/host/init/definitions.h"
 #include "machine/host/init/supervisor.h"
+#include "machine/host/init/watchdog.h"
 #include "machine/host/process/sockets.h"
 #include "tests/machine/host/process/fakes/sandbox.h"
 
@@ -24,6 +25,7 @@ using testing::StatusIs;
 // Acts as the daemon: replies to each caller with this pid, followed by what the caller sent.
 absl::Status Serve() {
   if (PathExists("/run/broken")) return absl::DataLossError("the disk is on fire");
+  const init::Heartbeat heartbeat(init::TakeNotifySocket());
   unlink(init::DaemonSocketPath().c_str());
   umask(077);
   UC_ASSIGN_OR_RETURN(

@@ -141,6 +141,7 @@ void CheckEtcd(const process::Folders& folders) {
 TEST(RunEtcd, NeverStartsAMemberThatHasLostItsData) {
   const ScratchFolder scratch;
   const process::Folders folders = {scratch.path(), scratch.path(), scratch.path()};
+  ASSERT_OK(store::WriteEtcdCredentials(folders, {}));
   EXPECT_THAT(store::RunEtcd({.folders = folders, .has_run = true}),
               StatusIs(Code::kDataLoss, "data is gone"));
 }
