@@ -37,7 +37,7 @@ def test_http_options_change_with_no_restart_and_show_no_password(lab):
 
 def test_maintenance_is_listed_and_ends_with_its_service(lab):
     def run():
-        lab.uc("run", "-n", "site", "-p", "site.test:8080/http", lab.image("echo:v1"))
+        lab.uc("run", "-y", "-n", "site", "-p", "site.test:8080/http", lab.image("echo:v1"))
 
     run()
     turned = lab.uc_json("maintenance", "on", "site", "--allow", "198.18.0.3")
