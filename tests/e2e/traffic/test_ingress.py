@@ -241,8 +241,8 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
 
     publish("127.0.0.1:7000:8080")
     assert_private()
-    assert 'x-ports: ["app.example.com:8080/https"]' in refusal(
-        lab, "blog", app=web(ports=[]) | {"ports": ["443:8080"]}
+    assert "left to the machines' sshd" in refusal(
+        lab, "blog", app=web(ports=[]) | {"ports": ["22:8080"]}
     )
 
 
