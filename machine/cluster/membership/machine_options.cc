@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/network/interfaces/host_network.h"
+#include "machine/network/routes/service_addresses.h"
 #include "resolver/machine_settings.h"
 #include "resolver/names.h"
 
@@ -142,6 +143,11 @@ absl::StatusOr<Endpoints> ParseEndpoints(const Endpoints& texts, uint32_t defaul
 
 absl::StatusOr<Ipv4Prefix> ChooseNetwork(const std::string& text, const Host& host) {
   UC_ASSIGN_OR_RETURN(const Ipv4Prefix network, ParseClusterNetwork(text));
+  if (network.Overlaps(routes::kServiceRange)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--network: ", network.ToString(), " overlaps ", routes::kServiceRange.ToString(),
+        ", where services have their addresses; choose another, such as 10.210.0.0/16"));
+  }
   for (const Ipv4Prefix& routed : host.routed_networks) {
     // A wider route, such as a VPN's 10.0.0.0/8, is no conflict, because the cluster's narrower
     // route wins.

@@ -16,6 +16,7 @@
 #include "machine/cluster/store/migration.h"
 #include "machine/deploy/admission/free_ports.h"
 #include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/admission/shared_networks.h"
 #include "machine/deploy/plan/plan.h"
 #include "machine/deploy/revisions/amendments.h"
@@ -291,12 +292,16 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
     if (admitted.ok()) {
       const store::Key key =
           store::keys::kRollouts + store::keys::RevisionId(plan.project(), plan.revision());
-      admitted =
-          mirror_.Commit({.guards = {lock.guard(),
-                                     {store::keys::kAdmission,
-                                      store::Transaction::Guard::kChangedAt, last_admission}},
-                          .puts = {codec.Put(key, record),
-                                   codec.Put(store::keys::kAdmission, v1::LeaseHolder())}});
+      store::Transaction admit = {
+          .guards = {lock.guard(),
+                     {store::keys::kAdmission, store::Transaction::Guard::kChangedAt,
+                      last_admission}},
+          .puts = mirror_.Read([&, &rollout = record](const store::ClusterView& view) {
+            return admission::AllocateAddresses(view, codec, rollout);
+          })};
+      admit.puts.push_back(codec.Put(key, record));
+      admit.puts.push_back(codec.Put(store::keys::kAdmission, v1::LeaseHolder()));
+      admitted = mirror_.Commit(admit);
     }
     if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
     if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());

@@ -10,6 +10,7 @@
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/cluster/store/spec_files.h"
 #include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/revisions/amendments.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/revisions/revision_notices.h"
@@ -135,6 +136,8 @@ class CommandRecorder {
     }
     record_.set_finished(true);
     *record_.mutable_ended_at() = ToProto(now_);
+    std::ranges::move(admission::ReleaseAddresses(view_, record_),
+                      std::back_inserter(writes_.deletes));
   }
 
   store::Transaction Finish() && {

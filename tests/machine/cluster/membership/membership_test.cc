@@ -51,6 +51,8 @@ TEST(MachineOptions, DefaultsComeFromTheHost) {
   EXPECT_EQ(membership::ChooseNetwork("", host).value().ToString(), "10.210.0.0/16");
   EXPECT_THAT(membership::ChooseNetwork("10.9.0.0/16", host).status(),
               StatusIs(Code::kFailedPrecondition, "10.9.1.0/24"));
+  EXPECT_THAT(membership::ChooseNetwork("240.0.0.0/8", host).status(),
+              StatusIs(Code::kInvalidArgument, "overlaps 240.0.0.0/12"));
   EXPECT_THAT(membership::ChooseNetwork("10.8.0.0/24", host).status(),
               StatusIs(Code::kInvalidArgument, "--network"));
 }

@@ -4,6 +4,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "machine/cluster/store/capacity.h"
+#include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/rollout/history_pruner.h"
 #include "machine/deploy/rollout/journal.h"
 #include "machine/deploy/rollout/leader_driver.h"
@@ -84,6 +85,55 @@ TEST_F(DeployerTest, CommitsAnUpdateAndThenHasNothingToDo) {
   const size_t commands = peers_.commands().size();
   EXPECT_EQ(Deploy(Request({"web", 2, 2}, "c")).value().result(), Outcome::RESULT_UNCHANGED);
   EXPECT_EQ(peers_.commands().size(), commands);
+}
+
+TEST_F(DeployerTest, AServiceHasOneAddressFromItsAdmissionUntilItIsGone) {
+  const auto address = [&] { return cluster_.View().service_addresses.Get("shop/web").address(); };
+  const auto is_gone = [](const store::ClusterView& view) {
+    return view.service_addresses.rows.empty();
+  };
+  Break("shop.web.1.r1");
+  ASSERT_EQ(Deploy(Request({"web"}, "a")).value().result(), Outcome::RESULT_ROLLED_BACK);
+  EXPECT_TRUE(cluster_.Reaches(is_gone));
+  ASSERT_OK(Deploy(Request({"web"}, "b")));
+  const std::string first = address();
+  EXPECT_THAT(first, ::testing::StartsWith("240."));
+  ASSERT_OK(Deploy(Request({"web", 2, 2}, "c")));
+  EXPECT_EQ(address(), first);
+
+  v1::DeployRequest removal;
+  *removal.mutable_deployment() = MakeDeployment({}, {"web"});
+  removal.set_plan_hash(deployer_.MakePlan(removal.deployment()).value().hash());
+  removal.set_idempotency_key("d");
+  ASSERT_OK(Deploy(removal));
+  EXPECT_TRUE(cluster_.Reaches(is_gone));
+  ASSERT_OK(Deploy(Request({"web"}, "e")));
+  EXPECT_EQ(address(), first);
+}
+
+TEST_F(DeployerTest, ManyServicesGetDistinctAddressesAndATakenOneIsPassedOver) {
+  const store::Codec& codec = cluster_.mirror->codec();
+  store::ClusterView view;
+  v1::RolloutRecord record;
+  const auto allocate = [&](const std::string& project) {
+    record.set_project(project);
+    const auto puts = admission::AllocateAddresses(view, codec, record);
+    for (const auto& put : puts) EXPECT_OK(view.Apply({put.key, put.value}, codec));
+    return puts.size();
+  };
+  for (int n = 0; n < 1500; ++n)
+    (*record.mutable_target()->mutable_services())[absl::StrCat(n)] = 1;
+  for (const char* project : {"shop", "blog"}) {
+    for (const size_t count : {1024, 476, 0}) EXPECT_EQ(allocate(project), count);
+  }
+  // The address that shop/0 would choose first now belongs to another service.
+  auto row = view.service_addresses.rows.extract("shop/0");
+  row.key() = "other/0";
+  view.service_addresses.rows.insert(std::move(row));
+  EXPECT_EQ(allocate("shop"), 1);
+  std::set<std::string> addresses;
+  for (const auto& [id, one] : view.service_addresses.rows) addresses.insert(one.value.address());
+  EXPECT_EQ(addresses.size(), 3001);
 }
 
 TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
