@@ -59,7 +59,8 @@ class RouteBuilder::State {
       OnProjectChanged(view, std::string(key));
     } else if (absl::ConsumePrefix(&key, store::keys::kMachines)) {
       InvalidateMachine(view, std::string(key));
-    } else if (absl::ConsumePrefix(&key, store::keys::kSpecs)) {
+    } else if (absl::ConsumePrefix(&key, store::keys::kSpecs) ||
+               absl::ConsumePrefix(&key, store::keys::kServiceAddresses)) {
       const std::vector<std::string> parts = absl::StrSplit(key, absl::MaxSplits('/', 2));
       stale_.emplace(parts.front(), parts.back());
     } else {

@@ -1,6 +1,7 @@
 #include "machine/ingress/router/packet_router.h"
 
 #include <algorithm>
+#include <list>
 #include <set>
 #include <utility>
 
@@ -10,7 +11,9 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/host/process/sockets.h"
+#include "machine/ingress/router/connection_drain.h"
 #include "machine/network/firewall/conntrack.h"
+#include "machine/network/firewall/service_rules.h"
 #include "machine/network/interfaces/interfaces.h"
 
 namespace uc::router {
@@ -20,9 +23,9 @@ using Port = routes::RoutingTable::Port;
 using Ports = decltype(firewall::PacketRules::ports);
 
 // Moving a UDP flow loses the replies in flight. This delay lets a single request get its reply
-// first.
+// first, and is over before TCP first repeats an attempt to connect.
 constexpr absl::Duration kMoveDelay = absl::Milliseconds(500);
-constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(100);
 
 // Returns the host's addresses on which ports are forwarded.
 absl::StatusOr<std::set<Ipv4Address>> ForwardingAddresses(Ipv4Address mesh_address) {
@@ -50,19 +53,71 @@ Ports UdpPorts(Ports ports) {
   return ports;
 }
 
-// Makes the kernel forget the UDP flows that lead to no current backend. That includes flows that
-// began before their port was forwarded, and so lead to no replica at all.
-absl::Status ForgetStrayFlows(const Ports& ports, Ipv4Address mesh_address) {
-  UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address));
+// Returns whether a port or a service's address no longer leads to a replica that it led to.
+bool AnyRouteIsLost(const firewall::PacketRules& before, const firewall::PacketRules& after) {
+  bool lost = before.ports != after.ports;
+  after.balancers.VisitChangesSince(
+      before.balancers, [&](Ipv4Address, const routes::Balancer* was, const routes::Balancer* is) {
+        lost = lost || is == nullptr ||
+               (was != nullptr && !std::ranges::includes(is->replicas, was->replicas));
+      });
+  return lost;
+}
+
+// Returns whether the flow can move, and leads to no current replica. That includes a UDP flow that
+// began before its port was forwarded on one of `addresses`, and so leads to no replica at all.
+bool IsStray(const firewall::Flow& flow, const firewall::PacketRules& rules,
+             const std::set<Ipv4Address>& addresses) {
+  if (!flow.udp && !flow.connecting) return false;
+  const routes::Backend& called = flow.original_destination;
+  if (routes::kServiceRange.Contains(called.address)) {
+    const routes::Balancer* balancer = rules.balancers.Find(called.address);
+    return balancer == nullptr ||
+           std::ranges::count(balancer->replicas, flow.actual_destination.address) == 0;
+  }
+  const bool forwarded = (flow.mark & firewall::kForwardedMark) != 0;
+  const auto port = rules.ports.find({flow.udp, called.port});
+  if (port == rules.ports.end()) return forwarded;
+  return (forwarded || addresses.contains(called.address)) &&
+         std::ranges::count(port->second, flow.actual_destination) == 0;
+}
+
+// Returns the flows to `retired` that began at this machine, apart from those of the ingress.
+absl::StatusOr<std::vector<firewall::Flow>> FlowsTo(const std::vector<Ipv4Address>& retired) {
   UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
   std::erase_if(flows, [&](const firewall::Flow& flow) {
-    if (!flow.udp) return true;
-    const auto port = ports.find({true, flow.original_destination.port});
-    if (port == ports.end()) return !flow.forwarded;
-    return (!flow.forwarded && !addresses.contains(flow.original_destination.address)) ||
-           std::ranges::count(port->second, flow.actual_destination) != 0;
+    return (flow.mark & (firewall::kForwardedMark | firewall::kCallMark)) == 0 ||
+           std::ranges::count(retired, flow.actual_destination.address) == 0;
   });
-  return firewall::DeleteFlows(flows);
+  return flows;
+}
+
+// Waits for a moment at which none of the TCP flows is busy. The kernel reports no change of a
+// flow unless conntrack events are enabled, so this function polls.
+absl::Status AwaitIdle(const std::vector<firewall::Flow>& flows, absl::Time deadline) {
+  std::list<std::pair<firewall::Flow, ConnectionDrain>> open;
+  for (const firewall::Flow& flow : flows) open.emplace_back(flow, ConnectionDrain());
+  for (ExponentialBackoff backoff(absl::Milliseconds(10), kLongestPause);;) {
+    std::optional<Ipv4Address> busy;
+    for (auto one = open.begin(); one != open.end();) {
+      UC_ASSIGN_OR_RETURN(const std::optional<firewall::Flow> flow,
+                          firewall::RereadFlow(one->first));
+      if (!flow) {
+        one = open.erase(one);
+        continue;
+      }
+      const ConnectionDrain::Decision decision = one->second.Observe(flow->mark, absl::Now());
+      if (decision.busy) busy = flow->actual_destination.address;
+      if ((decision.set | decision.clear) != 0)
+        UC_RETURN_IF_ERROR(firewall::ChangeMark(*flow, decision.set, decision.clear));
+      ++one;
+    }
+    if (!busy) return absl::OkStatus();
+    if (!backoff.Wait(deadline)) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("connections to ", busy->ToString(), " are still open"));
+    }
+  }
 }
 
 }  // namespace
@@ -109,6 +164,7 @@ absl::Status PacketRouter::SetRoutes(const routes::RoutingTable& routes) {
   const absl::MutexLock lock(&mutex_);
   const firewall::PacketRules before = rules_.value_or(firewall::PacketRules());
   firewall::PacketRules rules = isolation_.RulesFor(routes);
+  rules.balancers = routes.balancers;
   std::optional<absl::StatusOr<std::set<Ipv4Address>>> addresses;
   taken_.clear();
   for (const auto& [port, backends] : routes.ports) {
@@ -125,9 +181,11 @@ absl::Status PacketRouter::SetRoutes(const routes::RoutingTable& routes) {
   }
   if (rules != rules_ || !applied_.ok()) {
     UC_RETURN_IF_ERROR(applied_ = apply_(rules));
-    has_forwarded_ = has_forwarded_ || !rules.ports.empty();
-    if (UdpPorts(rules.ports) != UdpPorts(before.ports)) {
-      moves_.push_back(absl::Now() + kMoveDelay);
+    const absl::Time due = absl::Now() + kMoveDelay;
+    if (UdpPorts(rules.ports) != UdpPorts(before.ports)) udp_port_move_ = due;
+    // A daemon that has just started does not know which routes were lost while it was away.
+    if (!rules_ || AnyRouteIsLost(before, rules)) {
+      moves_.push_back(due);
       mover_.Wake();
     }
     rules_ = std::move(rules);
@@ -144,40 +202,52 @@ absl::Status PacketRouter::Check(const std::vector<Port>& ports) const {
 }
 
 absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
-                                      absl::Time deadline) const {
+                                      absl::Time deadline) {
   if (retired.empty()) return absl::OkStatus();
+  const absl::Time last_move = absl::Now() + kMoveDelay;
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, FlowsTo(retired));
+  const bool any_udp = std::erase_if(flows, [](const auto& flow) { return flow.udp; }) != 0;
   {
     const absl::MutexLock lock(&mutex_);
-    if (!has_forwarded_) return absl::OkStatus();
-    const absl::Time now = absl::Now();
-    const auto moved = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-      return moves_.empty() || moves_.front() > now + kMoveDelay;
-    };
-    mutex_.AwaitWithDeadline(absl::Condition(&moved), deadline);
-  }
-  // The kernel reports the end of a flow only if conntrack events are enabled, so this loop polls.
-  for (ExponentialBackoff backoff(absl::Milliseconds(10), kLongestPause);;) {
-    UC_ASSIGN_OR_RETURN(const std::vector<firewall::Flow> flows, firewall::ListFlows());
-    const auto open = std::ranges::find_if(flows, [&](const firewall::Flow& flow) {
-      return flow.forwarded && flow.open &&
-             std::ranges::count(retired, flow.actual_destination.address) != 0;
-    });
-    if (open == flows.end()) return absl::OkStatus();
-    if (absl::Now() >= deadline) {
-      return absl::DeadlineExceededError(absl::StrCat(
-          "connections to ", open->actual_destination.address.ToString(), " are still open"));
+    if (!flows.empty() && closer_ == nullptr) {
+      auto started = firewall::KeepAliveCloser::Start();
+      LogIfError("preparing to end kept connections", started.status());
+      if (started.ok()) closer_ = *std::move(started);
     }
-    absl::SleepFor(backoff.Next());
+    AwaitMoves(any_udp ? last_move : udp_port_move_, deadline);
   }
+  return AwaitIdle(flows, deadline);
+}
+
+void PacketRouter::AwaitMoves(absl::Time due, absl::Time deadline) const {
+  const auto moved = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return moves_.empty() || moves_.front() > due;
+  };
+  mutex_.AwaitWithDeadline(absl::Condition(&moved), deadline);
+}
+
+// The kernel forgets each stray flow, so that its next packet picks a replica again.
+absl::Status PacketRouter::ForgetStrayFlows() const {
+  UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address_));
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(flows, [&](const firewall::Flow& flow) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return !rules_ || !IsStray(flow, *rules_, addresses);
+  });
+  return firewall::DeleteFlows(flows);
 }
 
 absl::Duration PacketRouter::MoveFlows() {
-  const absl::MutexLock lock(&mutex_);
   const absl::Time now = absl::Now();
-  if (std::erase_if(moves_, [&](absl::Time due) { return due <= now; }) != 0 && rules_) {
-    LogIfError("moving UDP flows", ForgetStrayFlows(rules_->ports, mesh_address_));
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (moves_.empty()) return absl::InfiniteDuration();
+    if (moves_.front() > now) return moves_.front() - now;
   }
-  return moves_.empty() ? absl::InfiniteDuration() : moves_.front() - now;
+  LogIfError("moving flows", ForgetStrayFlows());
+  const absl::MutexLock lock(&mutex_);
+  std::erase_if(moves_, [&](absl::Time due) { return due <= now; });
+  return absl::ZeroDuration();
 }
 
 }  // namespace uc::router

@@ -1,8 +1,10 @@
-// The part of routing that the kernel does: forwarded ports, and isolation between networks.
+// The part of routing that the kernel does: forwarded ports, services' addresses, and isolation
+// between networks.
 #pragma once
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <vector>
@@ -11,6 +13,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/threads.h"
+#include "machine/network/firewall/keep_alive_closer.h"
 #include "machine/network/firewall/packet_rules.h"
 #include "machine/network/routes/routing_table.h"
 
@@ -29,28 +32,33 @@ class IsolationRuleBuilder {
   std::map<routes::Networks, std::set<Ipv4Address>> groups_;
 };
 
-// Has the kernel forward the cluster's TCP and UDP ports and enforce the isolation rules. The rules
-// stay in the kernel after this object is destroyed. Thread-safe.
+// Has the kernel forward the cluster's TCP and UDP ports and the services' addresses, and enforce
+// the isolation rules. The rules stay in the kernel after this object is destroyed. Thread-safe.
 class PacketRouter {
  public:
   using Apply = std::function<absl::Status(const firewall::PacketRules&)>;
 
   PacketRouter(Ipv4Address mesh_address, Apply apply);
 
-  // Applies `routes`. An open TCP connection stays with its replica, but a UDP flow leaves a
-  // replica that has lost its route. A port on which another program listens is not forwarded, and
-  // is named in the error; the next call tries that port again.
+  // Applies `routes`. An open TCP connection stays with its replica, but a UDP flow or an
+  // unanswered attempt to connect leaves a replica that has lost its route. A port on which another
+  // program listens is not forwarded, and is named in the error; the next call tries it again.
   absl::Status SetRoutes(const routes::RoutingTable& routes);
 
   // Returns why one of `ports` is not forwarded or the rules are not in force, as of the last
   // SetRoutes.
   absl::Status Check(const std::vector<routes::RoutingTable::Port>& ports) const;
 
-  // Waits until the UDP flows have moved and no forwarded TCP connection to an address in `retired`
-  // is open. Returns DeadlineExceeded if a connection is still open at the deadline.
-  absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) const;
+  // Waits until the UDP flows have moved, and the TCP connections to the addresses in `retired`
+  // have no work in flight. Those are the connections through this machine's published ports, from
+  // its containers, and from the machine to a service's address. Callers that speak HTTP/1.1 are
+  // told to reconnect. Returns DeadlineExceeded if a connection is still busy at the deadline.
+  absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline);
 
  private:
+  // Waits until the moves that are due by `due` have been made.
+  void AwaitMoves(absl::Time due, absl::Time deadline) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  absl::Status ForgetStrayFlows() const;
   absl::Duration MoveFlows();
 
   const Ipv4Address mesh_address_;
@@ -62,9 +70,12 @@ class PacketRouter {
   std::optional<firewall::PacketRules> rules_ ABSL_GUARDED_BY(mutex_);
   absl::Status applied_ ABSL_GUARDED_BY(mutex_);
   std::map<routes::RoutingTable::Port, absl::Status> taken_ ABSL_GUARDED_BY(mutex_);
-  bool has_forwarded_ ABSL_GUARDED_BY(mutex_) = false;
-  // For each change that the UDP flows have not followed yet, the time at which to move them.
+  // Null until a drain first finds a connection.
+  std::unique_ptr<firewall::KeepAliveCloser> closer_ ABSL_GUARDED_BY(mutex_);
+  // For each change that the flows have not followed yet, the time at which to move them.
   std::vector<absl::Time> moves_ ABSL_GUARDED_BY(mutex_);
+  // The time of the move that follows the last change to a UDP port.
+  absl::Time udp_port_move_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
   Worker mover_;
 };
 

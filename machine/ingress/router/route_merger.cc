@@ -21,6 +21,8 @@ void MergeInto(std::vector<Element>& all, const std::vector<Element>& more) {
 void MergeInto(routes::Networks& all, const routes::Networks& more) {
   all.insert(more.begin(), more.end());
 }
+// Admission gives no two services the same address.
+void MergeInto(routes::Balancer& all, const routes::Balancer& /*more*/) { all = {}; }
 void MergeInto(bool& any, bool more) { any = any || more; }
 
 // Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
@@ -105,6 +107,9 @@ void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
   ReplaceEntries(before.secure_hostnames, service_routes.secure_hostnames, secure_hostnames_,
                  merged_.secure_hostnames);
   ReplaceEntries(before.networks, service_routes.networks, networks_, merged_.networks);
+  ReplaceEntries(before.named_services, service_routes.named_services, named_services_,
+                 merged_.named_services);
+  ReplaceEntries(before.balancers, service_routes.balancers, balancers_, merged_.balancers);
   with_rare_fields_.erase(id);
   if (HasRareFields(service_routes)) with_rare_fields_.insert(id);
 }

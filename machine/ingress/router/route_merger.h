@@ -37,6 +37,8 @@ class RouteMerger {
   Sources<routes::RoutingTable::Site, std::vector<routes::Backend>> sites_;
   Sources<std::string, bool> secure_hostnames_;
   Sources<Ipv4Address, routes::Networks> networks_;
+  Sources<std::pair<std::string, std::string>, std::vector<routes::NamedService>> named_services_;
+  Sources<Ipv4Address, routes::Balancer> balancers_;
 };
 
 }  // namespace uc::router

@@ -49,7 +49,8 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
       mirror,
       std::vector<std::string>{store::keys::kReplicas, store::keys::kOneOffs,
                                store::keys::kStatuses, store::keys::kProjects,
-                               store::keys::kMachines, store::keys::kIngressSettings},
+                               store::keys::kMachines, store::keys::kServiceAddresses,
+ store::keys::kIngressSettings},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror,
                               std::vector<std::string>{store::keys::kLive, store::keys::kMachines},

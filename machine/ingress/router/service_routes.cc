@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "machine/host/ports/ports.h"
+#include "machine/ingress/router/address_routes.h"
 #include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
@@ -147,6 +148,30 @@ void AddLocal(const store::ClusterView& view, const ReplicaState& replica, Servi
   }
 }
 
+std::vector<AddressedService::Replica> AddressedReplicas(const std::vector<ReplicaState>& replicas,
+                                                         const store::ClusterView& view,
+                                                         const ObservedStatuses& observed,
+                                                         const std::string& machine_id) {
+  const v1::Replica::Phase serving = ServingPhase(replicas);
+  std::vector<AddressedService::Replica> addressed;
+  for (const ReplicaState& replica : replicas) {
+    const v1::Replica& record = *replica.record;
+    if (!replica.address || record.role() != v1::Replica::ROLE_SERVER ||
+        record.phase() >= v1::Replica::PHASE_RETIRED) {
+      continue;
+    }
+    const bool starting =
+        StatusOf(record, view, observed).state() == v1::ReplicaStatus::STATE_STARTING &&
+        !observed.dead.contains(record.machine_id());
+    addressed.push_back({.record = &record,
+                         .address = *replica.address,
+                         .serving = replica.ready && record.phase() == serving,
+                         .running = replica.ready || starting,
+                         .local = record.machine_id() == machine_id});
+  }
+  return addressed;
+}
+
 }  // namespace
 
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
@@ -183,6 +208,10 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
     if (record.phase() < v1::Replica::PHASE_RETIRED && record.role() == v1::Replica::ROLE_SERVER)
       AddRoutes(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);
   }
+  AddAddressRoutes({.id = id,
+                    .revision = revision,
+                    .replicas = AddressedReplicas(seen, view, observed, machine_id)},
+                   view, routes);
   return routes;
 }
 

@@ -32,6 +32,8 @@ struct ServiceRoutes {
   std::map<routes::RoutingTable::Site, std::vector<routes::Backend>> sites;
   std::map<std::string, bool> secure_hostnames;
   std::map<Ipv4Address, routes::Networks> networks;
+  std::map<std::pair<std::string, std::string>, std::vector<routes::NamedService>> named_services;
+  std::map<Ipv4Address, routes::Balancer> balancers;
 
   // The remaining fields are rare: few services have any of them.
   std::map<std::string, std::vector<routes::Backend>> snippet_backends;

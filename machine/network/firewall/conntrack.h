@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,14 +18,20 @@ struct Flow {
   // The address that the client sent to, and the address that its packets reach after NAT.
   routes::Backend original_destination;
   routes::Backend actual_destination;
-  // Whether the rules made from PacketRules have forwarded the flow.
-  bool forwarded = false;
-  // Whether at least one side of a TCP flow may still send.
-  bool open = false;
+  // The flow's conntrack mark. packet_rules.h and service_rules.h name its bits.
+  uint32_t mark = 0;
+  // Whether the flow is a TCP connection whose first packet has had no answer.
+  bool connecting = false;
 };
 
-// Returns all TCP and UDP flows.
+// Returns the UDP flows, and the TCP flows on which at least one side may still send.
 absl::StatusOr<std::vector<Flow>> ListFlows();
+
+// Returns the flow as it is now, or nothing if ListFlows would no longer list it.
+absl::StatusOr<std::optional<Flow>> RereadFlow(const Flow& flow);
+
+// Sets some bits of the flow's mark, and clears others. A flow that has ended is no error.
+absl::Status ChangeMark(const Flow& flow, uint32_t set, uint32_t clear);
 
 // Deletes the flows from the table, so that the next packet of each starts a new flow.
 absl::Status DeleteFlows(const std::vector<Flow>& flows);

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <functional>
 #include <utility>
@@ -73,6 +74,26 @@ Fd SubscribeToNftables() {
   return changes;
 }
 
+// Returns whether a balancer that has changed leads to an address in `subnet`.
+bool AnyChangeLeadsTo(const Ipv4Prefix& subnet, const Balancers& before, const Balancers& after) {
+  const auto is_inside = [&](Ipv4Address replica) { return subnet.Contains(replica); };
+  bool found = false;
+  after.VisitChangesSince(
+      before, [&](Ipv4Address, const routes::Balancer*, const routes::Balancer* is) {
+        found = found || (is != nullptr && std::ranges::any_of(is->replicas, is_inside));
+      });
+  return found;
+}
+
+// Returns the script of the table in the family "bridge", or nothing if the host needs none. Docker
+// gives the bridge another Ethernet address whenever it creates the bridge.
+std::string WantedDetour(const Ipv4Prefix& subnet) {
+  if (interfaces::FiltersBridgedPackets()) return "";
+  const absl::StatusOr<std::string> gateway =
+      interfaces::HardwareAddressOf(ports::kBridgeInterface);
+  return gateway.ok() ? DetourScript(subnet, *gateway) : "";
+}
+
 void DiscardNotifications(const Fd& changes) {
   while (recv(changes.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) {
   }
@@ -116,7 +137,10 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
 }
 
 absl::Status Firewall::Remove() {
-  for (const char* family : {"ip", "bridge"}) UC_RETURN_IF_ERROR(RemoveTable(family, kRoutesTable));
+  for (const char* family : {"ip", "bridge"}) {
+    for (const char* name : {kRoutesTable, kServicesTable})
+      UC_RETURN_IF_ERROR(RemoveTable(family, name));
+  }
   if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
   return EditIptables(FindIptablesPrograms(), IptablesRemoval);
 }
@@ -131,12 +155,39 @@ absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit)
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   has_forwarded_ports_ = !rules.ports.empty();
   TuneInterfaces();
-  // Hairpin mode lets a replica reach itself through its published port. Errors are ignored,
-  // because a container may be removed while this runs.
-  if (has_forwarded_ports_) interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
+  // Hairpin mode lets a replica reach itself through its published port or its service's address.
+  // Errors are ignored, because a container may be removed while this runs.
+  if (has_forwarded_ports_ ||
+      AnyChangeLeadsTo(policy_.subnet, balancers_.value_or(Balancers()), rules.balancers)) {
+    interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
+  }
+  // The isolation rules come first, so that no address leads to a replica that they do not know.
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
-  return bridge_.Set(BridgeRulesScript(rules));
+  absl::Status status = bridge_.Set(BridgeRulesScript(rules));
+  status.Update(detour_.Set(WantedDetour(policy_.subnet)));
+  status.Update(SetBalancers(rules.balancers));
+  return status;
+}
+
+absl::Status Firewall::SetBalancers(const Balancers& balancers) {
+  // Release 0.1.0 let a cluster's network overlap the range. Its services get no addresses.
+  if (balancers == balancers_ || policy_.network.Overlaps(routes::kServiceRange))
+    return absl::OkStatus();
+  // A change fails if another program has removed what it changes.
+  if (!balancers_ || !RunNft(ServiceChangesScript(*balancers_, balancers)).ok())
+    UC_RETURN_IF_ERROR(RunNft(ServicesScript(balancers, policy_.network, policy_.subnet)));
+  balancers_ = balancers;
+  return absl::OkStatus();
+}
+
+absl::Status Firewall::RepairBalancers() {
+  if (!balancers_) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(detour_.Set(WantedDetour(policy_.subnet)));
+  UC_RETURN_IF_ERROR(detour_.Repair());
+  const std::string script = ServicesScript(*balancers_, policy_.network, policy_.subnet);
+  const bool intact = HasSameAddresses(ListTable("ip", kServicesTable).value_or(""), script);
+  return intact ? absl::OkStatus() : RunNft(script);
 }
 
 // Errors are ignored, because Docker creates the bridge and may not have done so yet.
@@ -151,6 +202,7 @@ absl::Status Firewall::Repair() {
   TuneInterfaces();
   const absl::MutexLock lock(&mutex_);
   for (Table* table : {&mesh_, &routes_, &bridge_}) UC_RETURN_IF_ERROR(table->Repair());
+  UC_RETURN_IF_ERROR(RepairBalancers());
   return Apply(policy_);
 }
 

@@ -13,6 +13,7 @@
 #include "base/threads.h"
 #include "machine/network/firewall/host_rules.h"
 #include "machine/network/firewall/packet_rules.h"
+#include "machine/network/firewall/service_rules.h"
 
 namespace uc::firewall {
 
@@ -55,6 +56,8 @@ class Firewall {
   Firewall();
 
   absl::Status Apply(const FirewallPolicy& policy) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status SetBalancers(const Balancers& balancers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RepairBalancers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void WatchAndRepair(const Cancellation& stopping);
 
   const std::vector<std::string> iptables_programs_;
@@ -66,6 +69,9 @@ class Firewall {
   Table mesh_ ABSL_GUARDED_BY(mutex_) = {"ip", kMeshTable};
   Table routes_ ABSL_GUARDED_BY(mutex_) = {"ip", kRoutesTable};
   Table bridge_ ABSL_GUARDED_BY(mutex_) = {"bridge", kRoutesTable};
+  Table detour_ ABSL_GUARDED_BY(mutex_) = {"bridge", kServicesTable};
+  // The content of the table of services. Unset until the table has been written once.
+  std::optional<Balancers> balancers_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> has_forwarded_ports_ = false;
   TaskGroup watcher_;
 };

@@ -103,6 +103,7 @@ constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEP
 -d $SELF/32 -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT)";
 constexpr char kForwardRules[] = R"(-d $SUBNET -i $MESH -o $BRIDGE -j ACCEPT
 -s $SUBNET -i $BRIDGE -o $MESH -j ACCEPT
+-s $SUBNET -d $SUBNET -i $BRIDGE -o $BRIDGE -j ACCEPT
 -m connmark --mark $MARK/$MARK -j ACCEPT)";
 
 constexpr char kInputChain[] = "UC-INPUT";

@@ -44,20 +44,22 @@ $PORTS  }
     ip daddr 127.0.0.0/8 ip daddr != 127.0.0.1 accept
 $UNSERVED  }
 
-  # A published port is open to every network. The bridge's rules see only a packet's mark.
+  # A published port is open to every network, but a service's address is not. The bridge's rules
+  # see only a packet's mark.
   chain published {
     type filter hook prerouting priority -90;
 $EXEMPTION  }
 
   chain walls {
     type filter hook forward priority -10;
-    ct status dnat accept
+    ct status dnat ct original ip daddr != $SERVICES accept
 $INTERNAL$ISOLATION  }
 }
 )";
 
 constexpr char kExemption[] =
-    "    iifname \"$BRIDGE\" ct status dnat meta mark set meta mark | $MARK\n";
+    "    iifname \"$BRIDGE\" ct status dnat ct original ip daddr != $SERVICES"
+    " meta mark set meta mark | $MARK\n";
 
 constexpr char kBridgeTable[] = R"(add table bridge $TABLE
 flush table bridge $TABLE
@@ -127,6 +129,7 @@ std::string InternalRule(const PacketRules& rules) {
 
 std::string ExpandNames(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"$TABLE", kRoutesTable},
+                                    {"$SERVICES", routes::kServiceRange.ToString()},
                                     {"$MESH", ports::kMeshInterface},
                                     {"$BRIDGE", ports::kBridgeInterface},
                                     {"$MARK", absl::StrCat(kForwardedMark)}});

@@ -42,6 +42,8 @@ struct PacketRules {
   std::vector<Group> groups;
   // The containers that may not open connections to anything outside the cluster.
   std::set<Ipv4Address> internal;
+  // Where each service's address leads. service_rules.h turns this field into rules.
+  SharedMap<Ipv4Address, routes::Balancer> balancers;
 };
 
 // Returns input for `nft -f` that replaces the rules in one transaction. Nothing sent to the

@@ -77,6 +77,21 @@ absl::StatusOr<int> MtuOf(const std::string& interface) {
   return request.ifr_mtu;
 }
 
+absl::StatusOr<std::string> HardwareAddressOf(const std::string& interface) {
+  const Fd any_socket(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request = {};
+  interface.copy(request.ifr_name, IFNAMSIZ - 1);
+  if (ioctl(any_socket.get(), SIOCGIFHWADDR, &request) != 0) return ErrnoError(interface);
+  std::string text;
+  for (const char byte : absl::string_view(request.ifr_hwaddr.sa_data, IFHWADDRLEN))
+    absl::StrAppend(&text, text.empty() ? "" : ":", absl::Hex(byte, absl::kZeroPad2));
+  return text;
+}
+
+bool FiltersBridgedPackets() {
+  return ReadFile("/proc/sys/net/bridge/bridge-nf-call-iptables").value_or("").starts_with('1');
+}
+
 absl::Status SetKernelOption(const std::string& name, absl::string_view value) {
   const std::string path = "/proc/sys/net/ipv4/" + name;
   const Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC));

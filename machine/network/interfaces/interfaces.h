@@ -29,6 +29,12 @@ absl::StatusOr<std::vector<Route>> ListRoutes();
 
 absl::StatusOr<int> MtuOf(const std::string& interface);
 
+// Returns the interface's Ethernet address, as six hex numbers with colons between them.
+absl::StatusOr<std::string> HardwareAddressOf(const std::string& interface);
+
+// Returns whether br_netfilter passes the packets between a bridge's ports through the IP rules.
+bool FiltersBridgedPackets();
+
 // Sets a sysctl. `name` is a path below /proc/sys/net/ipv4.
 absl::Status SetKernelOption(const std::string& name, absl::string_view value);
 // Allows packets from and to 127.0.0.0/8 to be routed through `interface`. The firewall must drop

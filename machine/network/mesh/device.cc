@@ -17,6 +17,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/interfaces/interfaces.h"
+#include "machine/network/routes/service_addresses.h"
 
 namespace uc::mesh {
 namespace {
@@ -117,10 +118,12 @@ absl::Status Device::RestoreAddressing() const {
       std::ranges::any_of(addresses, [&](const interfaces::InterfaceAddress& entry) {
         return entry.interface == ports::kMeshInterface && entry.address == self;
       });
-  const bool has_route = std::ranges::any_of(routes, [&](const interfaces::Route& route) {
-    return route.interface == ports::kMeshInterface && route.destination == options_.network;
-  });
-  if (has_address && has_route &&
+  const auto has_route = [&](const Ipv4Prefix& destination) {
+    return std::ranges::any_of(routes, [&](const interfaces::Route& route) {
+      return route.interface == ports::kMeshInterface && route.destination == destination;
+    });
+  };
+  if (has_address && has_route(options_.network) && has_route(routes::kServiceRange) &&
       interfaces::MtuOf(ports::kMeshInterface).value_or(0) == options_.mtu) {
     return absl::OkStatus();
   }
@@ -129,12 +132,15 @@ absl::Status Device::RestoreAddressing() const {
   UC_RETURN_IF_ERROR(interfaces::SetKernelOption(
       absl::StrCat("conf/", ports::kMeshInterface, "/forwarding"), "1"));
   // While the interface is gone, the unreachable route keeps mesh packets off the default route.
+  // The route to the services gives the machine's own calls to them the mesh address as a source.
   const std::string commands = absl::Substitute(
       "route replace unreachable $0 metric 4096 proto $1\n"
       "address replace $2/32 dev $3\n"
       "link set $3 mtu $4 up\n"
-      "route replace $0 dev $3 src $2\n",
-      options_.network.ToString(), kRouteProtocol, self, ports::kMeshInterface, options_.mtu);
+      "route replace $0 dev $3 src $2\n"
+      "route replace $5 dev $3 src $2\n",
+      options_.network.ToString(), kRouteProtocol, self, ports::kMeshInterface, options_.mtu,
+ routes::kServiceRange.ToString());
   return RunChecked({"ip", "-batch", "-"}, {.input = commands}).status();
 }
 

@@ -14,6 +14,7 @@
 #include "base/ipv4.h"
 #include "base/shared_map.h"
 #include "machine/network/routes/http_policy.h"
+#include "machine/network/routes/service_addresses.h"
 
 namespace uc::routes {
 
@@ -173,6 +174,13 @@ struct RoutingTable {
 
   // The networks of each container in the cluster that has an address of its own, ready or not.
   SharedMap<Ipv4Address, Networks> networks;
+
+  // The services that have an address, by project and name as in `names`. Several services may
+  // share an alias.
+  SharedMap<std::pair<std::string, std::string>, std::vector<NamedService>> named_services;
+
+  // Where each service's address leads.
+  SharedMap<Ipv4Address, Balancer> balancers;
 };
 
 }  // namespace uc::routes

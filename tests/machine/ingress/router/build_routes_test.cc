@@ -179,6 +179,53 @@ TEST(BuildRoutes, ADrainingReplicaKeepsASnippetsPortOnlyIfNoRoutedOneHasIt) {
   EXPECT_EQ(backends(), (std::vector<routes::Backend>{{old, 8000}, {fresh, 9000}}));
 }
 
+// A scene whose service has an address.
+struct AddressedScene : Scene {
+  static constexpr Ipv4Address kService = {0xf0000001};
+  static constexpr Ipv4Address kFirst = {0x0ad20002};
+  static constexpr Ipv4Address kSecond = {0x0ad20003};
+
+  AddressedScene() { view.service_addresses.rows["shop/Web"].value.set_address("240.0.0.1"); }
+
+  routes::Balancer Balancer() const { return Build().balancers.at(kService); }
+  routes::NamedService Named() const { return Build().named_services.at({"shop", "front"}).at(0); }
+};
+
+TEST(BuildRoutes, AnAddressLeadsToStartingReplicasOnlyUntilOneHasBeenReady) {
+  EXPECT_TRUE(Scene().Build().named_services.empty());
+  AddressedScene scene;
+  EXPECT_EQ(scene.Balancer(), routes::Balancer{{scene.kFirst}});
+  scene.status.set_state(Status::STATE_STARTING);
+  scene.replica.set_phase(v1::Replica::PHASE_STARTING);
+  EXPECT_TRUE(scene.Balancer().replicas.empty());
+  EXPECT_EQ(scene.Named().addresses, std::vector{scene.kService});
+  scene.view.projects.rows.clear();
+  EXPECT_EQ(scene.Balancer(), (routes::Balancer{{scene.kFirst}, true}));
+  scene.replica.set_phase(v1::Replica::PHASE_ROUTED);
+  EXPECT_EQ(scene.Balancer(), routes::Balancer());
+}
+
+TEST(BuildRoutes, ANameGivesTheReplicasUnderDnsrrAndIsOpenOnTheHostsNetwork) {
+  AddressedScene scene;
+  EXPECT_EQ(scene.Named().networks, routes::Networks{"shop_default"});
+  scene.spec.set_endpoint_mode(v1::ServiceSpec::ENDPOINT_MODE_DNSRR);
+  scene.spec.mutable_container()->set_network_mode("host");
+  EXPECT_EQ(scene.Named().addresses, std::vector{scene.kFirst});
+  EXPECT_TRUE(scene.Named().networks.empty());
+}
+
+TEST(BuildRoutes, ReplicasAreOfOneReleaseIfTheirContainersAreAlike) {
+  using Replicas = std::vector<routes::NamedService::Replica>;
+  AddressedScene scene;
+  scene.replica.set_revision(1);
+  scene.Add("new").set_revision(2);
+  (scene.view.statuses.rows["m/new"].value = scene.status).set_address("10.210.0.3");
+  v1::ServiceSpec& next = scene.view.specs.rows[store::keys::SpecId("shop", 2, "Web")].value;
+  EXPECT_EQ(scene.Named().replicas, (Replicas{{1, scene.kFirst}, {1, scene.kSecond}}));
+  next.mutable_container()->set_image("web:2");
+  EXPECT_EQ(scene.Named().replicas, (Replicas{{1, scene.kFirst}, {2, scene.kSecond}}));
+}
+
 // Makes random changes to a small cluster, in everything that routes depend on.
 class Churn {
  public:
@@ -189,7 +236,7 @@ class Churn {
     const std::string machine = Pick({"m", "n"});
     const std::string name = Pick({"a", "b", "c", "d", "e"});
     const std::string project = Pick({"shop", "blog"});
-    switch (random_() % 10) {
+    switch (random_() % 11) {
       case 0:
         return store::keys::kMachines + Write(view.machines, machine, AnyMachine(machine));
       case 1:
@@ -208,6 +255,10 @@ class Churn {
       case 6:
         ChangeObserved(machine, name);
         return "";
+      case 7:
+        return store::keys::kServiceAddresses + Write(view.service_addresses,
+                                                      absl::StrCat(project, "/", AnyService()),
+                                                      AnyServiceAddress());
       default:
         return store::keys::kStatuses + Write(view.statuses,
                                               absl::StrCat(machine, Pick({"/", "/", "/o"}), name),
@@ -280,6 +331,12 @@ class Churn {
     replica.set_phase(OneIn(2) ? v1::Replica::PHASE_ROUTED
                                : static_cast<v1::Replica::Phase>(1 + random_() % 5));
     return replica;
+  }
+
+  v1::ServiceAddress AnyServiceAddress() {
+    v1::ServiceAddress row;
+    row.set_address(absl::StrCat("240.0.0.", 1 + random_() % 5));
+    return row;
   }
 
   Status AnyStatus() {

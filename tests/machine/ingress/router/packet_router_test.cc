@@ -21,6 +21,7 @@ using ::testing::ElementsAre;
 constexpr routes::RoutingTable::Port kTcp = {false, 7000};
 constexpr routes::RoutingTable::Port kUdp = {true, 7000};
 constexpr char kPublic[] = "192.0.2.1";
+constexpr char kService[] = "240.1.2.3";
 
 Ipv4Address Address(const std::string& text) { return *Ipv4Address::Parse(text); }
 routes::Backend Replica(int number) {
@@ -69,6 +70,7 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
         ip address add 10.210.0.1/24 dev uc-bridge
         ip link add eth0 up type veth peer name eth0 netns $0
         ip address add 192.0.2.1/24 dev eth0
+        ip route add default via 192.0.2.9
         echo 1 >/proc/sys/net/ipv4/ip_forward
         [ ! -d /proc/sys/net/bridge ] || echo $1 >/proc/sys/net/bridge/bridge-nf-call-iptables
         iptables -P FORWARD DROP
@@ -127,6 +129,20 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
     return source.ipv4().ToString();
   }
 
+  absl::Status Balance(const std::vector<int>& replicas, bool hold = false) {
+    routes::Balancer& balancer = routes_.balancers[Address(kService)] = {.hold = hold};
+    for (const int replica : replicas) balancer.replicas.push_back(Replica(replica).address);
+    return Publish();
+  }
+
+  // Sends `text` from one end of a connection, and returns what arrives at the other.
+  static std::string Pass(const Fd& from, const std::string& text, const Fd& to) {
+    EXPECT_OK(WriteAll(from.get(), text));
+    std::string arrived(text.size(), '\0');
+    if (Readable(to, 20'000)) recv(to.get(), arrived.data(), arrived.size(), MSG_WAITALL);
+    return arrived;
+  }
+
   std::unique_ptr<World> world_;
   std::array<Fd, 2> tcp_;
   std::array<Fd, 2> udp_;
@@ -165,7 +181,7 @@ TEST_P(PacketRouterTest, AConnectionOutlastsItsRouteAndIsWaitedFor) {
   ASSERT_OK(WriteAll(caller.get(), "x"));
   EXPECT_TRUE(Readable(callee, 20'000));
   EXPECT_OK(AwaitDrain(1, absl::ZeroDuration()));
-  EXPECT_THAT(AwaitDrain(0, absl::ZeroDuration()),
+  EXPECT_THAT(AwaitDrain(0, absl::Milliseconds(1200)),
               StatusIs(absl::StatusCode::kDeadlineExceeded, "10.210.0.2 are still open"));
   caller.Reset();
   callee.Reset();
@@ -231,6 +247,130 @@ TEST_P(PacketRouterTest, AnIsolationRuleStopsNeighboursButNotTheMachineOrAPublis
   routes_.networks[Replica(1).address].insert("back");
   ASSERT_OK(Publish());
   EXPECT_EQ(Arrival(neighbour, "10.210.0.2", 8080, 0), "10.210.0.3");
+}
+
+TEST_P(PacketRouterTest, AServicesAddressIsReachedFromInsideAndItsReplicasTakeTurns) {
+  ASSERT_OK(Balance({0}));
+  EXPECT_EQ(Arrival(world_->containers[1], kService, 8080, 0), "10.210.0.3");
+  EXPECT_EQ(Arrival(world_->containers[0], kService, 8080, 0), "10.210.0.1");
+  EXPECT_EQ(Arrival(host(), kService, 8080, 0), "10.210.0.1");
+  EXPECT_EQ(Arrival(world_->visitor, kService, 8080, 0, 300), "nobody");
+  ASSERT_OK(Balance({0, 1}));
+  for (const int replica : {0, 1, 0, 1})
+    EXPECT_EQ(Arrival(host(), kService, 8080, replica), "10.210.0.1");
+}
+
+TEST_P(PacketRouterTest, WithNoReplicaAConnectionIsRefusedOrElseHeld) {
+  const Sandbox& caller = world_->containers[1];
+  ASSERT_OK(Balance({}));
+  for (const Sandbox* from : {&caller, &host()})
+    EXPECT_THAT(Dial(*from, kService, 8080).status().message(), ::testing::HasSubstr("refused"));
+  ASSERT_OK(Balance({}, /*hold=*/true));
+  ASSERT_OK_AND_ASSIGN(const Fd near, Dial(caller, kService, 8080, SOCK_STREAM | SOCK_NONBLOCK));
+  ASSERT_OK_AND_ASSIGN(const Fd own, Dial(host(), kService, 8080, SOCK_STREAM | SOCK_NONBLOCK));
+  ASSERT_OK(Balance({0}));
+  for (int held = 0; held < 2; ++held) {
+    ASSERT_TRUE(Readable(tcp_[0], 20'000));
+    const Fd accepted(accept(tcp_[0].get(), nullptr, nullptr));
+  }
+}
+
+TEST_P(PacketRouterTest, AnAttemptToConnectAndAUdpFlowLeaveAReplicaThatLostItsRoute) {
+  ASSERT_OK(world_->containers[1].Shell("iptables -P INPUT DROP"));
+  ASSERT_OK(Balance({1}));
+  ASSERT_OK_AND_ASSIGN(const Fd tcp, Dial(host(), kService, 8080, SOCK_STREAM | SOCK_NONBLOCK));
+  ASSERT_OK_AND_ASSIGN(const Fd udp, Dial(host(), kService, 8080, SOCK_DGRAM));
+  send(udp.get(), "x", 1, 0);
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK(AwaitDrain(1, absl::Minutes(1)));
+  send(udp.get(), "x", 1, 0);
+  EXPECT_TRUE(Readable(udp_[0], 20'000));
+  EXPECT_TRUE(Readable(tcp_[0], 20'000));
+}
+
+TEST_P(PacketRouterTest, AServicesAddressIsNoWayAroundIsolation) {
+  routes_.local_projects = {{Replica(0).address, "shop"}, {Replica(1).address, "shop"}};
+  routes_.networks = {{Replica(0).address, {"back"}}, {Replica(1).address, {"front"}}};
+  ASSERT_OK(Balance({0}));
+  EXPECT_EQ(Arrival(world_->containers[1], kService, 8080, 0, 300), "nobody");
+  EXPECT_NE(Arrival(world_->containers[0], kService, 8080, 0), "nobody");
+  routes_.networks[Replica(1).address].insert("back");
+  routes_.internal = {Replica(1).address};
+  ASSERT_OK(Publish());
+  EXPECT_NE(Arrival(world_->containers[1], kService, 8080, 0), "nobody");
+}
+
+TEST_P(PacketRouterTest, AChangeRewritesOneServiceAndARepairOnlyWhatIsDamaged) {
+  const auto handle = [&] {
+    return host().Shell("nft -a list chain ip uc-services balance").value_or("") +
+           host().Shell("nft -a list table ip uc-services | grep ^table").value_or("");
+  };
+  for (uint32_t n = 1; n <= 100; ++n)
+    routes_.balancers[routes::kServiceRange.At(n)] = {{Replica(1).address}};
+  ASSERT_OK(Publish());
+  const std::string before = handle();
+  routes_.balancers.erase(routes::kServiceRange.At(1));
+  routes_.balancers[routes::kServiceRange.At(2)] = {};
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK(host().Run([&] { return firewall_->Repair(); }));
+  EXPECT_EQ(handle(), before);
+
+  ASSERT_OK(host().Shell("nft flush chain ip uc-services to-240.1.2.3"));
+  ASSERT_OK(host().Run([&] { return firewall_->Repair(); }));
+  EXPECT_EQ(Arrival(host(), kService, 8080, 0), "10.210.0.1");
+  ASSERT_OK(host().Shell("nft delete table ip uc-services"));
+  ASSERT_OK(Balance({1}));
+  EXPECT_EQ(Arrival(host(), kService, 8080, 1), "10.210.0.1");
+}
+
+TEST_P(PacketRouterTest, ADrainWaitsForASilentRequestButNotForAnIdleConnection) {
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));
+  const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+  ASSERT_OK(Balance({1}));
+  ASSERT_EQ(Pass(caller, "query", callee), "query");
+  EXPECT_THAT(AwaitDrain(0, absl::Milliseconds(1200)),
+              StatusIs(absl::StatusCode::kDeadlineExceeded, "still open"));
+  ASSERT_EQ(Pass(callee, "result", caller), "result");
+  EXPECT_OK(AwaitDrain(0, absl::Minutes(1)));
+}
+
+TEST_P(PacketRouterTest, ADrainTellsAnHttpCallerToReconnect) {
+  routes_.ports[kTcp] = {Replica(0)};
+  ASSERT_OK(Balance({0}));
+  const std::vector<std::tuple<const Sandbox*, std::string, uint16_t>> ways = {
+      {&world_->containers[1], kService, 8080},
+      {&world_->containers[1], "10.210.0.2", 8080},
+      {&host(), kService, 8080},
+      {&world_->visitor, kPublic, 7000}};
+  const std::string request = "GET / HTTP/1.1\r\n\r\n";
+  const std::string head = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n";
+  for (const auto& [from, address, port] : ways) {
+    for (const std::string& body : {std::string("odd"), std::string(5000, 'x')}) {
+      ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(*from, address, port));
+      const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+      ASSERT_EQ(Pass(caller, request, callee), request);
+      ASSERT_EQ(Pass(callee, head + body, caller), head + body);
+      ASSERT_EQ(Pass(caller, request, callee), request);
+      ASSERT_FALSE(AwaitDrain(0, absl::ZeroDuration()).ok());
+      const std::string arrived = Pass(callee, head + body, caller);
+      EXPECT_EQ(arrived.substr(0, head.size()),
+                "HTTP/1.1 200 OK\r\nConnection:      close\r\n\r\n");
+      EXPECT_TRUE(arrived.substr(head.size()) == body);
+    }
+  }
+}
+
+TEST_P(PacketRouterTest, AResponseStillArrivesIfTheDaemonStopsDuringADrain) {
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));
+  const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+  ASSERT_EQ(Pass(caller, "GET", callee), "GET");
+  ASSERT_FALSE(AwaitDrain(0, absl::ZeroDuration()).ok());
+  router_.reset();
+  firewall_.reset();
+  const std::string response = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n";
+  EXPECT_EQ(Pass(callee, response, caller), response);
 }
 
 INSTANTIATE_TEST_SUITE_P(BridgeNetfilter, PacketRouterTest, ::testing::Values(0, 1));
