@@ -50,7 +50,8 @@ bool Overlap(const Values& one, const Values& other) {
 }
 
 // Puts the cluster's DNS server first. On the host's network a query's source does not tell which
-// project asks, so the search list names the project.
+// project asks, so the search list names the project. In that domain, a name means what it means
+// with no domain, so the order in which a resolver tries the two does not matter.
 void AddClusterDns(const std::string& project, Ipv4Address server, v1::ContainerSpec& spec) {
   if (spec.network_mode() == "none") return;
   const auto put_first = [](auto& list, std::string value) {
@@ -58,7 +59,7 @@ void AddClusterDns(const std::string& project, Ipv4Address server, v1::Container
     std::rotate(list.begin(), list.end() - 1, list.end());
   };
   put_first(*spec.mutable_dns(), server.ToString());
-  put_first(*spec.mutable_dns_search(), UsesHostNetwork(spec) ? project + ".internal" : "internal");
+  put_first(*spec.mutable_dns_search(), project + ".svc.internal");
 }
 
 }  // namespace

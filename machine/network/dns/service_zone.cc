@@ -1,6 +1,7 @@
 #include "machine/network/dns/service_zone.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -18,6 +19,13 @@ const routes::Networks& NetworksOf(const routes::RoutingTable& routes, Ipv4Addre
   return found == nullptr ? *kNone : *found;
 }
 
+// Splits a name at its last dot. The second part is empty if the name has no dot.
+std::pair<absl::string_view, std::string> SplitLastLabel(absl::string_view name) {
+  const size_t dot = name.rfind('.');
+  if (dot == absl::string_view::npos) return {name, ""};
+  return {name.substr(0, dot), std::string(name.substr(dot + 1))};
+}
+
 // Answers with the members that share a network with the client. If the name has members but the
 // client can reach none of them, the name does not exist for that client.
 Answer AnswerWith(const std::vector<Member>& members, RecordType type,
@@ -32,6 +40,40 @@ Answer AnswerWith(const std::vector<Member>& members, RecordType type,
   return type == RecordType::kA ? answer : Answer();
 }
 
+// Returns `client` and then the other replicas of its release, or nothing if `client` is none of
+// the service's replicas. On the host's network, the newest of several replicas counts.
+std::vector<Ipv4Address> OwnRelease(const routes::NamedService& service, Ipv4Address client) {
+  const auto own = std::ranges::find(service.replicas.rbegin(), service.replicas.rend(), client,
+                                     &routes::NamedService::Replica::address);
+  if (own == service.replicas.rend()) return {};
+  std::vector<Ipv4Address> addresses = {client};
+  for (const routes::NamedService::Replica& replica : service.replicas) {
+    if (replica.release == own->release && replica.address != client)
+      addresses.push_back(replica.address);
+  }
+  return addresses;
+}
+
+// Answers for a plain name. Of several services that share an alias, those that serve are given.
+Answer AnswerWith(const std::vector<routes::NamedService>& services, RecordType type,
+                  const routes::RoutingTable& routes, Ipv4Address client) {
+  std::vector<const routes::NamedService*> reachable;
+  for (const routes::NamedService& service : services) {
+    if (std::vector<Ipv4Address> own = OwnRelease(service, client); !own.empty())
+      return type == RecordType::kA ? Answer{.addresses = std::move(own)} : Answer();
+    if (routes::CanReach(NetworksOf(routes, client), service.networks))
+      reachable.push_back(&service);
+  }
+  if (reachable.empty()) return {.code = ResponseCode::kNoSuchName};
+  const bool any_serves = std::ranges::any_of(reachable, &routes::NamedService::serving);
+  Answer answer;
+  for (const routes::NamedService* service : reachable) {
+    if (type == RecordType::kA && service->serving == any_serves)
+      std::ranges::copy(service->addresses, std::back_inserter(answer.addresses));
+  }
+  return answer;
+}
+
 }  // namespace
 
 ServiceZone::ServiceZone(std::shared_ptr<const routes::RoutingTable> routes, std::string machine_id)
@@ -41,26 +83,48 @@ std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address
   const auto local = routes_->local_projects.find(client);
   const std::string client_project = local == routes_->local_projects.end() ? "" : local->second;
   absl::string_view name = question.name;
-  if (const Members* members = routes_->Find(client_project, question.name))
-    return AnswerWith(*members, question.type, *routes_, client);
+  if (auto answer = ResolvePlain(client_project, name, question.type, client)) return answer;
   if (IsInIngressZone(name)) return Answer{.code = ResponseCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
   if (!absl::ConsumeSuffix(&name, ".internal")) return ResolveExternal(client);
 
-  if (const auto members = Select(client_project, name, question.type)) {
-    return AnswerWith(*members, question.type, *routes_, client);
-  }
-  if (const size_t dot = name.rfind('.'); dot != absl::string_view::npos) {
-    const std::string project(name.substr(dot + 1));
-    if (const auto members = Select(project, name.substr(0, dot), question.type)) {
+  // A container's resolver may add PROJECT.svc.internal to any name, from its search list.
+  const auto [rest, last_label] = SplitLastLabel(name);
+  const bool searched = last_label == "svc";
+  if (searched) {
+    const auto [asked, project] = SplitLastLabel(rest);
+    if (auto answer = ResolvePlain(project, asked, question.type, client)) return answer;
+    if (const auto members = SelectFrom(project, asked, question.type))
       return AnswerWith(*members, question.type, *routes_, client);
-    }
-    // Clouds have their own names under .internal, such as HOST.ec2.internal.
-    const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
-                            absl::StrContains(name, ".m.");
-    if (!has_prefix && !routes_->names.contains(project)) return ResolveExternal(client);
   }
+  if (const auto members = SelectFrom(client_project, name, question.type))
+    return AnswerWith(*members, question.type, *routes_, client);
+  // Clouds have their own names under .internal, such as HOST.ec2.internal.
+  const bool has_prefix = absl::StartsWith(name, "rr.") || absl::StartsWith(name, "nearest.") ||
+                          absl::StrContains(name, ".m.");
+  if (!last_label.empty() && !searched && !has_prefix && !routes_->names.contains(last_label))
+    return ResolveExternal(client);
   return Answer{.code = ResponseCode::kNoSuchName};
+}
+
+std::optional<Answer> ServiceZone::ResolvePlain(const std::string& project, absl::string_view name,
+                                                RecordType type, Ipv4Address client) const {
+  if (const auto* services = routes_->named_services.Find({project, std::string(name)}))
+    return AnswerWith(*services, type, *routes_, client);
+  // A service that has no address yet answers with its replicas, as "tasks." always does.
+  for (const absl::string_view service : {name, absl::StripPrefix(name, "tasks.")}) {
+    if (const Members* members = routes_->Find(project, std::string(service)))
+      return AnswerWith(*members, type, *routes_, client);
+  }
+  return std::nullopt;
+}
+
+std::optional<ServiceZone::Members> ServiceZone::SelectFrom(const std::string& home,
+                                                            absl::string_view name,
+                                                            RecordType type) {
+  if (std::optional<Members> members = Select(home, name, type)) return members;
+  const auto [rest, project] = SplitLastLabel(name);
+  return project.empty() ? std::nullopt : Select(project, rest, type);
 }
 
 std::optional<Answer> ServiceZone::ResolveExternal(Ipv4Address client) const {

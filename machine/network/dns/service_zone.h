@@ -12,9 +12,9 @@
 
 namespace uc::dns {
 
-// Answers containers' questions for service names, which have the forms NAME and
-// [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal. A name without a project is looked up in the
-// client's own project. Not thread-safe.
+// Answers containers' questions for service names. NAME[.PROJECT.svc.internal] gives the service's
+// address, while tasks.NAME and [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal give its ready
+// replicas. A name without a project is looked up in the client's own project. Not thread-safe.
 class ServiceZone {
  public:
   // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
@@ -29,6 +29,14 @@ class ServiceZone {
   // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
   // which makes Docker ask the container's next name server.
   std::optional<Answer> ResolveExternal(Ipv4Address client) const;
+
+  // Answers for NAME or tasks.NAME. Returns nothing if the project has no such name.
+  std::optional<Answer> ResolvePlain(const std::string& project, absl::string_view name,
+                                     RecordType type, Ipv4Address client) const;
+
+  // Like Select, in the project `home` or else in the project that the last label of `name` names.
+  std::optional<Members> SelectFrom(const std::string& home, absl::string_view name,
+                                    RecordType type);
 
   // Returns the replicas that `name` selects, in the order that its prefix asks for. Returns
   // nothing if the project has no such name.

@@ -76,6 +76,46 @@ void DecodeNames(const Update& update, RoutingTable& routes) {
   }
 }
 
+void EncodeService(const routes::NamedService& service, Update::NamedServices::Service& encoded) {
+  for (const Ipv4Address address : service.addresses) encoded.add_addresses(address.bits);
+  encoded.set_serving(service.serving);
+  encoded.mutable_networks()->Add(service.networks.begin(), service.networks.end());
+  for (const routes::NamedService::Replica& replica : service.replicas) {
+    Update::NamedServices::Replica& added = *encoded.add_replicas();
+    added.set_release(replica.release);
+    added.set_address(replica.address.bits);
+  }
+}
+
+routes::NamedService DecodeService(const Update::NamedServices::Service& encoded) {
+  routes::NamedService service = {.serving = encoded.serving()};
+  for (const uint32_t bits : encoded.addresses()) service.addresses.push_back({bits});
+  service.networks.insert(encoded.networks().begin(), encoded.networks().end());
+  for (const Update::NamedServices::Replica& replica : encoded.replicas())
+    service.replicas.push_back({replica.release(), {replica.address()}});
+  return service;
+}
+
+void EncodeNamedServices(const RoutingTable& before, const RoutingTable& after, Update& update) {
+  after.named_services.VisitChangesSince(
+      before.named_services, [&](const auto& key, const auto*, const auto* services) {
+        Update::NamedServices& changed = *update.add_named_services();
+        changed.set_project(key.first);
+        changed.set_name(key.second);
+        if (services == nullptr) return;
+        for (const auto& service : *services) EncodeService(service, *changed.add_services());
+      });
+}
+
+void DecodeNamedServices(const Update& update, RoutingTable& routes) {
+  for (const Update::NamedServices& changed : update.named_services()) {
+    const std::pair key(changed.project(), changed.name());
+    routes.named_services.erase(key);
+    for (const Update::NamedServices::Service& service : changed.services())
+      routes.named_services[key].push_back(DecodeService(service));
+  }
+}
+
 void EncodeNetworks(const RoutingTable& before, const RoutingTable& after, Update& update) {
   after.networks.VisitChangesSince(
       before.networks, [&](Ipv4Address address, const auto*, const routes::Networks* is) {
@@ -173,6 +213,7 @@ void DecodeReleasedCaddy(const Update& update, ReleasedCaddy& caddy) {
 std::string EncodeUpdate(const Table& before, const Table& after) {
   Update update;
   EncodeNames(*before.routes, *after.routes, update);
+  EncodeNamedServices(*before.routes, *after.routes, update);
   EncodeNetworks(*before.routes, *after.routes, update);
   EncodeLocalContainers(*before.routes, *after.routes, update);
   EncodeSnippetBackends(*before.routes, *after.routes, update);
@@ -187,6 +228,7 @@ absl::Status ApplyUpdate(absl::string_view update, Table& table) {
   }
   auto routes = std::make_shared<RoutingTable>(*table.routes);
   DecodeNames(parsed, *routes);
+  DecodeNamedServices(parsed, *routes);
   DecodeNetworks(parsed, *routes);
   DecodeLocalContainers(parsed, *routes);
   DecodeSnippetBackends(parsed, *routes);

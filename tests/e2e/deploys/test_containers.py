@@ -82,7 +82,7 @@ def test_settings_take_effect_in_the_container(lab):
         "cat /proc/sys/net/core/somaxconn": "777",
         "ulimit -n": "555",
         "grep legacy /etc/hosts": "192.0.2.7",
-        "cat /etc/resolv.conf": "search internal corp.test",
+        "cat /etc/resolv.conf": "search set.svc.internal corp.test",
         "cat /sys/class/net/eth0/address": "02:42:ac:11:65:43",
         "stat -c %t:%T /dev/nothing": "1:5",
         "cat /proc/1/oom_score_adj": "300",

@@ -83,6 +83,57 @@ TEST(ServiceZoneTest, NamesResolveInTheClientsProject) {
   }
 }
 
+TEST(ServiceZoneTest, APlainNameGivesTheServicesAddressExceptToItsOwnReplicas) {
+  constexpr Ipv4Address kOutsider = {104};
+  routes::RoutingTable routes;
+  routes.names["shop"] = {{"api", {{{1}}, {{2}}}}, {"idle", {}}, {"released", {{{9}}}}};
+  const routes::NamedService api = {
+      {{50}}, true, {"back"}, {{1, {1}}, {1, {2}}, {2, {3}}, {2, {4}}}};
+  const routes::NamedService idle = {{{51}}, false, {"back"}};
+  const routes::NamedService open = {{{52}}, true, {"back", "front"}};
+  routes.named_services = {
+      {{"shop", "api"}, {api}}, {{"shop", "idle"}, {idle}}, {{"shop", "alias"}, {api, idle, open}}};
+  for (const Ipv4Address client : {kShopContainer, kOutsider, {1}, {2}, {3}, {4}}) {
+    routes.local_projects[client] = "shop";
+    routes.networks[client] = {client == kOutsider ? "front" : "back"};
+  }
+  const std::vector<std::tuple<Ipv4Address, std::string, std::string>> cases = {
+      {kShopContainer, "api", "50"},
+      {kShopContainer, "idle", "51"},
+      {kShopContainer, "alias", "50 52"},
+      {kShopContainer, "released", "9"},
+      {kShopContainer, "api.internal", "1 2"},
+      {kShopContainer, "api.shop.internal", "1 2"},
+      {kShopContainer, "tasks.api", "1 2"},
+      {kShopContainer, "tasks.idle", ""},
+      {kShopContainer, "tasks.example.com", "forward"},
+      {{2}, "api", "2 1"},
+      {{4}, "api", "4 3"},
+      {{4}, "alias", "4 3"},
+      {{4}, "idle", "51"},
+      {{4}, "tasks.api", "1 2"},
+      {kOutsider, "api", "no such name"},
+      {kOutsider, "idle", "no such name"},
+      {kOutsider, "tasks.api", "no such name"},
+      {kOutsider, "alias", "52"},
+      {kOutsider, "api.shop.svc.internal", "no such name"},
+      {kUnknownClient, "api", "forward"},
+      {kUnknownClient, "api.shop.svc.internal", "50"},
+      {kUnknownClient, "tasks.api.shop.svc.internal", "1 2"},
+      {kUnknownClient, "nearest.api.shop.svc.internal", "1 2"},
+      {kUnknownClient, "api.shop.blog.svc.internal", "1 2"},
+      {kShopContainer, "example.com.shop.svc.internal", "no such name"},
+      {kShopContainer, "api.blog.svc.internal", "no such name"},
+      {{4}, "api.shop.svc.internal", "4 3"},
+  };
+  dns::ServiceZone zone(std::make_shared<routes::RoutingTable>(routes), "id1");
+  for (const auto& [client, name, expected] : cases) {
+    EXPECT_EQ(Describe(zone.Resolve({name}, client)), expected) << name << " for " << client.bits;
+  }
+  EXPECT_EQ(Describe(zone.Resolve({"api", dns::RecordType::kOther}, kShopContainer)), "");
+  EXPECT_EQ(Describe(zone.Resolve({"api", dns::RecordType::kOther}, {4})), "");
+}
+
 TEST(ServiceZoneTest, OnlyAddressQuestionsGetRecordsOrAdvanceTheRotation) {
   dns::ServiceZone zone = Services();
   for (const char* expected : {"2 3", "3 2", "2 3"}) {

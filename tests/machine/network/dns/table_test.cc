@@ -29,6 +29,13 @@ void ChangeAtRandom(routes::RoutingTable& routes, std::mt19937& random) {
       [&] { routes.names[project][name].clear(); },
       [&] { routes.names[project].erase(name); },
       [&] { routes.names.erase(project); },
+      [&] {
+        routes.named_services[{project, name}].push_back(
+            {{address}, random() % 2 == 0, {name}, {{random() % 3, address}}});
+      },
+      [&] {
+        routes.named_services.erase({project, name});
+      },
       [&] { routes.networks[address].insert(name); },
       [&] { routes.networks[address].clear(); },
       [&] { routes.networks.erase(address); },
