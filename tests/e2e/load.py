@@ -43,3 +43,16 @@ def http_load(lab, hostname, machines, *, rate=200, websocket=""):
         load = Load(process)
         yield load
         load.finish()
+
+
+@contextlib.contextmanager
+def calls_from(lab, replica, address, *, rate=200):
+    """Like `http_load`, but calls port 8080 of `address` from inside a replica's network."""
+    pid = lab.docker(replica["machine"], "inspect", "--format", "{{.State.Pid}}", replica["name"])
+    program = ("nsenter", "--target", pid, "--net", UC_LAB.with_name("uc-lab-load"))
+    with lab.background(
+        replica["machine"], *program, "api", rate, "", f"{address}:8080"
+    ) as process:
+        load = Load(process)
+        yield load
+        load.finish()

@@ -29,7 +29,8 @@ def addresses(some):
 def lookup(lab, replica, name):
     """Returns the name's addresses, in the order of the DNS answer."""
     out = in_replica(lab, replica, "nslookup", "-type=a", name, check=False).stdout
-    return [line.split()[1] for line in out.splitlines() if line.startswith("Address: 10.")]
+    starts = ("Address: 10.", "Address: 240.")
+    return [line.split()[1] for line in out.splitlines() if line.startswith(starts)]
 
 
 def fetch(lab, replica, name):
@@ -49,8 +50,9 @@ def connects(lab, host, *prefix, address, port):
 def test_each_project_sees_only_its_own_db(lab, projects):
     for project, version in (("shop", "v1"), ("blog", "v2")):
         (app,) = of(projects, project, "app")
-        for name in ("db", "db.internal"):
+        for name in ("tasks.db", "db.internal"):
             assert sorted(lookup(lab, app, name)) == addresses(of(projects, project, "db"))
+        for name in ("db", "db.internal"):
             assert f'"version": "{version}"' in fetch(lab, app, name)
 
 

@@ -26,7 +26,8 @@ def of(lab, project, service):
 
 
 def resolves(lab, replica, name):
-    return "Address: 10." in in_replica(lab, replica, "nslookup", name, check=False).stdout
+    answer = in_replica(lab, replica, "nslookup", name, check=False).stdout
+    return "Address: 10." in answer or "Address: 240." in answer
 
 
 def reaches(lab, replica, host, port=8080, timeout=20):
@@ -66,7 +67,7 @@ def test_services_reach_only_those_that_they_share_a_network_with(lab):
     shared = {"services": {"app": app | {"networks": ["edge"]}}}
     shared["networks"] = {"edge": {"external": True}}
     lab.uc("deploy", "-y", cwd=lab.project("blog", json.dumps(shared)))
-    assert reaches(lab, blog, "api.shop.internal")
+    assert reaches(lab, blog, "api.shop.internal") and reaches(lab, blog, "api.shop.svc.internal")
     assert gets_out(lab, api[0]) and not gets_out(lab, dbs[0])
     assert resolves(lab, api[0], "db.shop.internal")
     assert not resolves(lab, front, "db") and not resolves(lab, blog, "db.shop.internal")
@@ -93,8 +94,9 @@ def test_a_service_on_the_hosts_network_is_routed_and_finds_its_own_projects_nam
     assert [lab.get(one, "agent.lab.test").json()["version"] for one in lab.machines] == ["v2"] * 2
     assert reaches(lab, on_host, "cache") and reaches(lab, cache, "agent")
 
-    # With its own project's `cache` stopped, the name resolves to nothing, although another project
+    # With its own project's `cache` stopped, the name leads to no replica, although another project
     # has a `cache` too.
     deploy(lab, "trial", cache=web(replicas=1, ports=[], x_machines="m1"))
     deploy(lab, "ops", agent=agent, cache=web(replicas=0, ports=[]))
-    assert resolves(lab, on_host, "cache.trial.internal") and not resolves(lab, on_host, "cache")
+    assert resolves(lab, on_host, "cache.trial.internal") and not reaches(lab, on_host, "cache")
+    assert not resolves(lab, on_host, "cache.internal")

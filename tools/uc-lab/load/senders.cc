@@ -8,11 +8,13 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
@@ -27,10 +29,14 @@ constexpr timeval kSocketTimeout = {.tv_sec = 25};
 constexpr size_t kPostBytes = 100;
 
 absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& address) {
-  sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(80)};
-  if (inet_pton(AF_INET, address.c_str(), &peer.sin_addr) != 1) {
-    return absl::InvalidArgumentError("not an IPv4 address");
+  const std::vector<std::string> parts = absl::StrSplit(address, absl::MaxSplits(':', 1));
+  uint32_t port = 80;
+  sockaddr_in peer = {.sin_family = AF_INET};
+  if (inet_pton(AF_INET, parts[0].c_str(), &peer.sin_addr) != 1 ||
+      (parts.size() > 1 && !absl::SimpleAtoi(parts[1], &port))) {
+    return absl::InvalidArgumentError("not an IPv4 address, with or without a port");
   }
+  peer.sin_port = htons(static_cast<uint16_t>(port));
   const int fd = socket(AF_INET, SOCK_STREAM, 0);
   auto connection = std::make_unique<Connection>(fd);
   const int on = 1;
@@ -65,7 +71,8 @@ absl::StatusOr<Head> Exchange(Connection& connection, const std::string& request
     if (absl::ConsumePrefix(&rest, "content-length:") && !absl::SimpleAtoi(rest, &head.length)) {
       return absl::UnknownError(*line);
     }
-    head.closes = head.closes || *line == "connection: close";
+    if (absl::ConsumePrefix(&rest, "connection:"))
+      head.closes = head.closes || absl::StripAsciiWhitespace(rest) == "close";
   }
   return BrokenConnectionError();
 }

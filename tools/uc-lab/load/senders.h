@@ -14,7 +14,7 @@ namespace uc::load {
 
 // The settings of one client.
 struct Sender {
-  // The IPv4 address to connect to, on port 80.
+  // The IPv4 address to connect to, on port 80 unless a colon and a port follow.
   std::string address;
   std::string hostname;
   // The time from the start of one request or message to the start of the next, if the answer has
