@@ -34,6 +34,7 @@ void Machine::Execute(const v1::MachineCommand& command, const Done& done) {
 
   const std::string name = command.start() + command.check() + command.monitor() +
                            command.run_job() + command.stop() + command.remove();
+  if (!command.confirm_routes().drain().empty()) return Drain(command, done);
   if (command.has_start() || command.has_run_job()) AddContainer(name, command);
   Container* container = Find(name);
   if (container == nullptr) {
@@ -43,6 +44,13 @@ void Machine::Execute(const v1::MachineCommand& command, const Done& done) {
   waiters_.push_back({name, JudgeOf(command, *container), done});
   Wake(*container);
   AnswerWaiters();
+}
+
+void Machine::Drain(const v1::MachineCommand& command, const Done& done) {
+  v1::CommandResult result;
+  result.set_still_open(world_.OneIn(4));
+  if (!result.still_open()) return done(result);
+  world_.After(FromProto(command.duration()), [done, result] { done(result); });
 }
 
 Container* Machine::Find(const std::string& name) {

@@ -95,6 +95,8 @@ class Machine {
     absl::Time recheck_at = absl::InfiniteFuture();
   };
 
+  // Waits for an unrouted replica, which now and then has a stream that stays open.
+  void Drain(const v1::MachineCommand& command, const Done& done);
   Container* Find(const std::string& name);
   void AddContainer(const std::string& name, const v1::MachineCommand& command);
   Judge JudgeOf(const v1::MachineCommand& command, Container& container);

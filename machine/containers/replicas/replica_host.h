@@ -67,9 +67,11 @@ class ReplicaHost {
   Controller::Result Retire(const v1::MachineCommand& command, const Cancellation& cancellation);
 
   // Suspends, stops or starts the one replica that `control` names. The result of a start has
-  // `detail` set if the container has already run to its end.
+  // `detail` set if the container has already run to its end. `drain_time` is how long the other
+  // machines may wait for a suspended replica's requests.
   Controller::Result Control(const v1::MachineCommand::Control& control,
-                             const Cancellation& cancellation);
+                             const Cancellation& cancellation,
+                             absl::Duration drain_time = absl::ZeroDuration());
 
   // Returns the next part of a container's output. While the container runs, the part ends with a
   // whole line.

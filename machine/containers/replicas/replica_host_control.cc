@@ -7,14 +7,15 @@
 namespace uc::replicas {
 namespace {
 
-// A suspended replica stops by itself after this delay. It is longer than the other machines take
-// to confirm that the replica has no request left.
-constexpr absl::Duration kUnattendedStopDelay = absl::Minutes(1);
+// A suspended replica stops by itself this long after its drain period. That is longer than the
+// other machines take to notice the suspension.
+constexpr absl::Duration kUnattendedStopDelay = absl::Seconds(30);
 constexpr absl::Duration kEngineWaitTimeout = absl::Seconds(5);
 
-v1::LocalReplica::Suspension SuspensionFor(const v1::MachineCommand::Control& control) {
+v1::LocalReplica::Suspension SuspensionFor(const v1::MachineCommand::Control& control,
+                                           absl::Duration drain_time) {
   v1::LocalReplica::Suspension suspension;
-  *suspension.mutable_stop_at() = ToProto(absl::Now() + kUnattendedStopDelay);
+  *suspension.mutable_stop_at() = ToProto(absl::Now() + drain_time + kUnattendedStopDelay);
   suspension.set_signal(control.signal());
   if (control.has_grace_period()) *suspension.mutable_grace_period() = control.grace_period();
   suspension.set_restart(control.action() ==
@@ -25,7 +26,8 @@ v1::LocalReplica::Suspension SuspensionFor(const v1::MachineCommand::Control& co
 }  // namespace
 
 Controller::Result ReplicaHost::Control(const v1::MachineCommand::Control& control,
-                                        const Cancellation& cancellation) {
+                                        const Cancellation& cancellation,
+                                        absl::Duration drain_time) {
   using Control = v1::MachineCommand::Control;
   if (control.replicas_size() != 1) return absl::InvalidArgumentError("it takes one replica");
   UC_RETURN_IF_ERROR(AwaitEngine(kEngineWaitTimeout));
@@ -36,7 +38,7 @@ Controller::Result ReplicaHost::Control(const v1::MachineCommand::Control& contr
   const bool stop = control.action() == Control::ACTION_STOP;
   UC_RETURN_IF_ERROR(start  ? controller->Resume()
                      : stop ? controller->StopNow()
-                            : controller->Suspend(SuspensionFor(control)));
+                            : controller->Suspend(SuspensionFor(control, drain_time)));
   Wake(controller);
   if (start || stop) UC_RETURN_IF_ERROR(controller->AwaitSuspension(cancellation));
   if (!start) return v1::CommandResult();

@@ -68,6 +68,10 @@ class Scheduler {
 
   // Returns the number of containers on the machine, including those that this plan starts.
   int Load(const ObservedMachine& machine) const { return usage_.at(IndexOf(machine)).load; }
+  // Returns what the machine's replicas will reserve once the plan so far has been carried out.
+  const ResourceAmount& Reserved(const ObservedMachine& machine) const {
+    return usage_.at(IndexOf(machine)).reserved;
+  }
 
   // Frees what the service's replicas reserve. Call it before the service is placed.
   void ReleaseService(const std::string& service);

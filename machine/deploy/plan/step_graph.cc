@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/singleton.h"
@@ -83,7 +84,10 @@ std::vector<Lane> MakeLanes(const ServicePlan& service, const Config& config) {
 class StepGraphBuilder {
  public:
   StepGraphBuilder(const Scheduler& scheduler, const StepOptions& options)
-      : scheduler_(scheduler), desired_(scheduler.desired()), options_(options) {}
+      : scheduler_(scheduler),
+        desired_(scheduler.desired()),
+        options_(options),
+        surge_(scheduler) {}
 
   StepGraph Build(const std::vector<ServicePlan>& services) {
     for (const ServicePlan& service : services) PrepareService(service);
@@ -169,6 +173,9 @@ class StepGraphBuilder {
                        const StepSet& takeover) {
     const absl::Duration delay = FromProto(desired_.RolloutConfigOf(*service.desired).delay());
     StepSet serving;
+    for (const ReplicaOp* op : lane.back()) {
+      if (!op->stop_first) surge_.Charge(*op->old);
+    }
     for (const Batch& batch : lane) {
       if (&batch != &lane.front() && delay > absl::ZeroDuration()) {
         after = {AddStep(Step::KIND_WAIT, nullptr, "between replicas of " + service.desired->name,
@@ -182,8 +189,9 @@ class StepGraphBuilder {
             StartAndRoute(service, *op, op->stop_first ? RetireWithDowntime(*op, after) : after);
         // The last old replica keeps running until the new one has passed its monitor period, so
         // that it can take the traffic back at once if the new one fails.
-        const StepSet stopped = Retire(*op, Union(started.routed, takeover),
-                                       &batch == &lane.back() ? started.monitored : StepSet());
+        const StepSet switched = Union(started.routed, takeover);
+        const StepSet stopped = &batch == &lane.back() ? Retire(*op, switched, started.monitored)
+                                                       : RetireOverlapping(*op, switched);
         done.merge(Union(started.routed, stopped));
         serving.merge(StepSet(started.routed));
       }
@@ -332,22 +340,32 @@ class StepGraphBuilder {
     const Replica& old = op.old->replica;
     if (!stops_.contains(&op) && old.phase() == Replica::PHASE_ROUTED && !op.old->suspended)
       result_.interrupted.insert(old.service());
-    return Union(after, Retire(op, after, {}, /*may_stop_in_background=*/false));
+    return Union(after, Retire(op, after, {}, /*downtime=*/true));
   }
 
-  static bool MayHaveTraffic(const Replica& replica) {
-    return replica.phase() == Replica::PHASE_ROUTED || replica.phase() == Replica::PHASE_DRAINING;
+  // Retires a replica that further replacements follow. If its machine has room, they need not wait
+  // while it has streams open.
+  StepSet RetireOverlapping(const ReplicaOp& op, const StepSet& after) {
+    if (stops_.contains(&op) || !surge_.Admit(*op.old)) return Retire(op, after);
+    const size_t unroute = result_.steps.size();
+    StepSet stop = Retire(op, after);
+    result_.steps[unroute].set_no_wait(true);
+    overlapping_stops_.merge(StepSet(stop));
+    return stop;
   }
 
   // Adds the steps that unroute and stop the old replica, and returns the stop. The unrouting waits
   // for `after`, and the stop also for `before_stop`. Only the first call for an operation adds
   // steps; later calls return the same stop.
   StepSet Retire(const ReplicaOp& op, StepSet after, const StepSet& before_stop = {},
-                 bool may_stop_in_background = true) {
+                 bool downtime = false) {
     if (const auto found = stops_.find(&op); found != stops_.end()) return {found->second};
-    if (MayHaveTraffic(op.old->replica)) after = {AddOldReplicaStep(Step::KIND_UNROUTE, op, after)};
+    if (MayHaveTraffic(op.old->replica)) {
+      after = {AddOldReplicaStep(Step::KIND_UNROUTE, op, after)};
+      *LastStep().mutable_duration() = ToProto(DrainTimeOf(*op.old, desired_, downtime));
+    }
     stops_[&op] = AddOldReplicaStep(Step::KIND_STOP, op, Union(after, before_stop));
-    LastStep().set_no_wait(may_stop_in_background && MayStopInBackground(*op.old));
+    LastStep().set_no_wait(!downtime && MayStopInBackground(*op.old));
     *LastStep().mutable_duration() = ToProto(StopGracePeriod(*op.old->container));
     return {stops_[&op]};
   }
@@ -362,7 +380,7 @@ class StepGraphBuilder {
         undo ? Step::KIND_SETTLE : Step::KIND_COMMIT, nullptr,
         absl::StrCat("revision ", undo || desired_.IsRelocation() ? scheduler_.state().revision
                                                                   : desired_.revision),
-        WithoutImplied(all));
+        Union(WithoutImplied(all), overlapping_stops_));
     for (const ServicePlan& service : services) {
       for (const ReplicaOp* op : RetirementsOf(service)) {
         if (KeepsContainer(op->old->replica, service)) continue;
@@ -487,6 +505,9 @@ class StepGraphBuilder {
   std::multimap<std::string, const ReplicaOp*> holders_;
   // The stop step of each operation that has one so far.
   std::map<const ReplicaOp*, uint32_t> stops_;
+  SurgeBudget surge_;
+  // The stops that later steps may overtake, and that the commit therefore names itself.
+  StepSet overlapping_stops_;
   StepGraph result_;
 };
 

@@ -91,8 +91,8 @@ class Follower {
       const Progress& progress = row.value;
       auto stage = stages_.upper_bound(progress.step());
       if (stage == stages_.begin() || progress.step() >= (--stage)->second) continue;
-      if (std::exchange(sent_states_[progress.step()], progress.state()) == progress.state())
-        continue;
+      const std::pair state(progress.state(), progress.detail());
+      if (std::exchange(sent_states_[progress.step()], state) == state) continue;
       v1::DeployEvent event;
       *event.mutable_progress() = progress;
       updates.events.emplace(std::pair(stage->first, row.mod_revision), std::move(event));
@@ -165,8 +165,8 @@ class Follower {
 
   // For each stage that the client knows, the index of its first step and the index past its last.
   std::map<uint32_t, uint32_t> stages_;
-  // The state that was last sent for each step.
-  std::map<uint32_t, Progress::State> sent_states_;
+  // The state and the detail that were last sent for each step.
+  std::map<uint32_t, std::pair<Progress::State, std::string>> sent_states_;
   // All jobs, and the running ones, by step.
   std::map<uint32_t, Job> jobs_;
   std::map<uint32_t, Job> running_jobs_;

@@ -66,6 +66,13 @@ void FillCommand(const Step& step, v1::MachineCommand& command) {
   }
 }
 
+// Returns how long the machines are to wait in the next call for an unrouting.
+absl::Duration NextDrainWait(const Step& step, const v1::StepProgress& progress) {
+  const absl::Duration period = FromProto(step.duration());
+  return Rollout::AwaitsStreams(progress) ? period - Rollout::kRequestTime
+                                          : std::min(period, Rollout::kRequestTime);
+}
+
 bool GoesToAllMachines(const Step& step) {
   return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
 }
@@ -250,7 +257,12 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
     command.set_store_revision(journal_version_);
     for (const uint32_t index : steps) FillCommand(journal_.steps[index], command);
     const bool routing = step.kind() == Step::KIND_ROUTE;
-    if (routing) command.set_no_wait(routings_before_unroute_.contains(steps.front()));
+    if (GoesToAllMachines(step))
+      command.set_no_wait(routing && routings_before_unroute_.contains(steps.front()));
+    if (step.kind() == Step::KIND_UNROUTE && step.has_duration()) {
+      *command.mutable_duration() =
+          ToProto(NextDrainWait(step, journal_.progress.at(steps.front())));
+    }
 
     const uint64_t id = last_call_ + 1;
     CallGroup call_group = {.steps = std::move(steps)};
@@ -272,7 +284,7 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
 // Takes the steps that can be sent now, in groups that share their calls.
 std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
   std::vector<std::vector<uint32_t>> groups;
-  std::map<std::tuple<Step::Kind, bool, std::string>, size_t> shared;
+  std::map<std::tuple<Step::Kind, bool, std::string, absl::Duration>, size_t> shared;
   std::erase_if(due_steps_, [&](uint32_t index) {
     const Step& step = journal_.steps[index];
     const bool routing = step.kind() == Step::KIND_ROUTE;
@@ -281,7 +293,8 @@ std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
     if (retry_singly_.erase(index) == 0 && GoesToAllMachines(step)) {
       // One service's slow request must not hold up another service.
       const std::tuple key(step.kind(), routing && routings_before_unroute_.contains(index),
-                           routing ? "" : step.replica().service());
+                           routing ? "" : step.replica().service(),
+                           NextDrainWait(step, journal_.progress.at(index)));
       group = shared.try_emplace(key, group).first->second;
     }
     (group == groups.size() ? groups.emplace_back() : groups[group]).push_back(index);
@@ -313,6 +326,7 @@ void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
       ended.status = absl::UnknownError(reply.result->failure());
     ended.output = reply.result->output();
     ended.unknown = reply.result->unknown();
+    ended.still_open = ended.still_open || reply.result->still_open();
   } else {
     // The code Unknown is reserved for a replica's own failure.
     absl::Status status = reply.result.status();

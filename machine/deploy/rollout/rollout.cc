@@ -75,6 +75,9 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
     }
     if (NodeAt(step).waiting_for == 0) ready_.insert(step);
   }
+  for (const uint32_t step : inherited_) {
+    if (AwaitsStreams(journal.at(step))) BeginAwaitingStreams(step);
+  }
 }
 
 std::vector<Rollout::Command> Rollout::Handle(const Event& event, absl::Time now) {
@@ -114,6 +117,7 @@ void Rollout::OnInterrupt(const Interrupt& interrupt) {
 void Rollout::OnStepEnded(const StepEnded& ended) {
   if (!open_.contains(ended.step)) return;
   const Step& step = StepAt(ended.step);
+  if (ended.status.ok() && ended.still_open) return OnStillOpen(ended);
   if (ended.status.ok()) {
     EndStep(ended.step, Progress::STATE_DONE, ended.detail);
     return;
@@ -127,7 +131,9 @@ void Rollout::OnStepEnded(const StepEnded& ended) {
   }
   Node& node = NodeAt(ended.step);
   node.machine_lost = node.machine_lost || ended.machine_lost;
-  if (IsTransient(ended.status)) {
+  const bool hung = absl::IsDeadlineExceeded(ended.status) && LoadsEngine(step.kind()) &&
+                    now_ - node.began >= kHungAfter;
+  if (IsTransient(ended.status) && !hung) {
     node.give_up_at = std::min(node.give_up_at, now_ + kRetryPeriod);
     if (now_ < node.give_up_at) {
       timers_.emplace(now_ + absl::Milliseconds(100) * std::min(++node.attempts, 10), ended.step);
@@ -135,6 +141,36 @@ void Rollout::OnStepEnded(const StepEnded& ended) {
     }
   }
   OnFailure(ended);
+}
+
+void Rollout::OnStillOpen(const StepEnded& ended) {
+  const absl::Duration period = FromProto(StepAt(ended.step).duration());
+  const std::string shown = absl::FormatDuration(period);
+  if (NodeAt(ended.step).awaits_streams) {
+    EndStep(ended.step, Progress::STATE_DONE, "requests were still open after " + shown);
+  } else if (period <= kRequestTime) {
+    EndStep(ended.step, Progress::STATE_DONE, ended.detail);
+  } else {
+    Progress progress;
+    progress.set_step(ended.step);
+    progress.set_state(Progress::STATE_RUNNING);
+    progress.set_detail(absl::StrCat("open requests and streams get up to ", shown));
+    commands_.emplace_back(RecordProgress{progress});
+    commands_.emplace_back(RunStep{ended.step});
+    BeginAwaitingStreams(ended.step);
+  }
+}
+
+void Rollout::BeginAwaitingStreams(uint32_t unroute) {
+  NodeAt(unroute).awaits_streams = true;
+  if (!StepAt(unroute).no_wait()) return;
+  for (const uint32_t stop : NodeAt(unroute).dependants) {
+    std::erase_if(NodeAt(stop).dependants, [&](uint32_t next) {
+      if (IsCommitOrSettle(StepAt(next).kind())) return false;
+      if (--NodeAt(next).waiting_for == 0) ready_.insert(next);
+      return true;
+    });
+  }
 }
 
 void Rollout::OnFailure(const StepEnded& ended) {

@@ -23,6 +23,12 @@ class Rollout {
   // How long a step is retried after its first transient error. A dead machine's lease ends well
   // within this time, and after that no other machine waits for the dead one.
   static constexpr absl::Duration kRetryPeriod = absl::Seconds(20);
+  // A step that has taken this long, and has then timed out on its machine, is not tried again. Its
+  // engine hangs, and another attempt would take as long.
+  static constexpr absl::Duration kHungAfter = absl::Seconds(90);
+  // An unrouting first waits this long, in which ordinary requests end. What is still open then
+  // counts as a stream, and the step is run again for the rest of its duration.
+  static constexpr absl::Duration kRequestTime = absl::Seconds(2);
   // How many steps may keep one machine's engine busy at once.
   static constexpr int kEngineStepsPerMachine = 8;
 
@@ -60,6 +66,8 @@ class Rollout {
     bool unknown = false;
     // The step's machine has no lease.
     bool machine_lost = false;
+    // The step is an unrouting, and its replica still had requests or streams open.
+    bool still_open = false;
   };
   using Event = std::variant<Tick, Interrupt, StepEnded>;
 
@@ -96,6 +104,9 @@ class Rollout {
   // Advances by one event. The caller journals the commands, then runs them.
   std::vector<Command> Handle(const Event& event, absl::Time now);
 
+  // Returns whether a running step's progress says that it only waits for streams.
+  static bool AwaitsStreams(const v1::StepProgress& progress) { return !progress.detail().empty(); }
+
   // Returns when the next Tick is due.
   absl::Time NextTick() const;
 
@@ -110,6 +121,7 @@ class Rollout {
     // Whether the machine was lost at any attempt. A machine that has only just returned has not
     // had a fair chance.
     bool machine_lost = false;
+    bool awaits_streams = false;
   };
 
   const v1::Step& StepAt(uint32_t step) const { return stage_.steps(Offset(step)); }
@@ -118,6 +130,10 @@ class Rollout {
 
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
+  void OnStillOpen(const StepEnded& ended);
+  // Notes that an unrouting only waits for streams. If it has `no_wait`, the steps after its
+  // replica's stop no longer wait for that stop, except for the commit.
+  void BeginAwaitingStreams(uint32_t unroute);
   void OnFailure(const StepEnded& ended);
   // Returns whether the steps that wait for `step` may begin once it is in `state`.
   bool UnblocksDependants(uint32_t step, v1::StepProgress::State state) const;

@@ -16,6 +16,7 @@
 #include "machine/ingress/router/failure_detector.h"
 #include "machine/ingress/router/packet_router.h"
 #include "machine/network/dns/server.h"
+#include "resolver/http_options.h"
 
 namespace uc::certificates {
 class CertificateManager;
@@ -59,6 +60,7 @@ class Router {
     std::vector<std::string> drain;
     // If false, Confirm does not wait, and Caddy may use its cached DNS answers for another moment.
     bool await_drain = true;
+    absl::Duration timeout = kDefaultDrainTime;
   };
 
   // Waits until this machine routes traffic according to the mirror's current state. Returns a
@@ -68,7 +70,7 @@ class Router {
   // Like Confirm, for replicas that their own machines have made ready (`routed`) or no longer
   // ready. It first waits to observe that change, through the store or else from those machines.
   absl::StatusOr<std::string> ConfirmOnceObserved(const std::vector<std::string>& replicas,
-                                                  bool routed);
+                                                  bool routed, absl::Duration drain_time);
 
   absl::Status IngressStatus() const;
 

@@ -13,9 +13,10 @@
 namespace uc::router {
 namespace {
 
-constexpr absl::Duration kDrainTimeout = absl::Seconds(30);
 // This timeout is longer than it takes to notice that the store is gone.
 constexpr absl::Duration kObservationTimeout = absl::Seconds(15);
+
+bool ServesSite(const v1::Replica& replica) { return std::ranges::any_of(replica.ports(), IsHttp); }
 
 bool IsRoutedTo(const routes::RoutingTable& routes, const v1::Replica& replica,
                 const std::string& address) {
@@ -48,11 +49,14 @@ absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
   }
   for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
   if (!confirmation.await_drain) return "";
-  const absl::Time deadline = absl::Now() + kDrainTimeout;
+  const absl::Time deadline = absl::Now() + confirmation.timeout;
   absl::Status drain_status = packets_.AwaitDrain(addresses, deadline);
-  if (ingress != nullptr) drain_status.Update(ingress->AwaitDrain(addresses, deadline));
+  // A snippet can lead to any replica, so only the ingress knows which addresses it has served.
+  if (ingress != nullptr && (!addresses.empty() || std::ranges::any_of(routed, ServesSite)))
+    drain_status.Update(ingress->AwaitDrain(addresses, deadline));
   if (absl::IsDeadlineExceeded(drain_status)) {
-    return absl::StrCat("requests were still open after ", absl::FormatDuration(kDrainTimeout));
+    if (confirmation.timeout == absl::ZeroDuration()) return "requests were still open";
+    return "requests were still open after " + absl::FormatDuration(confirmation.timeout);
   }
   UC_RETURN_IF_ERROR(drain_status);
   return "";
@@ -74,7 +78,7 @@ absl::Status Router::CheckRouted(const v1::Replica& replica, proxy::Ingress* ing
 }
 
 absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::string>& replicas,
-                                                        bool routed) {
+                                                        bool routed, absl::Duration drain_time) {
   std::vector<std::pair<v1::Replica, std::string>> addressed;
   mirror_.Read([&](const store::ClusterView& view) {
     for (const std::string& name : replicas) {
@@ -94,7 +98,8 @@ absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::s
       mutex_.LockWhenWithTimeout(absl::Condition(&change_observed), kObservationTimeout);
   mutex_.Unlock();
   if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
-  return Confirm({.drain = routed ? std::vector<std::string>() : replicas});
+  if (routed) return Confirm({.routed = replicas});
+  return Confirm({.drain = replicas, .timeout = drain_time});
 }
 
 }  // namespace uc::router

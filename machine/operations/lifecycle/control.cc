@@ -14,11 +14,13 @@
 #include "absl/time/clock.h"
 #include "base/queue.h"
 #include "base/status.h"
+#include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/rollout/follower.h"
 #include "machine/deploy/rollout/observe.h"
 #include "proto/convert.h"
 #include "proto/text.h"
+#include "resolver/http_options.h"
 #include "resolver/quote.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
@@ -63,6 +65,7 @@ struct Target {
   v1::Replica replica;
   v1::ReplicaStatus status;
   absl::Duration grace;
+  absl::Duration drain_time;
   Result result;
   // Whether the replica has run to its end, and so takes no traffic.
   bool completed = false;
@@ -188,6 +191,10 @@ class ControlOperation {
   }
 
   std::vector<Target> TargetsOf(const store::ClusterView& view, const std::string& service) const {
+    const auto specs =
+        store::SpecsOf(view, request_.project(), view.projects.Get(request_.project()));
+    const v1::HttpOptions http =
+        specs.contains(service) ? specs.at(service)->http() : v1::HttpOptions();
     std::vector<Target> targets;
     for (const auto& [name, row] : view.ReplicasOf(request_.project())) {
       const v1::Replica& replica = row.value;
@@ -195,8 +202,9 @@ class ControlOperation {
           plan::IsRetired(replica))
         continue;
       const v1::ServiceSpec& spec = rollout::SpecOf(view, replica);
-      Target& target = targets.emplace_back(
-          Target{replica, snapshot_.StatusOf(replica), StopGracePeriod(spec.container())});
+      Target& target =
+          targets.emplace_back(Target{replica, snapshot_.StatusOf(replica),
+                                      StopGracePeriod(spec.container()), DrainTime(http)});
       if (request_.has_grace_period()) target.grace = FromProto(request_.grace_period());
       target.result.set_project(replica.project());
       target.result.set_service(service);
@@ -214,6 +222,8 @@ class ControlOperation {
         target.engine_down = !reply->second.payload().inspect_replicas().engine_error().empty();
       }
     }
+    if (request_.action() == Request::ACTION_RESTART && targets.size() == 1)
+      targets.front().drain_time = plan::DrainTimeBeforeDowntime(http);
     // A restart begins with the replicas that are down, which costs nothing and may gain a serving
     // replica.
     std::ranges::stable_sort(targets, {}, [&](const Target& one) {
@@ -276,6 +286,7 @@ class ControlOperation {
       addressed.push_back(&target);
       AddressedCommand& command =
           commands.emplace_back(AddressedCommand{target.replica.machine_id()});
+      command.drain_time = target.drain_time;
       command.control.set_action(action);
       command.control.add_replicas(target.replica.name());
       command.control.set_signal(request_.signal());
@@ -326,8 +337,10 @@ class ControlOperation {
                                                             : Progress::AWAITED_UNROUTED,
                    awaited);
     std::vector<AddressedCommand> commands;
+    const absl::Duration drain_time = awaited.front()->drain_time;
     for (const auto& [id, reply] : snapshot_.replies) {
-      if (reply.has_payload()) commands.push_back({id, control});
+      if (reply.has_payload())
+        commands.push_back({id, control, kShortCommandTimeout + drain_time, drain_time});
     }
     const std::vector<Response> responses = Send(commands);
     for (size_t i = 0; i < responses.size(); ++i) {
@@ -342,6 +355,7 @@ class ControlOperation {
     std::string machine_id;
     Control control;
     absl::Duration timeout = kShortCommandTimeout;
+    absl::Duration drain_time;
   };
   using Response = absl::StatusOr<v1::CommandResult>;
   // Receives the indexes of the commands that have no response yet.
@@ -362,6 +376,7 @@ class ControlOperation {
       v1::MachineCommand order;
       order.set_project(request_.project());
       *order.mutable_control() = commands[i].control;
+      *order.mutable_duration() = ToProto(commands[i].drain_time);
       deps_.peers.Send({commands[i].machine_id, commands[i].timeout, &abandoned}, order,
                        [replies, i](Response response) {
                          replies->Push({i, std::move(response)});

@@ -8,7 +8,9 @@
 #include "machine/containers/replicas/image_volumes.h"
 #include "machine/server/daemon/image_host.h"
 #include "machine/telemetry/events/reporter.h"
+#include "proto/convert.h"
 #include "proto/text.h"
+#include "resolver/http_options.h"
 
 namespace uc::daemon {
 namespace {
@@ -20,20 +22,37 @@ absl::StatusOr<v1::CommandResult> WithDetail(const absl::StatusOr<std::string>& 
   return result;
 }
 
+absl::Duration DrainTimeOf(const v1::MachineCommand& command) {
+  return command.has_duration() ? FromProto(command.duration()) : kDefaultDrainTime;
+}
+
+absl::StatusOr<v1::CommandResult> ConfirmRoutes(Member& member, const v1::MachineCommand& command) {
+  const v1::MachineCommand::ConfirmRoutes& routes = command.confirm_routes();
+  UC_ASSIGN_OR_RETURN(v1::CommandResult result,
+                      WithDetail(member.router().Confirm(
+                          {.routed = {routes.routed().begin(), routes.routed().end()},
+                           .drain = {routes.drain().begin(), routes.drain().end()},
+                           .await_drain = !command.no_wait(),
+                           .timeout = DrainTimeOf(command)})));
+  result.set_still_open(!routes.drain().empty() && !result.detail().empty());
+  return result;
+}
+
 absl::StatusOr<v1::CommandResult> ExecuteControl(Member& member,
-                                                 const v1::MachineCommand::Control& control) {
+                                                 const v1::MachineCommand& command) {
   using Control = v1::MachineCommand::Control;
+  const Control& control = command.control();
   switch (control.action()) {
     case Control::ACTION_SUSPEND:
     case Control::ACTION_SUSPEND_TO_RESTART:
     case Control::ACTION_STOP:
     case Control::ACTION_START:
-      return member.replicas().Control(control, member.closing());
+      return member.replicas().Control(control, member.closing(), DrainTimeOf(command));
     case Control::ACTION_CONFIRM_UNROUTED:
     case Control::ACTION_CONFIRM_ROUTED:
       return WithDetail(member.router().ConfirmOnceObserved(
           {control.replicas().begin(), control.replicas().end()},
-          control.action() == Control::ACTION_CONFIRM_ROUTED));
+          control.action() == Control::ACTION_CONFIRM_ROUTED, DrainTimeOf(command)));
     case Control::ACTION_CONFIRM_KNOWN:
       member.router().Refresh();
       return v1::CommandResult();
@@ -60,15 +79,10 @@ absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
       result.set_failure(ValidUtf8(usable.message()));
       return result;
     }
-    case v1::MachineCommand::kConfirmRoutes: {
-      const v1::MachineCommand::ConfirmRoutes& routes = command.confirm_routes();
-      return WithDetail(
-          member.router().Confirm({.routed = {routes.routed().begin(), routes.routed().end()},
-                                   .drain = {routes.drain().begin(), routes.drain().end()},
-                                   .await_drain = !command.no_wait()}));
-    }
+    case v1::MachineCommand::kConfirmRoutes:
+      return ConfirmRoutes(member, command);
     case v1::MachineCommand::kControl:
-      return ExecuteControl(member, command.control());
+      return ExecuteControl(member, command);
     case v1::MachineCommand::kStart:
       return member.replicas().Start(command, member.closing());
     case v1::MachineCommand::kRunJob:

@@ -109,11 +109,13 @@ std::optional<int> ProgressBoard::IndexOf(const StepProgress& progress) const {
 std::optional<std::string> ProgressBoard::Apply(const StepProgress& progress) {
   const std::optional<int> index = IndexOf(progress);
   if (!index) return std::nullopt;
-  const bool repeated = progress_[*index].state() == progress.state();
+  const bool repeated = progress_[*index].state() == progress.state() &&
+                        progress_[*index].detail() == progress.detail();
   progress_[*index] = progress;
   const Step& step = stage_.steps(*index);
   if (repeated || IsBarrier(step) ||
-      (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step))) {
+      (progress.state() == StepProgress::STATE_RUNNING && !IsSlow(step) &&
+       progress.detail().empty())) {
     return std::nullopt;
   }
   return absl::StrCat(LabelOf(step), ": ", Describe(*index));

@@ -8,6 +8,7 @@
 #include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/later_stages.h"
 #include "machine/deploy/plan/plan.h"
+#include "proto/convert.h"
 #include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/deploy/plan/fakes/model.h"
@@ -572,6 +573,49 @@ TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
               ElementsAre("shop.worker.1.r1-2-0 m1"));
   for (const v1::Step& step : undo.steps)
     EXPECT_TRUE(step.kind() != v1::Step::KIND_STOP || step.no_wait());
+}
+
+TEST_F(TransactionTest, AReplicaDrainsForItsPeriodButLeavesMostOfTheHoldWhenItStopsFirst) {
+  const std::string stop_first = kStopFirst;
+  const std::map<std::string, int> cases = {{"", 30},
+                                            {"http { drain { seconds: 600 } }", 600},
+                                            {"http { drain {} }", 0},
+                                            {stop_first, 5},
+                                            {stop_first + "http { hold { seconds: 12 } }", 2},
+                                            {stop_first + "http { hold { seconds: 600 } }", 30},
+                                            {stop_first + "http { hold {} }", 5},
+                                            {stop_first + "http { drain { seconds: 20 } }", 20}};
+  Apply({Spec({"web"})});
+  for (const auto& [settings, seconds] : cases) {
+    EXPECT_EQ(FromProto(Plan({Spec({"web", 1, 2}, settings)}).At("UNROUTE web/1").duration()),
+              absl::Seconds(seconds))
+        << settings;
+  }
+}
+
+TEST_F(TransactionTest, DrainsOverlapAsFarAsReservationsAndDataAllow) {
+  const std::string reserves = "container { resources { reserved_memory_bytes: 100 } } ";
+  const auto overlapping = [&](const std::string& settings, int64_t capacity) {
+    model_ = Model(1);
+    model_.base.machines[0].capacity.memory_bytes = capacity;
+    Apply({Spec({"web", 4}, settings)});
+    if (settings == reserves) model_.base.machines[0].reserved.memory_bytes = 400;
+    const Graph graph = Plan({Spec({"web", 4, 2}, settings)});
+    int count = 0;
+    for (int index = 0; index < plan_.steps_size(); ++index) {
+      if (plan_.steps(index).kind() != v1::Step::KIND_UNROUTE || !plan_.steps(index).no_wait())
+        continue;
+      ++count;
+      EXPECT_THAT(graph.At("COMMIT").after(), Contains(index + 1)) << "its stop";
+    }
+    return count;
+  };
+  EXPECT_EQ(overlapping("", 400), 3);
+  EXPECT_EQ(overlapping(reserves, 800), 3);
+  EXPECT_EQ(overlapping(reserves, 699), 1);
+  EXPECT_EQ(overlapping(reserves, 500), 0);
+  EXPECT_EQ(overlapping(kStopFirst, 800), 0);
+  EXPECT_EQ(overlapping(std::string(kVolume) + "update { order: ORDER_START_FIRST }", 800), 0);
 }
 
 TEST_F(TransactionTest, JobWaitsForTheEndOfItsLastRun) {

@@ -75,6 +75,70 @@ TEST_F(RolloutTest, FailureDropsWhatRunsButLetsAJobFinish) {
   EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
 }
 
+class RolloutDrainTest : public RolloutTest {
+ protected:
+  // Adds an unrouting, its stop, the next start and the commit.
+  void AddLane(absl::Duration period, bool overlaps) {
+    Step& unroute = Add(Step::KIND_UNROUTE);
+    *unroute.mutable_duration() = ToProto(period);
+    unroute.set_no_wait(overlaps);
+    Add(Step::KIND_STOP, {0});
+    Add(Step::KIND_START, {1});
+    Add(Step::KIND_COMMIT, {1, 2});
+    Tick();
+  }
+
+  std::vector<std::string> StillOpen() {
+    return Handle(rollout::Rollout::StepEnded{.step = 0, .still_open = true});
+  }
+};
+
+TEST_F(RolloutDrainTest, WithNoStreamTheNextStartWaitsForTheStop) {
+  AddLane(absl::Seconds(30), /*overlaps=*/true);
+  EXPECT_THAT(Done(0), ElementsAre("done 0", "run 1"));
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
+}
+
+TEST_F(RolloutDrainTest, StreamsHoldUpTheCommitButNotTheNextStart) {
+  AddLane(absl::Seconds(30), /*overlaps=*/true);
+  EXPECT_THAT(StillOpen(), ElementsAre("run 0", "run 2"));
+  EXPECT_EQ(journal_[0].detail(), "open requests and streams get up to 30s");
+  EXPECT_THAT(Done(2), ElementsAre("done 2"));
+  EXPECT_THAT(StillOpen(), ElementsAre("done 0", "run 1"));
+  EXPECT_EQ(journal_[0].detail(), "requests were still open after 30s");
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 3"));
+}
+
+TEST_F(RolloutDrainTest, ANewLeaderKnowsThatOnlyStreamsAreAwaited) {
+  AddLane(absl::Seconds(30), /*overlaps=*/true);
+  StillOpen();
+  journal_.erase(2);
+  rollout_.reset();
+  EXPECT_THAT(Tick(), ElementsAre("run 0", "run 2"));
+  EXPECT_THAT(StillOpen(), ElementsAre("done 0", "run 1"));
+}
+
+TEST_F(RolloutDrainTest, WithoutRoomForTheSurgeStreamsHoldUpTheNextStart) {
+  AddLane(absl::Seconds(30), /*overlaps=*/false);
+  EXPECT_THAT(StillOpen(), ElementsAre("run 0"));
+}
+
+TEST_F(RolloutDrainTest, APeriodOfZeroIsOverAtOnce) {
+  AddLane(absl::ZeroDuration(), /*overlaps=*/true);
+  EXPECT_THAT(StillOpen(), ElementsAre("done 0", "run 1"));
+}
+
+TEST_F(RolloutTest, ATimeoutIsRetriedUnlessTheEngineHasHungForLong) {
+  Add(Step::KIND_START);
+  Add(Step::KIND_START);
+  Tick();
+  const absl::Status timeout = absl::DeadlineExceededError("no answer");
+  EXPECT_THAT(Handle(rollout::Rollout::StepEnded{0, timeout}), IsEmpty());
+  now_ += rollout::Rollout::kHungAfter;
+  EXPECT_THAT(Handle(rollout::Rollout::StepEnded{1, timeout}),
+              ElementsAre("failed 1", "undo", "dropped 0", "end"));
+}
+
 TEST_F(RolloutTest, JobWithAnUnknownResultPausesEvenAnUndo) {
   Add(Step::KIND_START);
   Add(Step::KIND_RUN_JOB);
