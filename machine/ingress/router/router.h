@@ -16,7 +16,6 @@
 #include "machine/ingress/router/failure_detector.h"
 #include "machine/ingress/router/packet_router.h"
 #include "machine/network/dns/server.h"
-#include "resolver/http_options.h"
 
 namespace uc::certificates {
 class CertificateManager;
@@ -60,7 +59,8 @@ class Router {
     std::vector<std::string> drain;
     // If false, Confirm does not wait, and Caddy may use its cached DNS answers for another moment.
     bool await_drain = true;
-    absl::Duration timeout = kDefaultDrainTime;
+    // How long Confirm waits at most.
+    absl::Duration timeout = absl::Seconds(30);
   };
 
   // Waits until this machine routes traffic according to the mirror's current state. Returns a

@@ -7,11 +7,6 @@
 #include "machine/ingress/router/router.h"
 
 namespace uc::router {
-namespace {
-
-constexpr absl::Duration kProbeInterval = absl::Seconds(1);
-
-}  // namespace
 
 absl::Duration Router::ProbeMachines() {
   const FailureDetector::Round round = mirror_.Read([&](const store::ClusterView& view) {
@@ -21,14 +16,22 @@ absl::Duration Router::ProbeMachines() {
 
   v1::Query query;
   query.mutable_inspect_replicas();
-  ObservedStatuses observed =
-      failure_detector_.RecordReplies(peers::Broadcast(peers_, round.machines, query));
+  std::vector<process::ProbeResult> results;
+  TaskGroup probing;
+  if (!round.probes.empty()) {
+    probing.Run([&](const Cancellation&) {
+      results = process::ProbePorts(round.probes, FailureDetector::kTimeout);
+    });
+  }
+  const std::vector<v1::MachineReply> replies = peers::Broadcast(peers_, round.machines, query);
+  probing.Wait();
+  ObservedStatuses observed = failure_detector_.RecordReplies(replies, results);
   {
     const absl::MutexLock lock(&mutex_);
     observed_ = std::move(observed);
   }
   refresher_->Wake();
-  return round.machines.empty() ? absl::InfiniteDuration() : kProbeInterval;
+  return round.machines.empty() ? absl::InfiniteDuration() : failure_detector_.Pause();
 }
 
 }  // namespace uc::router

@@ -41,17 +41,90 @@ TEST(FailureDetector, WithoutTheStoreAllAreAskedAfterADelayThatGrowsWithTheClust
   }
 }
 
-TEST(FailureDetector, AMachineIsDeadAfterTwoMissesInARow) {
-  v1::MachineReply miss;
-  miss.set_machine_id("id-m2");
-  v1::MachineReply answer = miss;
-  answer.mutable_payload()->mutable_inspect_replicas()->add_replicas()->set_name("web");
+// The machine m2 has no lease, and its daemon does not answer.
+class SilentDaemonTest : public ::testing::Test {
+ protected:
+  SilentDaemonTest() {
+    view_.live.rows.erase("id-m2");
+    view_.machines.rows["id-m2"].value.set_subnet("10.210.2.0/24");
+    reply_.set_machine_id("id-m2");
+  }
 
-  router::FailureDetector detector("id-m1");
-  EXPECT_TRUE(detector.RecordReplies({miss}).dead.empty());
-  EXPECT_TRUE(detector.RecordReplies({answer}).statuses.at("id-m2").contains("web"));
-  EXPECT_TRUE(detector.RecordReplies({miss}).dead.empty());
-  EXPECT_THAT(detector.RecordReplies({miss}).dead, ::testing::ElementsAre("id-m2"));
+  // Adds a ready replica at 10.210.2.`host`, and has it answer.
+  void AddReplica(int host, uint16_t port = 0) {
+    const std::string name = std::to_string(host);
+    v1::ReplicaStatus& status = view_.statuses.rows["id-m2/" + name].value;
+    status.set_name(name);
+    status.set_state(v1::ReplicaStatus::STATE_RUNNING);
+    status.set_address("10.210.2." + name);
+    view_.replicas.rows[name].value.add_ports()->set_container_port(port);
+    network_[host] = {.reachable = true};
+  }
+
+  // Runs rounds, and returns "dead" or the replicas that have lost their routes.
+  std::string After(int rounds) {
+    router::ObservedStatuses observed;
+    for (; rounds > 0; --rounds) {
+      now_ += absl::Seconds(1);
+      std::vector<process::ProbeResult> results;
+      for (const process::ProbeTarget& target : detector_.NextRound(view_, now_).probes)
+        results.push_back(network_[target.address.bits & 255]);
+      probes_ += results.size();
+      observed = detector_.RecordReplies({reply_}, results);
+    }
+    std::string lost = observed.dead.contains("id-m2") ? "dead" : "";
+    for (const auto& [name, status] : observed.statuses["id-m2"])
+      lost += status.state() == v1::ReplicaStatus::STATE_RUNNING ? "" : name;
+    return lost;
+  }
+
+  store::ClusterView view_ = FakeCluster(3).View();
+  router::FailureDetector detector_{"id-m1"};
+  v1::MachineReply reply_;
+  // What each address of m2 answers, by its last byte.
+  std::map<uint32_t, process::ProbeResult> network_ = {{1, {.reachable = true}}};
+  size_t probes_ = 0;
+  absl::Time now_;
+};
+
+TEST_F(SilentDaemonTest, AReplicaKeepsItsRoutesForAsLongAsItAnswers) {
+  AddReplica(2);
+  AddReplica(3, 8080);
+  AddReplica(4, 8080);
+  EXPECT_EQ(After(100), "");
+  network_[2] = {};
+  network_[3].refused = {8080};
+  EXPECT_EQ(After(1), "");
+  EXPECT_EQ(After(1), "23");
+  network_[3] = {.reachable = true, .open = {8080}};
+  EXPECT_EQ(After(1), "2");
+}
+
+TEST_F(SilentDaemonTest, AMachineIsDeadOnceNothingHasAnsweredTwice) {
+  AddReplica(2);
+  network_.clear();
+  EXPECT_EQ(After(2), "");
+  EXPECT_EQ(detector_.Pause(), absl::ZeroDuration());
+  EXPECT_EQ(After(1), "dead");
+  EXPECT_EQ(detector_.Pause(), absl::Seconds(1));
+}
+
+TEST_F(SilentDaemonTest, ADaemonThatAnswersAgainIsBelievedAndNothingIsProbed) {
+  AddReplica(2);
+  network_.clear();
+  ASSERT_EQ(After(3), "dead");
+  reply_.mutable_payload()->mutable_inspect_replicas()->add_replicas()->set_name("stopped");
+  EXPECT_EQ(After(1), "stopped");
+  probes_ = 0;
+  After(5);
+  EXPECT_EQ(probes_, 0);
+}
+
+TEST_F(SilentDaemonTest, ALargeClusterProbesLessOften) {
+  for (int n = 4; n <= 250; ++n) view_.machines.rows["id-m" + std::to_string(n)];
+  AddReplica(2);
+  EXPECT_EQ(After(101), "");
+  EXPECT_EQ(probes_, 20);
 }
 
 }  // namespace
