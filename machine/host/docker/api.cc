@@ -35,6 +35,17 @@ std::string ContainerPath(const std::string& name, absl::string_view rest) {
   return absl::StrCat("/containers/", UrlEncode(name), rest);
 }
 
+Api::Api(std::string socket)
+    : socket_(std::move(socket)),
+      watchdog_(
+          {.ask = [this](bool thorough, absl::Duration timeout, const Cancellation& stopping) {
+            return SendHttp({.url = thorough ? "http://docker/version" : "http://docker/_ping",
+                             .unix_socket = socket_,
+                             .timeout = timeout,
+                             .cancellation = &stopping})
+                .status();
+          }}) {}
+
 absl::StatusOr<std::string> Api::Version() {
   if (const absl::MutexLock lock(&mutex_); !version_.empty()) return version_;
   UC_ASSIGN_OR_RETURN(HttpResponse response,
@@ -58,9 +69,34 @@ absl::StatusOr<HttpResponse> Api::Exchange(HttpRequest request) {
 absl::StatusOr<HttpResponse> Api::ExchangeUnversioned(HttpRequest request) {
   request.url = "http://docker" + request.url;
   request.unix_socket = socket_;
-  absl::StatusOr<HttpResponse> response = SendHttp(request);
+  absl::StatusOr<HttpResponse> response = SendWatched(std::move(request));
   // Docker may come back with another API version.
   if (absl::IsUnavailable(response.status())) ForgetVersion();
+  return response;
+}
+
+absl::StatusOr<HttpResponse> Api::SendWatched(HttpRequest request) {
+  if (watchdog_.hung()) return HungError();
+  const Cancellation& caller = *request.cancellation;
+  // The events and a followed log are silent for as long as nothing happens.
+  const bool idle =
+      absl::StrContains(request.url, "/events?") || absl::StrContains(request.url, "/logs?");
+  Watchdog::Call call(watchdog_, caller, idle);
+  request.cancellation = &call.cancellation();
+  if (request.body_sink) {
+    request.body_sink = [&call, sink = std::move(request.body_sink)](absl::string_view piece) {
+      call.NoteProgress();
+      return sink(piece);
+    };
+  }
+  if (request.body_source) {
+    request.body_source = [&call, source = std::move(request.body_source)] {
+      call.NoteProgress();
+      return source();
+    };
+  }
+  absl::StatusOr<HttpResponse> response = SendHttp(request);
+  if (!response.ok() && call.cancellation().cancelled() && !caller.cancelled()) return HungError();
   // The error of a request with a body source may be the source's own.
   if (request.body_source || !IsTransient(response.status())) return response;
   return Annotate(response.status(), NoAnswerError().message());
@@ -105,6 +141,7 @@ absl::StatusOr<Fd> Api::Hijack(const std::string& path, const std::string& json)
 
 absl::Status Api::SendRaw(const Fd& connection, absl::string_view request,
                           time_t timeout_seconds) const {
+  if (watchdog_.hung()) return HungError();
   SetSocketTimeouts(connection, timeout_seconds);
   sockaddr_un address = {.sun_family = AF_UNIX};
   socket_.copy(address.sun_path, sizeof address.sun_path - 1);
@@ -117,6 +154,11 @@ absl::Status Api::SendRaw(const Fd& connection, absl::string_view request,
 
 absl::Status Api::NoAnswerError() const {
   return absl::UnavailableError("Docker does not answer on " + socket_);
+}
+
+absl::Status Api::HungError() const {
+  return absl::UnavailableError(absl::StrCat(
+      NoAnswerError().message(), ": it hangs; on that machine, run: systemctl restart docker"));
 }
 
 }  // namespace uc::docker

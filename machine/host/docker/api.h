@@ -10,11 +10,13 @@
 #include "base/fd.h"
 #include "base/http/http.h"
 #include "base/status.h"
+#include "machine/host/docker/watchdog.h"
 
 namespace uc::docker {
 
-// A busy engine can take this long to change one container.
-inline constexpr absl::Duration kChangeTimeout = absl::Minutes(2);
+// A busy engine can take this long to change one container. A rollout then fails within two
+// minutes.
+inline constexpr absl::Duration kChangeTimeout = absl::Seconds(110);
 
 inline constexpr char kJsonType[] = "Content-Type: application/json";
 inline constexpr char kTarType[] = "Content-Type: application/x-tar";
@@ -23,10 +25,11 @@ inline constexpr char kTarType[] = "Content-Type: application/x-tar";
 std::string ContainerPath(const std::string& name, absl::string_view rest);
 
 // Sends requests to Docker's API on a unix socket, with one connection for each request. The `url`
-// of a request is a path of the API, without a version. Thread-safe.
+// of a request is a path of the API, without a version. While Docker hangs, every request fails
+// with Unavailable. Thread-safe.
 class Api {
  public:
-  explicit Api(std::string socket) : socket_(std::move(socket)) {}
+  explicit Api(std::string socket);
 
   // Returns the API version. It is negotiated at the first call, and again after ForgetVersion or
   // after Docker has been unreachable.
@@ -58,10 +61,14 @@ class Api {
 
  private:
   absl::StatusOr<HttpResponse> ExchangeUnversioned(HttpRequest request);
+  // Sends the request, unless the watchdog gives it up.
+  absl::StatusOr<HttpResponse> SendWatched(HttpRequest request);
+  absl::Status HungError() const;
 
   const std::string socket_;
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
+  Watchdog watchdog_;
 };
 
 }  // namespace uc::docker

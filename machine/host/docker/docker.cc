@@ -36,6 +36,7 @@ class Docker : public Engine {
   explicit Docker(std::string socket) : api_(std::move(socket)) {}
 
   EngineStreams* streams() override { return streams_.get(); }
+  bool HasLocalProcesses() const override { return true; }
 
   absl::Status Ping() override {
     return api_.Send({.url = "/_ping", .timeout = absl::Seconds(5)}).status();

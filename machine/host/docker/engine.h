@@ -130,6 +130,9 @@ class Engine {
   // Returns the streaming part of the engine's API, or null if this engine has none.
   virtual EngineStreams* streams() { return nullptr; }
 
+  // Returns whether the containers are real processes of this machine, with real addresses.
+  virtual bool HasLocalProcesses() const { return false; }
+
   virtual absl::Status Ping() = 0;
   virtual absl::StatusOr<EngineInfo> Info() = 0;
   // Returns an id of the running engine instance. The id changes when the engine or the machine
