@@ -22,29 +22,35 @@
 namespace uc::firewall {
 namespace {
 
-// Legacy iptables sends no notice of changes, so the rules are also checked this often.
+// Notices of changes can be lost, so the rules are also checked this often.
 constexpr absl::Duration kCheckInterval = absl::Minutes(1);
+constexpr absl::Duration kLegacyCheckInterval = absl::Seconds(3);
 // Changes come in bursts. This pause bounds the cost on a host whose rules change all the time.
 constexpr absl::Duration kPauseAfterCheck = absl::Seconds(2);
+
+bool DefaultIptablesIsLegacy() {
+  return !absl::StrContains(RunChecked({"iptables", "--version"}).value_or(""), "nf_tables");
+}
 
 // Returns the host's default iptables, which Docker uses too, and then the other variant (nft or
 // legacy) if it is installed.
 std::vector<std::string> FindIptablesPrograms() {
-  const absl::StatusOr<std::string> version = RunChecked({"iptables", "--version"});
-  if (!version.ok()) return {};
-  const char* other = absl::StrContains(*version, "nf_tables") ? "iptables-legacy" : "iptables-nft";
+  if (!FindProgram("iptables").ok()) return {};
+  const char* other = DefaultIptablesIsLegacy() ? "iptables-nft" : "iptables-legacy";
   if (!FindProgram(other).ok()) return {"iptables"};
   return {"iptables", other};
 }
 
-absl::Status EditIptables(const std::vector<std::string>& programs,
-                          const std::function<std::string(absl::string_view saved)>& edit) {
+// `edit` gets the output of each variant's iptables-save, and whether that variant is the default.
+absl::Status EditIptables(
+    const std::vector<std::string>& programs,
+    const std::function<std::string(absl::string_view saved, bool is_default)>& edit) {
   for (const std::string& program : programs) {
     const absl::StatusOr<std::string> saved = RunChecked({program + "-save"});
     const bool in_use = saved.ok() && absl::StrContains(*saved, "*filter");
     if (program != programs.front() && !in_use) continue;
     UC_RETURN_IF_ERROR(saved.status());
-    const std::string commands = edit(*saved);
+    const std::string commands = edit(*saved, program == programs.front());
     if (commands.empty()) continue;
     UC_RETURN_IF_ERROR(
         RunChecked({program + "-restore", "--noflush", "--wait"}, {.input = commands}).status());
@@ -122,6 +128,7 @@ absl::Status Firewall::Table::Repair() {
 
 Firewall::Firewall()
     : iptables_programs_(FindIptablesPrograms()),
+      default_is_legacy_(DefaultIptablesIsLegacy()),
       changes_(SubscribeToNftables()),
       stop_event_(eventfd(0, EFD_CLOEXEC)) {}
 
@@ -142,7 +149,8 @@ absl::Status Firewall::Remove() {
       UC_RETURN_IF_ERROR(RemoveTable(family, name));
   }
   if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
-  return EditIptables(FindIptablesPrograms(), IptablesRemoval);
+  return EditIptables(FindIptablesPrograms(),
+                      [](absl::string_view saved, bool) { return IptablesRemoval(saved); });
 }
 
 absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit) {
@@ -208,20 +216,43 @@ absl::Status Firewall::Repair() {
 
 absl::Status Firewall::Apply(const FirewallPolicy& policy) {
   UC_RETURN_IF_ERROR(mesh_.Set(NftablesScript(policy)));
-  UC_RETURN_IF_ERROR(EditIptables(
-      iptables_programs_, [&](absl::string_view saved) { return IptablesRepairs(policy, saved); }));
+  bool uses_legacy = false;
+  DockerNat docker_nat = DockerNat::kAbsent;
+  const auto repairs = [&](absl::string_view saved, bool is_default) {
+    uses_legacy = uses_legacy || is_default == default_is_legacy_;
+    docker_nat = std::max(docker_nat, FindDockerNat(saved));
+    return IptablesRepairs(policy, saved) + (is_default ? IptablesNatRepairs(policy, saved) : "");
+  };
+  UC_RETURN_IF_ERROR(EditIptables(iptables_programs_, repairs));
+  uses_legacy_ = uses_legacy;
+  // `nft flush ruleset` leaves no trace of Docker's chains, and a Docker may never have had any.
+  has_seen_docker_nat_ = has_seen_docker_nat_ || docker_nat != DockerNat::kAbsent;
+  lost_docker_nat_ = has_seen_docker_nat_ && docker_nat != DockerNat::kInForce;
   policy_ = policy;
   return absl::OkStatus();
 }
 
+absl::Status Firewall::RepairIptables() {
+  const absl::MutexLock lock(&mutex_);
+  return Apply(policy_);
+}
+
 void Firewall::WatchAndRepair(const Cancellation& stopping) {
   const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
-  do {
-    process::AwaitReady(changes_.get(), POLLIN, stop_event_, absl::Now() + kCheckInterval);
+  absl::Time check_at = absl::Now() + kCheckInterval;
+  while (true) {
+    const absl::Time poll_at = uses_legacy_ ? absl::Now() + kLegacyCheckInterval : check_at;
+    const bool changed = process::AwaitReady(changes_.get(), POLLIN, stop_event_, poll_at);
     if (stopping.cancelled()) return;
+    if (!changed && absl::Now() < check_at) {
+      LogIfError("repairing the firewall", RepairIptables());
+      continue;
+    }
     DiscardNotifications(changes_);
     LogIfError("repairing the firewall", Repair());
-  } while (stopping.Sleep(kPauseAfterCheck));
+    check_at = absl::Now() + kCheckInterval;
+    if (!stopping.Sleep(kPauseAfterCheck)) return;
+  }
 }
 
 }  // namespace uc::firewall

@@ -39,6 +39,9 @@ class Firewall {
   // Restores any rules that another program has removed. The background thread calls this too.
   absl::Status Repair();
 
+  // Returns whether Docker's rules for host ports were found flushed at the last check.
+  bool HasLostDockerNat() const { return lost_docker_nat_; }
+
  private:
   // One of uc's nftables tables, with what is needed to notice and undo a change to it.
   struct Table {
@@ -58,9 +61,11 @@ class Firewall {
   absl::Status Apply(const FirewallPolicy& policy) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status SetBalancers(const Balancers& balancers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status RepairBalancers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RepairIptables();
   void WatchAndRepair(const Cancellation& stopping);
 
   const std::vector<std::string> iptables_programs_;
+  const bool default_is_legacy_;
   // A netlink socket that becomes readable when the nftables rules change.
   const Fd changes_;
   const Fd stop_event_;
@@ -73,6 +78,10 @@ class Firewall {
   // The content of the table of services. Unset until the table has been written once.
   std::optional<Balancers> balancers_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> has_forwarded_ports_ = false;
+  // Legacy iptables sends no notice of changes, so its rules are polled while it has any.
+  std::atomic<bool> uses_legacy_ = false;
+  bool has_seen_docker_nat_ ABSL_GUARDED_BY(mutex_) = false;
+  std::atomic<bool> lost_docker_nat_ = false;
   TaskGroup watcher_;
 };
 

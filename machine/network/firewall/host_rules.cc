@@ -106,6 +106,19 @@ constexpr char kForwardRules[] = R"(-d $SUBNET -i $MESH -o $BRIDGE -j ACCEPT
 -s $SUBNET -d $SUBNET -i $BRIDGE -o $BRIDGE -j ACCEPT
 -m connmark --mark $MARK/$MARK -j ACCEPT)";
 
+// These rules stand in for Docker's own, which nothing restores after a flush. They are reached
+// only by packets on which neither Docker nor the administrator has decided. Docker's other
+// networks stay out of reach.
+constexpr char kBridgeRules[] = R"(-i $BRIDGE -o docker0 -j RETURN
+-i $BRIDGE -o br-+ -j RETURN
+-s $SUBNET -i $BRIDGE -j ACCEPT
+-o $BRIDGE -m conntrack --ctstate RELATED,ESTABLISHED,DNAT -j ACCEPT)";
+constexpr char kMasqueradeRules[] = R"(-s $SELF/32 -j RETURN
+-o $MESH -j RETURN
+-s $SUBNET ! -o $BRIDGE -j MASQUERADE)";
+
+constexpr char kBridgeChain[] = "UC-BRIDGE";
+constexpr char kMasqueradeChain[] = "UC-MASQUERADE";
 constexpr char kInputChain[] = "UC-INPUT";
 constexpr char kForwardChain[] = "UC-FORWARD";
 constexpr char kDockerChain[] = "DOCKER-USER";
@@ -120,6 +133,10 @@ struct Jump {
 // needed to get past ufw.
 constexpr std::array<Jump, 3> kJumps = {
     {{"INPUT", kInputChain}, {"FORWARD", kForwardChain}, {kDockerChain, kForwardChain}}};
+
+// These two jumps are appended, and Docker inserts its own rules ahead of them.
+constexpr Jump kBridgeJump = {"FORWARD", kBridgeChain};
+constexpr Jump kMasqueradeJump = {"POSTROUTING", kMasqueradeChain};
 
 // The rules of each chain, by the chain's name.
 using Chains = std::map<std::string, std::vector<std::string>>;
@@ -160,12 +177,12 @@ Chains WantedChains(const FirewallPolicy& policy) {
   return chains;
 }
 
-Chains ParseFilterTable(absl::string_view saved) {
+Chains ParseTable(absl::string_view saved, absl::string_view table) {
   Chains chains;
-  bool in_filter = false;
+  bool in_table = false;
   for (const absl::string_view line : absl::StrSplit(saved, '\n', absl::SkipEmpty())) {
-    if (line.front() == '*') in_filter = line == "*filter";
-    if (!in_filter) continue;
+    if (line.front() == '*') in_table = line.substr(1) == table;
+    if (!in_table) continue;
     const std::vector<std::string> words = absl::StrSplit(line, absl::MaxSplits(' ', 2));
     if (line.front() == ':') chains.try_emplace(words[0].substr(1));
     if (words[0] == "-A" && words.size() == 3) chains[words[1]].push_back(words[2]);
@@ -173,8 +190,43 @@ Chains ParseFilterTable(absl::string_view saved) {
   return chains;
 }
 
-std::string InFilterTable(const std::string& commands) {
-  return commands.empty() ? "" : absl::StrCat("*filter\n", commands, "COMMIT\n");
+std::string InTable(absl::string_view table, const std::string& commands) {
+  return commands.empty() ? "" : absl::StrCat("*", table, "\n", commands, "COMMIT\n");
+}
+
+// Returns the commands that give a chain these rules.
+std::string ReplaceChain(Chains& found, const std::string& chain,
+                         const std::vector<std::string>& rules) {
+  if (found[chain] == rules) return "";
+  // This line creates the chain, or empties it.
+  std::string commands = absl::StrCat(":", chain, " - [0:0]\n");
+  for (const std::string& rule : rules) absl::StrAppend(&commands, "-A ", chain, " ", rule, "\n");
+  return commands;
+}
+
+// Returns the commands that fill the jump's chain, and append the jump if it is missing.
+std::string AppendChain(Chains& found, const Jump& jump, const std::string& rules) {
+  std::string commands = ReplaceChain(found, jump.to, absl::StrSplit(rules, '\n'));
+  const std::string rule = absl::StrCat("-j ", jump.to);
+  if (std::ranges::count(found[jump.from], rule) == 0)
+    absl::StrAppend(&commands, "-A ", jump.from, " ", rule, "\n");
+  return commands;
+}
+
+// Returns the commands that remove the jumps and the chains that they lead to.
+std::string RemoveChains(Chains found, const std::vector<Jump>& jumps) {
+  std::string commands;
+  for (const Jump& jump : jumps) {
+    for (const std::string& rule : found[jump.from]) {
+      if (rule != absl::StrCat("-j ", jump.to)) continue;
+      absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
+    }
+  }
+  for (const Jump& jump : jumps) {
+    if (found.erase(jump.to) != 0)
+      absl::StrAppend(&commands, "-F ", jump.to, "\n-X ", jump.to, "\n");
+  }
+  return commands;
 }
 
 }  // namespace
@@ -188,14 +240,11 @@ std::string NftablesRemoval() {
 }
 
 std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved) {
-  Chains found = ParseFilterTable(saved);
+  Chains found = ParseTable(saved, "filter");
   std::string commands;
-  for (const auto& [chain, rules] : WantedChains(policy)) {
-    if (found[chain] == rules) continue;
-    // This line creates the chain, or empties it.
-    absl::StrAppend(&commands, ":", chain, " - [0:0]\n");
-    for (const std::string& rule : rules) absl::StrAppend(&commands, "-A ", chain, " ", rule, "\n");
-  }
+  for (const auto& [chain, rules] : WantedChains(policy))
+    commands += ReplaceChain(found, chain, rules);
+  commands += AppendChain(found, kBridgeJump, ExpandPolicy(kBridgeRules, policy));
   if (!found.contains(kDockerChain)) absl::StrAppend(&commands, "-N ", kDockerChain, "\n");
   for (const Jump& jump : kJumps) {
     const std::vector<std::string>& rules = found[jump.from];
@@ -205,22 +254,28 @@ std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view save
     if (position != rules.end()) absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
     absl::StrAppend(&commands, "-I ", jump.from, " 1 ", rule, "\n");
   }
-  return InFilterTable(commands);
+  return InTable("filter", commands);
+}
+
+std::string IptablesNatRepairs(const FirewallPolicy& policy, absl::string_view saved) {
+  Chains found = ParseTable(saved, "nat");
+  return InTable("nat",
+                 AppendChain(found, kMasqueradeJump, ExpandPolicy(kMasqueradeRules, policy)));
 }
 
 std::string IptablesRemoval(absl::string_view saved) {
-  Chains found = ParseFilterTable(saved);
-  std::string commands;
-  for (const Jump& jump : kJumps) {
-    for (const std::string& rule : found[jump.from]) {
-      if (rule != absl::StrCat("-j ", jump.to)) continue;
-      absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
-    }
-  }
-  for (const char* chain : {kInputChain, kForwardChain}) {
-    if (found.contains(chain)) absl::StrAppend(&commands, "-F ", chain, "\n-X ", chain, "\n");
-  }
-  return InFilterTable(commands);
+  std::vector<Jump> jumps(kJumps.begin(), kJumps.end());
+  jumps.push_back(kBridgeJump);
+  return InTable("filter", RemoveChains(ParseTable(saved, "filter"), jumps)) +
+         InTable("nat", RemoveChains(ParseTable(saved, "nat"), {kMasqueradeJump}));
+}
+
+DockerNat FindDockerNat(absl::string_view saved) {
+  Chains found = ParseTable(saved, "nat");
+  if (!found.contains("DOCKER")) return DockerNat::kAbsent;
+  const auto leads_to_docker = [](const std::string& rule) { return rule.ends_with("-j DOCKER"); };
+  return std::ranges::any_of(found["PREROUTING"], leads_to_docker) ? DockerNat::kInForce
+                                                                   : DockerNat::kFlushed;
 }
 
 }  // namespace uc::firewall

@@ -42,5 +42,11 @@ std::string NftablesRemoval();
 // to change.
 std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved);
 std::string IptablesRemoval(absl::string_view saved);
+// Like IptablesRepairs, for the rule that lets containers reach the outside when Docker's is gone.
+std::string IptablesNatRepairs(const FirewallPolicy& policy, absl::string_view saved);
+
+// The state of the rules with which Docker forwards host ports. Only Docker can restore them.
+enum class DockerNat : uint8_t { kAbsent, kFlushed, kInForce };
+DockerNat FindDockerNat(absl::string_view saved);
 
 }  // namespace uc::firewall

@@ -92,6 +92,7 @@ class WireGuardMesh final : public Mesh {
   }
 
   absl::Status RepairFirewall() override { return firewall_->Repair(); }
+  bool HasLostDockerNat() const override { return firewall_->HasLostDockerNat(); }
 
   absl::StatusOr<std::vector<LinkStatus>> Links() const override {
     UC_ASSIGN_OR_RETURN(const WireGuardState state, ReadWireGuard());

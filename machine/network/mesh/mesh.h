@@ -44,6 +44,8 @@ class Mesh {
 
   // Restores the firewall's rules at once. Call this after Docker has rewritten its own rules.
   virtual absl::Status RepairFirewall() = 0;
+  // Returns whether Docker's rules for host ports have been flushed. Only Docker can restore them.
+  virtual bool HasLostDockerNat() const { return false; }
 
   virtual absl::StatusOr<std::vector<LinkStatus>> Links() const = 0;
 

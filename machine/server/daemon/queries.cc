@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/version.h"
@@ -25,12 +26,29 @@
 namespace uc::daemon {
 namespace {
 
+absl::Status CheckHostPorts(const Member& member) {
+  if (!member.mesh().HasLostDockerNat()) return absl::OkStatus();
+  const std::string id = member.machine().id();
+  return member.mirror().Read([&](const store::ClusterView& view) {
+    for (const auto& [key, row] : view.statuses.Under(id + "/")) {
+      const v1::Replica& replica = view.replicas.Get(row.value.name());
+      if (std::ranges::count(replica.ports(), v1::PortSpec::MODE_HOST, &v1::PortSpec::mode) == 0)
+        continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          "Docker's firewall rules have been flushed, and the host ports of ", replica.service(),
+          ".", replica.project(), " need them; on that machine, run: systemctl restart docker"));
+    }
+    return absl::OkStatus();
+  });
+}
+
 v1::PingResponse Ping(const Member& member) {
   v1::PingResponse response;
   response.set_daemon_version(std::string(Version()));
   *response.mutable_time() = ToProto(absl::Now());
   absl::Status problem = member.replicas().EngineStatus();
   problem.Update(Annotate(member.router().IngressStatus(), "the ingress"));
+  problem.Update(CheckHostPorts(member));
   const std::string refusal =
       member.mirror().Read([](const store::ClusterView& view) { return view.format_error; });
   response.set_problem(ValidUtf8(refusal.empty() ? problem.message() : refusal));
@@ -76,7 +94,9 @@ v1::InspectReplicasResponse InspectReplicas(const Member& member,
   }
   response.set_engine_error(ValidUtf8(engine.message()));
   for (replicas::ReplicaHost::LocalStatus& local : member.replicas().List()) {
-    if (!response.engine_error().empty()) local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
+    // A replica's problem is found without the engine, and so is still known.
+    if (!response.engine_error().empty() && local.status.problem().empty())
+      local.status.set_state(v1::ReplicaStatus::STATE_UNKNOWN);
     if (project.empty() || local.project == project)
       *response.add_replicas() = std::move(local.status);
   }

@@ -22,5 +22,27 @@ TEST(IptablesRulesTest, AJumpBehindDockersReturnMovesUp) {
   EXPECT_THAT(repairs, Not(HasSubstr("-N DOCKER-USER")));
 }
 
+TEST(IptablesRulesTest, TheRulesThatStandInForDockersComeLastAndOnce) {
+  const firewall::FirewallPolicy policy = {.network = Prefix("10.210.0.0/16"),
+                                           .subnet = Prefix("10.210.0.0/24")};
+  const std::string filter = firewall::IptablesRepairs(policy, "");
+  EXPECT_THAT(filter, HasSubstr("-A FORWARD -j UC-BRIDGE\n"));
+  EXPECT_THAT(firewall::IptablesRepairs(policy, filter), Not(HasSubstr("UC-BRIDGE")));
+  const std::string nat = firewall::IptablesNatRepairs(policy, "");
+  EXPECT_THAT(nat, HasSubstr("-A POSTROUTING -j UC-MASQUERADE\n"));
+  EXPECT_EQ(firewall::IptablesNatRepairs(policy, nat), "");
+  EXPECT_EQ(firewall::IptablesRemoval(nat),
+            "*nat\n-D POSTROUTING -j UC-MASQUERADE\n-F UC-MASQUERADE\n-X UC-MASQUERADE\nCOMMIT\n");
+}
+
+TEST(IptablesRulesTest, DockersNatIsFlushedWhenNothingLeadsToItsChain) {
+  using Nat = firewall::DockerNat;
+  EXPECT_EQ(firewall::FindDockerNat("*filter\n:DOCKER - [0:0]\n"), Nat::kAbsent);
+  EXPECT_EQ(firewall::FindDockerNat("*nat\n:DOCKER - [0:0]\n"), Nat::kFlushed);
+  EXPECT_EQ(firewall::FindDockerNat(
+                "*nat\n:DOCKER - [0:0]\n-A PREROUTING -m addrtype --dst-type LOCAL -j DOCKER\n"),
+            Nat::kInForce);
+}
+
 }  // namespace
 }  // namespace uc

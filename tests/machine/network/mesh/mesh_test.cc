@@ -198,6 +198,16 @@ TEST_P(MeshFirewallTest, ContainersKeepTheirAddressesWhetherDockerStartsFirstOrL
   EXPECT_EQ(AwaitSourceOf(public_call), "10.210.1.2");
 }
 
+TEST_P(MeshFirewallTest, AContainerReachesTheOutsideAndTheMeshAfterAFlush) {
+  ASSERT_OK(a_->host.Shell(GetParam()));
+  ASSERT_NO_FATAL_FAILURE(Join());
+  ASSERT_OK(a_->host.Shell(R"(nft flush ruleset
+                              iptables-legacy -F; iptables-legacy -t nat -F
+                              iptables-nft -P FORWARD DROP)"));
+  EXPECT_EQ(AwaitSourceOf({a_->container, b_->host, "192.0.2.2"}), "192.0.2.1");
+  EXPECT_EQ(AwaitSourceOf(ContainerCall()), "10.210.1.2");
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, MeshFirewallTest,
                          ::testing::Values(absl::Substitute(kDockerOnIptables, "iptables-nft"),
                                            absl::Substitute(kDockerOnIptables, "iptables-legacy"),
