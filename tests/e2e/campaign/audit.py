@@ -74,6 +74,13 @@ class ClusterSnapshot:
         return database
 
 
+def calls_since(lab, machines, since):
+    """Returns the result of each call that a caller on these machines has made to the web."""
+    callers = "docker ps -aq --filter label=uc.service=caller"
+    script = f"{callers} | xargs -rn1 docker logs --since {since:.3f}"
+    return [line for machine in machines for line in lab.shell(machine, script).stdout.splitlines()]
+
+
 def check_rollouts(lab):
     rollouts = lab.uc_json("rollout", "ls")
     assert [one for one in rollouts if one["state"] not in ENDINGS] == []

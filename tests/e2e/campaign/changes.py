@@ -3,9 +3,16 @@
 import json
 from dataclasses import dataclass, replace
 
-from cluster import web
+from cluster import idle, web
 
 PROJECT = "shop"
+CALLERS = 2
+# Calls the web by its name without retries, and prints the result of each call.
+CALL_LOOP = """trap 'exit 0' TERM
+while :; do
+  { wget -qO/dev/null -T 40 'http://web:8080/slow?ms=300' 2>&1 && echo called; } & wait $$!
+  sleep 0.1
+done"""
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class Shop:
     def containers(self):
         """Returns (service, mark, the image's tag) for each container, sorted."""
         return [
+            *[("caller", 0, "latest")] * CALLERS,
             ("db", self.db, "v1"),
             *[("web", self.web, self.version)] * self.replicas,
             ("worker", self.worker, "v1"),
@@ -37,6 +45,9 @@ class Shop:
         }
         for name, service in services.items():
             service["environment"] = {"MARK": str(getattr(self, name))}
+        caller = idle(script=CALL_LOOP, environment={"MARK": "0"}, depends_on=["web"])
+        caller["image"] += ":latest"
+        services["caller"] = caller | {"deploy": {"replicas": CALLERS, **caller["deploy"]}}
         folder = lab.project(PROJECT, json.dumps({"services": services, "volumes": {"data": {}}}))
         return ["deploy", "-f", folder / "compose.yaml"]
 

@@ -5,12 +5,22 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from lab import wait_until
+
 PROGRAMS = {
     "ucd": "^[^ ]*ucd serve$",
     "etcd": "^[^ ]*etcd ",
-    "caddy": "^[^ ]*caddy run",
+    "haproxy": "^[^ ]*haproxy ",
+    "dns": "^/proc/self/exe dns ",
     "dockerd": "^[^ ]*dockerd",
 }
+
+
+def freeze(lab, machine, program):
+    """Stops the program's processes on the machine, and returns their pids."""
+    pids = lab.run(machine, "pgrep", "-f", PROGRAMS[program]).stdout.split()
+    lab.run(machine, "kill", "-STOP", *pids)
+    return pids
 
 
 @contextlib.contextmanager
@@ -22,10 +32,18 @@ def killed(lab, machine, program=None):
 
 @contextlib.contextmanager
 def frozen(lab, machine, program):
-    pids = lab.run(machine, "pgrep", "-f", PROGRAMS[program]).stdout.split()
-    lab.run(machine, "kill", "-STOP", *pids)
+    pids = freeze(lab, machine, program)
     yield
     lab.run(machine, "kill", "-CONT", *pids, check=False)
+
+
+@contextlib.contextmanager
+def hung(lab, machine, program):
+    """Freezes the program for good, so that uc has to replace it."""
+    pids = ",".join(freeze(lab, machine, program))
+    yield
+    states = functools.partial(lab.run, machine, "ps", "-o", "state=", "-p", pids, check=False)
+    wait_until(lambda: "T" not in states().stdout, f"the hung {program} to be replaced")
 
 
 @contextlib.contextmanager
@@ -68,15 +86,15 @@ def full_disk(lab, machine):
 class Fault:
     name: str
     inject: Callable
-    # Whether the machine's replicas go on answering, so that no request through another machine may
-    # fail.
+    # Whether the machine's replicas go on answering, so that no request through another machine,
+    # and no call from a container there, may fail.
     harmless: bool = True
     # Whether the fault needs a machine that runs etcd, which only voters do.
     needs_voter: bool = False
 
 
-def _each_program(verb, inject):
-    for program in PROGRAMS:
+def _each_program(verb, inject, programs=tuple(PROGRAMS)):
+    for program in programs:
         stops_containers = (verb, program) == ("kill", "dockerd")
         on_it = functools.partial(inject, program=program)
         yield Fault(f"{verb} {program}", on_it, not stops_containers, program == "etcd")
@@ -86,6 +104,7 @@ FAULTS = [
     Fault("kill the machine", killed, harmless=False),
     *_each_program("kill", killed),
     *_each_program("freeze", frozen),
+    *_each_program("hang", hung, ("ucd", "etcd", "haproxy", "dns")),
     Fault("partition", partitioned, harmless=False),
     Fault("drop packets", lossy, harmless=False),
     Fault("stop the registry", no_registry),

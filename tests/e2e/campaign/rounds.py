@@ -71,6 +71,7 @@ class Campaign:
         print(f"{number}: {make.__name__}; {fault.name} ({victim}) at {delay:.1f}s for {length}s")
 
         others = [one for one in self.lab.machines if one != victim]
+        began_at = time.time()
         with http_load(self.lab, "web.lab.test", others, rate=30) as load:
             with ThreadPoolExecutor() as pool:
                 command = pool.submit(
@@ -85,7 +86,9 @@ class Campaign:
             wait_until(self.machines_are_healthy, "every machine to be well", SETTLE_SECONDS)
             paused = self.finish(change, finished.returncode)
             self.audit(self.possible_after(change, finished.returncode))
-        assert not fault.harmless or load.failures == []
+        calls = audit.calls_since(self.lab, others, began_at)
+        failed_calls = [one for one in calls if one != "called"]
+        assert not fault.harmless or (load.failures, failed_calls) == ([], [])
         return {
             "change": make.__name__,
             "fault": fault.name,
@@ -93,6 +96,8 @@ class Campaign:
             "paused": paused,
             "requests": load.sent,
             "failed": len(load.failures),
+            "calls": len(calls),
+            "failed_calls": len(failed_calls),
             "settled_seconds": round(time.monotonic() - repaired_at, 1),
         }
 
