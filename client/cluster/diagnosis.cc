@@ -213,6 +213,14 @@ void Explain(const ListedReplica& entry, const v1::ClusterReport& report, Findin
     why = "has no container";
     finding.advice = "See why";
     finding.command = "uc machine logs -m " + entry.machine();
+  } else if (!status.problem().empty()) {
+    why = "cannot answer: " + status.problem();
+    const bool impaired = std::ranges::any_of(report.machines().machines(), [&](const auto& one) {
+      return one.machine().name() == entry.machine() && !one.problem().empty();
+    });
+    finding.advice =
+        impaired ? "See what is wrong with its machine" : "Replace it, from the project's folder";
+    finding.command = impaired ? "uc machine logs -m " + entry.machine() : "uc deploy";
   } else if (status.state() == ReplicaState::STATE_UNHEALTHY) {
     why = "fails its health check";
   } else if (status.state() == ReplicaState::STATE_STOPPING) {

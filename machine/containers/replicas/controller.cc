@@ -38,6 +38,20 @@ v1::ReplicaStatus Controller::status() const { return Read(std::mem_fn(&ReplicaS
 bool Controller::leaving() const { return Read(std::mem_fn(&ReplicaState::leaving)); }
 bool Controller::removed() const { return Read(std::mem_fn(&ReplicaState::removed)); }
 
+std::optional<LivenessTarget> Controller::liveness_target() const {
+  return Read(std::mem_fn(&ReplicaState::liveness_target));
+}
+
+absl::Status Controller::SetProblem(int pid, const std::string& problem) {
+  if (Read([&](const ReplicaState& state) { return state.status.problem() == problem; }))
+    return absl::OkStatus();
+  LogInfo(name_, problem.empty() ? " answers again" : " cannot answer: ", problem);
+  return Update([&](ReplicaState& state) {
+    state.SetProblem(pid, problem);
+    return absl::OkStatus();
+  });
+}
+
 absl::StatusOr<bool> Controller::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal) {
   // Every change in the store repeats the goal of every replica, so this case must be cheap.
   if (!Read([&](const ReplicaState& state) { return state.IsNewGoal(replica, goal); }))

@@ -49,6 +49,7 @@ class Controller {
   v1::ReplicaStatus status() const;
   bool leaving() const;
   bool removed() const;
+  std::optional<LivenessTarget> liveness_target() const;
 
   // These change the intent as ReplicaState's methods do. They save the record before they return,
   // so that no reboot revives a replica that was retired.
@@ -56,6 +57,9 @@ class Controller {
   absl::Status Suspend(const v1::LocalReplica::Suspension& suspension);
   absl::Status StopNow();
   absl::Status Resume();
+
+  // Changes the status as ReplicaState::SetProblem does, even while a round hangs in Docker.
+  absl::Status SetProblem(int pid, const std::string& problem);
 
   // Asks for another round. Returns true if no thread is in Reconcile, so the caller must run it.
   bool Wake();

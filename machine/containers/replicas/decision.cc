@@ -440,15 +440,16 @@ class Decision {
   // Updates the status that other machines see, and remembers a loss of readiness.
   void Publish(Status::State next) {
     Status& status = state_.status;
-    const bool was_ready =
-        !record_.ready_run().empty() && !record_.has_suspension() &&
-        (status.state() == Status::STATE_RUNNING || status.state() == Status::STATE_UNKNOWN);
+    const bool was_ready = !record_.ready_run().empty() && !record_.has_suspension() &&
+                           (state_.ready || status.state() == Status::STATE_UNKNOWN);
     const bool is_well = next == Status::STATE_RUNNING ||
                          (next == Status::STATE_COMPLETED && !IsMeantToServe(record_));
     if (was_ready && !is_well && (!state_.lapse || state_.lapse->reported_to))
       state_.lapse = {.what = DescribeLapse(next), .time = now_};
 
     state_.SetStatus(next);
+    state_.pid = observed_.running() ? container().pid : 0;
+    state_.has_health_check = observed_.container && container().healthcheck;
     status.set_container_id(observed_.container ? container().id : "");
     *status.mutable_writable_volumes() = record_.writable_volumes();
     if (observed_.exited()) status.set_exit_code(container().exit_code);

@@ -12,6 +12,7 @@
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/container_files.h"
 #include "machine/containers/replicas/data_locations.h"
+#include "machine/containers/replicas/liveness_watcher.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/traits.h"
@@ -110,6 +111,7 @@ void ReplicaHost::Halt() {
   own_row_changes_.reset();
   engine_watcher_.reset();
   goal_worker_.reset();
+  liveness_worker_.reset();
   reconcile_tasks_.reset();
   publish_worker_.reset();
   location_worker_.reset();
@@ -127,6 +129,11 @@ void ReplicaHost::Run() {
     return next.value_or(kRetryDelay);
   });
   reconcile_tasks_.emplace();
+  if (engine_.HasLocalProcesses()) {
+    liveness_worker_.emplace([this, watcher = LivenessWatcher()](const Cancellation&) mutable {
+      return watcher.Check(Controllers());
+    });
+  }
   goal_worker_.emplace([this](const Cancellation&) {
     SyncGoalsFromStore();
     return kRelistInterval;

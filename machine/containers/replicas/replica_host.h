@@ -146,6 +146,7 @@ class ReplicaHost {
   std::optional<Worker> location_worker_;
   std::optional<Worker> publish_worker_;
   std::optional<TaskGroup> reconcile_tasks_;
+  std::optional<Worker> liveness_worker_;
   std::optional<Worker> goal_worker_;
   std::optional<Worker> engine_watcher_;
   std::optional<store::Mirror::Subscription> replica_changes_;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "proto/convert.h"
+#include "resolver/probed_ports.h"
 
 namespace uc::replicas {
 namespace {
@@ -53,6 +54,7 @@ std::string DescribeExit(const docker::ContainerInfo& container) {
 }
 
 ReplicaState::ReplicaState(v1::LocalReplica saved) : record(std::move(saved)) {
+  has_health_check = record.runtime_spec().has_healthcheck();
   status.set_name(record.replica().name());
   status.set_address(record.address());
   *status.mutable_writable_volumes() = record.writable_volumes();
@@ -116,6 +118,9 @@ void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
   const bool stop_scheduled =
       state == v1::ReplicaStatus::STATE_RUNNING && record.suspension().has_stop_at();
   status.set_state(stop_scheduled ? v1::ReplicaStatus::STATE_STOPPING : state);
+  ready = status.state() == v1::ReplicaStatus::STATE_RUNNING;
+  if (!ready && state != v1::ReplicaStatus::STATE_UNHEALTHY) status.clear_problem();
+  if (!status.problem().empty()) status.set_state(v1::ReplicaStatus::STATE_UNHEALTHY);
   status.set_suspended(IsSuspended(record));
   // The suspension of a restart ends with the stop, but requests are to wait until the next run is
   // ready.
@@ -123,6 +128,25 @@ void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
                             ? record.suspension().restart()
                             : status.resumes() && state == v1::ReplicaStatus::STATE_STARTING;
   status.set_resumes(resuming && status.state() != v1::ReplicaStatus::STATE_RUNNING);
+}
+
+std::optional<LivenessTarget> ReplicaState::liveness_target() const {
+  // Until a new daemon has asked Docker, the other machines go by the status of the last daemon.
+  const bool was_ready = status.state() == v1::ReplicaStatus::STATE_UNKNOWN &&
+                         !record.ready_run().empty() && !record.has_suspension() &&
+                         record.end() == v1::LocalReplica::END_UNSPECIFIED;
+  if (!(ready || was_ready) || !CheckInService(record).ok()) return std::nullopt;
+  LivenessTarget target = {.pid = pid, .has_health_check = has_health_check};
+  if (const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(record.address());
+      address.ok())
+    target.endpoint = {*address, ProbedPorts(record.replica())};
+  return target;
+}
+
+void ReplicaState::SetProblem(int run_pid, const std::string& problem) {
+  if (run_pid != pid || problem == status.problem() || !liveness_target()) return;
+  status.set_problem(problem);
+  SetStatus(v1::ReplicaStatus::STATE_RUNNING);
 }
 
 }  // namespace uc::replicas

@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "machine/containers/replicas/liveness.h"
 #include "machine/host/docker/engine.h"
 #include "uc/v1/local.pb.h"
 
@@ -102,8 +103,14 @@ struct ReplicaState {
   // Ends a suspension. Also starts a container that has ended for good, or awaits its restart.
   absl::Status Resume();
 
-  // Sets the state in `status`, which says "stopping" as soon as a stop is scheduled.
+  // Sets the state in `status`, which says "stopping" as soon as a stop is scheduled, and
+  // "unhealthy" while a running container has a problem.
   void SetStatus(v1::ReplicaStatus::State state);
+
+  // Returns what to watch, if the replica would get traffic but for a problem.
+  std::optional<LivenessTarget> liveness_target() const;
+  // Records why the run with that pid cannot answer, or with an empty text that it can.
+  void SetProblem(int run_pid, const std::string& problem);
 
   v1::LocalReplica record;
   v1::ReplicaStatus status;
@@ -115,6 +122,11 @@ struct ReplicaState {
   std::optional<Lapse> lapse;
   // What the last failed health check said.
   std::string health;
+  // Whether the container counts as ready, apart from `status.problem`.
+  bool ready = false;
+  // What Docker last said of the container.
+  int pid = 0;
+  bool has_health_check = false;
 };
 
 }  // namespace uc::replicas

@@ -133,6 +133,9 @@ Verdict MonitorVerdict(const ReplicaState& state, const v1::MachineCommand& comm
     return FailedWithOutput(
         absl::StrCat(state.lapse->what, " soon after it became ready", state.HealthSuffix()));
   }
+  if (!state.status.problem().empty())
+    return FailedWithOutput("stopped answering soon after it became ready: " +
+                            state.status.problem());
   const bool over = now >= until || state.status.state() == v1::ReplicaStatus::STATE_COMPLETED;
   return over ? Succeeded() : Verdict{.recheck_at = until};
 }
@@ -163,6 +166,8 @@ Verdict CheckVerdict(const ReplicaState& state, const v1::MachineCommand& comman
       return FailedWithOutput("is not ready, and is not to be restarted: " + problem);
   } else if (!attempt.probe.ok()) {
     problem = std::string(attempt.probe.message());
+  } else if (!state.status.problem().empty()) {
+    problem = state.status.problem();
   } else if (state.record.ready_run() != RunId(container) ||
              state.status.state() != v1::ReplicaStatus::STATE_RUNNING) {
     problem = "it has not stayed ready" + state.HealthSuffix();

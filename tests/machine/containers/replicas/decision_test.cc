@@ -70,6 +70,45 @@ TEST_F(DecisionTest, RestartsBackOffUpToHalfAMinuteAndStartOverAfterASteadyRun) 
   EXPECT_EQ(CrashAndRestart(), absl::ZeroDuration());
 }
 
+TEST_F(DecisionTest, AProblemMakesARunUnhealthyUntilItIsOverOrTheRunEnds) {
+  GivenReady();
+  state_.SetProblem(/*run_pid=*/9, "it belongs to another run");
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_RUNNING);
+  state_.SetProblem(0, "it is paused");
+  EXPECT_EQ(Decide().kind, Kind::kWait);
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_UNHEALTHY);
+  state_.SetProblem(0, "");
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_RUNNING);
+  state_.SetProblem(0, "its process has ended");
+  CrashAndRestart();
+  EXPECT_EQ(state_.status.problem(), "");
+  EXPECT_TRUE(state_.lapse);
+}
+
+TEST_F(DecisionTest, ADaemonThatCannotAskDockerStillWatchesWhatWasReady) {
+  GivenReady();
+  state_ = replicas::ReplicaState(state_.record);
+  state_.SetProblem(0, "");
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_UNKNOWN);
+  state_.SetProblem(0, "its address cannot be reached");
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_UNHEALTHY);
+}
+
+TEST_F(DecisionTest, ARestartResumesFromItsSuspensionUntilTheNextRunIsReady) {
+  GivenReady();
+  ASSERT_OK(
+      state_.Suspend(FromText<v1::LocalReplica::Suspension>("stop_at {} restart: true"), now_));
+  EXPECT_TRUE(state_.status.resumes());
+  Exit(0);
+  Decide();
+  ASSERT_EQ(Decide().kind, Kind::kPrepareStart);
+  EXPECT_TRUE(state_.status.resumes());
+  state_.SetStatus(v1::ReplicaStatus::STATE_RUNNING);
+  EXPECT_FALSE(state_.status.resumes());
+  ASSERT_OK(state_.Suspend(FromText<v1::LocalReplica::Suspension>("stop_at {}"), now_));
+  EXPECT_FALSE(state_.status.resumes());
+}
+
 TEST_F(DecisionTest, AContainerIsKilledWhenItsGracePeriodIsOverEvenByANewDaemon) {
   GivenReady("runtime_spec { stop_grace_period { seconds: 3600 } }");
   state_.SetGoal(state_.record.replica(), v1::LocalReplica::GOAL_STOP);

@@ -102,6 +102,8 @@ TEST(Diagnose, FindsEachFaultWithACommandThatExists) {
       {WebWith("ready_replicas: 1"), "short_of_replicas: uc inspect web.shop"},
       {WebWith("ready_replicas: 1", "state: STATE_UNHEALTHY"),
        "short_of_replicas: uc logs web.shop"},
+      {WebWith("ready_replicas: 1", "state: STATE_UNHEALTHY problem: 'it is paused'"),
+       "short_of_replicas: uc deploy"},
       {WebWith("ready_replicas: 1", "state: STATE_STOPPED"), "short_of_replicas: uc logs web.shop"},
       {WebWith("ready_replicas: 1", "state: STATE_UNKNOWN"),
        "short_of_replicas: uc machine drain m1"},

@@ -1,0 +1,80 @@
+#include "machine/containers/replicas/liveness_watcher.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/log.h"
+
+namespace uc::replicas {
+namespace {
+
+constexpr absl::Duration kLivenessInterval = absl::Seconds(2);
+// How soon a problem that has been seen once is looked at again.
+constexpr absl::Duration kLivenessRecheck = absl::Milliseconds(500);
+constexpr absl::Duration kLivenessProbeTimeout = absl::Seconds(1);
+
+// Returns whether the process's cgroup is frozen, with either version of cgroups.
+bool IsInFrozenCgroup(int pid) {
+  const std::string cgroups = ReadFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or("");
+  for (const absl::string_view line : absl::StrSplit(cgroups, '\n')) {
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() != 3) continue;
+    const auto says = [&](const char* root, const char* file, const char* text) {
+      return absl::StrContains(ReadFile(absl::StrCat(root, fields[2], file)).value_or(""), text);
+    };
+    if (fields[1] == "freezer" && says("/sys/fs/cgroup/freezer", "/freezer.state", "FROZEN"))
+      return true;
+    if (fields[1].empty() && says("/sys/fs/cgroup", "/cgroup.events", "frozen 1")) return true;
+  }
+  return false;
+}
+
+LivenessFacts ReadProcessFacts(int pid) {
+  if (pid == 0) return {};
+  // The first line of the table is its heading.
+  const std::string routes = ReadFile(absl::StrCat("/proc/", pid, "/net/route")).value_or("");
+  return {.process = process::ProcessStat::Read(pid),
+          .frozen = IsInFrozenCgroup(pid),
+          .has_route = std::ranges::count(routes, '\n') > 1};
+}
+
+}  // namespace
+
+absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controller>>& controllers) {
+  struct Watched {
+    Controller* controller;
+    LivenessTarget target;
+    LivenessFacts facts;
+  };
+  std::vector<Watched> watched;
+  std::vector<process::ProbeTarget> probes;
+  for (const std::shared_ptr<Controller>& controller : controllers) {
+    const std::optional<LivenessTarget> target = controller->liveness_target();
+    if (!target) continue;
+    watched.push_back({controller.get(), *target, ReadProcessFacts(target->pid)});
+    if (target->endpoint && NeedsProbe(*target, watched.back().facts))
+      probes.push_back(*target->endpoint);
+  }
+  const std::vector<process::ProbeResult> results =
+      process::ProbePorts(probes, kLivenessProbeTimeout);
+
+  auto result = results.begin();
+  auto before = std::exchange(trackers_, {});
+  absl::Duration pause = kLivenessInterval;
+  for (Watched& one : watched) {
+    if (NeedsProbe(one.target, one.facts)) one.facts.probe = *result++;
+    const std::pair run(one.controller->name(), one.target.pid);
+    LivenessTracker& tracker = trackers_[run] = std::move(before[run]);
+    if (const std::optional<std::string> problem = tracker.Record(one.target, one.facts)) {
+      LogIfError(one.controller->name(), one.controller->SetProblem(one.target.pid, *problem));
+    } else {
+      pause = kLivenessRecheck;
+    }
+  }
+  return pause;
+}
+
+}  // namespace uc::replicas

@@ -1,0 +1,72 @@
+#include "machine/containers/replicas/liveness.h"
+
+#include "tests/base/fakes/testing.h"
+
+namespace uc::testing {
+namespace {
+
+// A container that publishes the port 8080, and is well until a test changes the facts.
+class LivenessTest : public ::testing::Test {
+ protected:
+  // Records the facts twice, and returns the verdict.
+  std::string Verdict() {
+    tracker_.Record(target_, facts_);
+    return tracker_.Record(target_, facts_).value_or("undecided");
+  }
+
+  replicas::LivenessTarget target_ = {.pid = 7, .endpoint = process::ProbeTarget{{}, {8080}}};
+  replicas::LivenessFacts facts_ = {
+      .process = process::ProcessStat{.state = "S", .start_time = "1"},
+      .has_route = true,
+      .probe = process::ProbeResult{.reachable = true, .open = {8080}}};
+  replicas::LivenessTracker tracker_;
+};
+
+TEST_F(LivenessTest, AProblemCountsTheSecondTimeAndEndsAtOnce) {
+  facts_.frozen = true;
+  EXPECT_EQ(tracker_.Record(target_, facts_), std::nullopt);
+  EXPECT_EQ(tracker_.Record(target_, facts_), "it is paused");
+  facts_.frozen = false;
+  EXPECT_EQ(tracker_.Record(target_, facts_), "");
+}
+
+TEST_F(LivenessTest, AProcessHasEndedEvenIfAnotherHasItsPid) {
+  ASSERT_EQ(Verdict(), "");
+  facts_.process = {.state = "T", .start_time = "1"};
+  EXPECT_EQ(Verdict(), "its process has been stopped by a signal");
+  facts_.process.reset();
+  EXPECT_EQ(Verdict(), "its process has ended");
+  facts_.process = {.state = "S", .start_time = "2"};
+  EXPECT_EQ(Verdict(), "its process has ended");
+}
+
+TEST_F(LivenessTest, ABusyPortIsNoProblemButAClosedOrUnreachableOneIs) {
+  facts_.probe = {.reachable = true};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true, .refused = {8080}};
+  EXPECT_EQ(Verdict(), "nothing accepts connections on its port 8080");
+  facts_.probe = process::ProbeResult();
+  EXPECT_EQ(Verdict(), "its address cannot be reached");
+}
+
+TEST_F(LivenessTest, WithAHealthCheckOnlyAPortThatHasListenedMustListen) {
+  target_.has_health_check = true;
+  facts_.probe = {.reachable = true, .refused = {8080}};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true, .open = {8080}};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true, .refused = {8080}};
+  EXPECT_EQ(Verdict(), "nothing accepts connections on its port 8080");
+}
+
+TEST_F(LivenessTest, WithNoPublishedPortAContainerIsProbedOnlyOnceItHasNoRoute) {
+  target_.endpoint = process::ProbeTarget();
+  EXPECT_FALSE(replicas::NeedsProbe(target_, facts_));
+  facts_.has_route = false;
+  EXPECT_TRUE(replicas::NeedsProbe(target_, facts_));
+  target_.endpoint.reset();
+  EXPECT_FALSE(replicas::NeedsProbe(target_, facts_));
+}
+
+}  // namespace
+}  // namespace uc::testing
