@@ -3,14 +3,20 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "absl/strings/substitute.h"
 #include "absl/time/clock.h"
 #include "base/files.h"
 #include "base/http/http.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "base/subprocess.h"
 #include "machine/host/process/managed_process.h"
 #include "machine/host/process/process_handle.h"
 #include "machine/ingress/handover/visitors.h"
@@ -44,20 +50,48 @@ absl::StatusOr<std::string> CallAdmin(const process::Folders& folders, const std
   return response.body;
 }
 
-// Returns a configuration with only the loopback listeners of `running`, which the last requests
-// may still need for a redirect or for gRPC.
-absl::StatusOr<std::string> WithoutSites(const std::string& running) {
+struct ClosingConfig {
+  // Only the loopback listeners remain, which the last requests may need for a redirect or for
+  // gRPC.
+  std::string json;
+  std::vector<std::string> closed_ports;
+};
+
+absl::StatusOr<ClosingConfig> WithoutSites(const std::string& running) {
   try {
     const Json old = Json::parse(running);
     Json config = {{"admin", old.at("admin")}, {"storage", old.at("storage")}};
+    std::vector<std::string> ports;
     for (const auto& server : old.at("apps").at("http").at("servers").items()) {
-      if (server.key().starts_with("port-")) continue;
-      config["apps"]["http"]["servers"][server.key()] = server.value();
+      if (absl::string_view port = server.key(); absl::ConsumePrefix(&port, "port-")) {
+        ports.emplace_back(port);
+      } else {
+        config["apps"]["http"]["servers"][server.key()] = server.value();
+      }
     }
-    return config.dump();
+    return ClosingConfig{config.dump(), std::move(ports)};
   } catch (const Json::exception& error) {
     return absl::InternalError(error.what());
   }
+}
+
+// The kernel gives new IPv4 connections to HAProxy, but IPv6 ones to Caddy for as long as it
+// listens, and resets those that are half open when it stops. So their first packets are dropped
+// for a moment, and HAProxy gets them when they are sent again. The rule expires even if ucd dies.
+absl::Status DelayIpv6Connections(const std::vector<std::string>& ports) {
+  std::string script = "add table ip6 uc-handover\ndelete table ip6 uc-handover\n";
+  if (!ports.empty()) {
+    absl::SubstituteAndAppend(&script, R"(table ip6 uc-handover {
+  set ports { type inet_service; timeout $0; elements = { $1 }; }
+  chain input {
+    type filter hook input priority -10
+    tcp dport @ports tcp flags & (syn | ack) == syn drop
+  }
+}
+)",
+                              absl::FormatDuration(kLongestPause), absl::StrJoin(ports, ", "));
+  }
+  return RunChecked({"nft", "-f", "-"}, {.input = script}).status();
 }
 
 // When Caddy closes a port, it closes the idle connections, and a request that is already on its
@@ -69,11 +103,16 @@ absl::StatusOr<std::string> WithoutSites(const std::string& running) {
 absl::Status ClosePorts(const process::Folders& folders, dns::Server& dns,
                         const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const std::string running, CallAdmin(folders, "/config/"));
-  UC_ASSIGN_OR_RETURN(const std::string config, WithoutSites(running));
+  UC_ASSIGN_OR_RETURN(const ClosingConfig config, WithoutSites(running));
+  LogIfError("delaying IPv6 connections", DelayIpv6Connections(config.closed_ports));
+  if (config.closed_ports.empty()) return absl::OkStatus();
   dns.PauseIngressLookups(kLongestPause);
-  const absl::Cleanup resume = [&] { dns.PauseIngressLookups(absl::ZeroDuration()); };
+  const absl::Cleanup resume = [&] {
+    dns.PauseIngressLookups(absl::ZeroDuration());
+    LogIfError("admitting IPv6 connections", DelayIpv6Connections({}));
+  };
   if (!cancellation.Sleep(kSettlingTime)) return absl::OkStatus();
-  return CallAdmin(folders, "/load", config).status();
+  return CallAdmin(folders, "/load", config.json).status();
 }
 
 void AwaitLastRequests(pid_t caddy, const Cancellation& cancellation) {

@@ -143,10 +143,12 @@ def test_haproxy_is_installed_and_takes_over_from_caddy_with_no_failed_request(l
 
     for machine in lab.machines:
         wait_until(functools.partial(serves_https, machine), "the certificate")
+        local = [page("::1", "https://secure.internal/", kept=kept) for kept in (True, False)]
+        local += [lookup(mesh_address(lab, machine), "web.shop.internal")]
         with (
             http_load(lab, "web.lab.test", [machine]) as load,
             visiting(lab, "client", visitors_of(machine)),
-            visiting(lab, machine, [lookup(mesh_address(lab, machine), "web.shop.internal")]),
+            visiting(lab, machine, local),
         ):
             lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", machine, "-y")
             gone = "test ! -e /run/uc/caddy -a ! -e /var/lib/uc/caddy; ! pgrep -x ucd-sockets"
