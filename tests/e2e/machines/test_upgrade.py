@@ -106,7 +106,7 @@ def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
 def test_haproxy_is_installed_and_takes_over_from_caddy_with_no_failed_request(lab):
     def visitors_of(machine):
         address = lab.addresses[machine]
-        urls = ["http://web.lab.test/", "http://web.lab.test:8000/", "https://secure.internal/"]
+        urls = ["http://web.lab.test/", "http://other.internal:8000/", "https://secure.internal/"]
         urls += ["http://snippet.internal/"]
         return [
             *(page(address, url, kept=kept) for url in urls for kept in (True, False)),
@@ -131,7 +131,7 @@ def test_haproxy_is_installed_and_takes_over_from_caddy_with_no_failed_request(l
     if not packages.host_has_debians_packages():
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     packages.purge(lab, "m2", "haproxy")
-    ports = ["8080/http", "web.lab.test:8000:8080/http", "secure.internal:8080/https"]
+    ports = ["8080/http", "other.internal:8000:8080/http", "secure.internal:8080/https"]
     snippet = "http://snippet.internal {\n  reverse_proxy {{upstreams 8080}}\n}"
     folder = write(
         lab,
