@@ -99,6 +99,30 @@ def test_the_replicas_of_a_silent_daemon_keep_their_routes_while_they_answer(lab
     await_recovery(lab, app)
 
 
+def test_repair_replaces_a_silent_daemons_replica_with_no_failure_but_not_a_singleton(lab):
+    cron = idle()
+    cron["deploy"]["update_config"]["order"] = "stop-first"
+    deploy(lab, "news", news=web(replicas=1, x_machines="m3"), cron=cron | {"x-machines": "m3"})
+    deploy(lab, "news", news=web(replicas=1), cron=cron)
+
+    def running_on(*machines):
+        return "\n".join(lab.docker(one, "ps", "--format", "{{.Names}}") for one in machines)
+
+    def routed_on():
+        found = replicas(lab, "news", on="m1")
+        return {one["machine"] for one in found if one["service"] == "news"}
+
+    assert routed_on() == {"m3"}
+    lab.uc("cluster", "set", "--repair", "on", "--repair-grace", "3s")
+    with http_load(lab, "news.lab.test", ["m1"], rate=20) as load, frozen(lab, "m3", "ucd"):
+        wait_until(lambda: "m3" not in routed_on(), "the repair")
+        assert "news.news" in running_on("m1", "m2")
+        assert "news.cron" not in running_on("m1", "m2")
+    lab.uc("cluster", "set", "--repair", "off")
+    assert load.failures == []
+    wait_until(lambda: problems(lab) == "", "uc status to find nothing wrong")
+
+
 def test_a_hung_docker_fails_a_rollout_and_only_dead_replicas_lose_their_routes(lab):
     near, app = of(lab, "near"), of(lab, "app")
     pid = pid_of(lab, app)

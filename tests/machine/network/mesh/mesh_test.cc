@@ -213,6 +213,17 @@ INSTANTIATE_TEST_SUITE_P(Backends, MeshFirewallTest,
                                            absl::Substitute(kDockerOnIptables, "iptables-legacy"),
                                            kDockerOnNftables));
 
+TEST_F(MeshTest, AFlushOfLegacyIptablesIsNoticedThoughItSendsNoNotice) {
+  ASSERT_OK(a_->host.Shell(absl::Substitute(kDockerOnIptables, "iptables-legacy")));
+  ASSERT_OK(a_->host.Shell(
+      "iptables-legacy -t nat -N DOCKER; iptables-legacy -t nat -A PREROUTING -j DOCKER"));
+  ASSERT_NO_FATAL_FAILURE(Join());
+  ASSERT_OK(a_->host.Shell("iptables-legacy -F; iptables-legacy -t nat -F"));
+  EXPECT_EQ(AwaitSourceOf({a_->container, b_->host, "192.0.2.2"}), "192.0.2.1");
+  EXPECT_EQ(AwaitSourceOf(ContainerCall()), "10.210.1.2");
+  EXPECT_TRUE(a_->mesh->HasLostDockerNat());
+}
+
 TEST_F(MeshTest, OnlyRootOnMachinesReachesTheControlPorts) {
   ASSERT_NO_FATAL_FAILURE(Join());
   for (const uint16_t port : {ports::kPeerPort, ports::kStoreClientPort, ports::kStorePeerPort}) {
