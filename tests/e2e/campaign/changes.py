@@ -10,7 +10,7 @@ CALLERS = 2
 # Calls the web by its name without retries, and prints the result of each call.
 CALL_LOOP = """trap 'exit 0' TERM
 while :; do
-  { wget -qO/dev/null -T 40 'http://web:8080/slow?ms=300' 2>&1 && echo called; } & wait $$!
+  { timeout 40 wget -qO/dev/null 'http://web:8080/slow?ms=300' 2>&1 && echo called; } & wait $$!
   sleep 0.1
 done"""
 
