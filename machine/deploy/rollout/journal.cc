@@ -10,6 +10,7 @@
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/cluster/store/spec_files.h"
 #include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/revisions/amendments.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/revisions/revision_notices.h"
@@ -135,6 +136,8 @@ class CommandRecorder {
     }
     record_.set_finished(true);
     *record_.mutable_ended_at() = ToProto(now_);
+    std::ranges::move(admission::ReleaseAddresses(view_, record_),
+                      std::back_inserter(writes_.deletes));
   }
 
   store::Transaction Finish() && {
@@ -153,6 +156,7 @@ class CommandRecorder {
       record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
       record_.mutable_outcome()->set_revision(record_.revision());
       Put(store::keys::kProjects + record_.project(), record_.target());
+      DropPagesOfRemovedServices();
     } else if (step.kind() == Step::KIND_SETTLE) {
       *record_.mutable_outcome() = RolledBackOutcome(journal_, view_);
     }
@@ -168,6 +172,15 @@ class CommandRecorder {
       location.set_service(step.replica().service());
       Put(store::keys::kVolumeLocations + store::keys::VolumeLocationId(volume, step.machine_id()),
           location);
+    }
+  }
+
+  // A later service of the same name must not begin under maintenance.
+  void DropPagesOfRemovedServices() {
+    const std::string prefix = record_.project() + "/";
+    for (const auto& [id, row] : view_.maintenance_pages.Under(prefix)) {
+      if (!record_.target().services().contains(id.substr(prefix.size())))
+        writes_.deletes.push_back({store::keys::kMaintenancePages + id});
     }
   }
 

@@ -26,6 +26,8 @@ void MergeInto(routes::RoutingTable::Target& best, const routes::RoutingTable::T
 }
 // No two services have a pool with the same key.
 void MergeInto(routes::RoutingTable::Pool& /*pool*/, const routes::RoutingTable::Pool& /*same*/) {}
+// Admission gives no two services the same address.
+void MergeInto(routes::Balancer& all, const routes::Balancer& /*more*/) { all = {}; }
 
 // Replaces one service's entries `before` with `after`, in both `sources` and `merged`.
 template <typename Key, typename Value>
@@ -123,6 +125,9 @@ void RouteMerger::Set(const ServiceId& id, ServiceRoutes routes) {
   ReplaceEntries(before.http_routes, service_routes.http_routes, http_routes_, merged_.http_routes);
   ReplaceEntries(before.pools, service_routes.pools, pools_, merged_.pools);
   ReplaceEntries(before.networks, service_routes.networks, networks_, merged_.networks);
+  ReplaceEntries(before.named_services, service_routes.named_services, named_services_,
+                 merged_.named_services);
+  ReplaceEntries(before.balancers, service_routes.balancers, balancers_, merged_.balancers);
   with_rare_fields_.erase(id);
   if (HasRareFields(service_routes)) with_rare_fields_.insert(id);
 }

@@ -46,10 +46,10 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeMachines(); });
   self.route_changes_.emplace(
       mirror,
-      std::vector<std::string>{store::keys::kReplicas, store::keys::kOneOffs,
-                               store::keys::kStatuses, store::keys::kProjects,
-                               store::keys::kMachines, store::keys::kIngressSettings,
-                               store::keys::kRollouts, store::keys::kMaintenancePages},
+      std::vector<std::string>{
+          store::keys::kReplicas, store::keys::kOneOffs, store::keys::kStatuses,
+          store::keys::kProjects, store::keys::kMachines, store::keys::kIngressSettings,
+          store::keys::kRollouts, store::keys::kMaintenancePages, store::keys::kServiceAddresses},
       [&self] { self.refresher_->Wake(); });
   self.lease_changes_.emplace(mirror,
                               std::vector<std::string>{store::keys::kLive, store::keys::kMachines},

@@ -55,6 +55,8 @@ class Router {
     std::vector<std::string> drain;
     // If false, Confirm does not wait, and Caddy may use its cached DNS answers for another moment.
     bool await_drain = true;
+    // How long Confirm waits at most.
+    absl::Duration timeout = absl::Seconds(30);
   };
 
   // Waits until this machine routes traffic according to the mirror's current state. Returns a
@@ -64,7 +66,7 @@ class Router {
   // Like Confirm, for replicas that their own machines have made ready (`routed`) or no longer
   // ready. It first waits to observe that change, through the store or else from those machines.
   absl::StatusOr<std::string> ConfirmOnceObserved(const std::vector<std::string>& replicas,
-                                                  bool routed);
+                                                  bool routed, absl::Duration drain_time);
 
   absl::Status IngressStatus() const;
 

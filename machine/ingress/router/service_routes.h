@@ -32,6 +32,8 @@ struct ServiceRoutes {
   std::map<routes::RoutingTable::Route, routes::RoutingTable::Target> http_routes;
   std::map<std::string, routes::RoutingTable::Pool> pools;
   std::map<Ipv4Address, routes::Networks> networks;
+  std::map<std::pair<std::string, std::string>, std::vector<routes::NamedService>> named_services;
+  std::map<Ipv4Address, routes::Balancer> balancers;
 
   // The remaining fields are rare: few services have any of them.
   std::map<std::string, std::vector<routes::Backend>> snippet_backends;

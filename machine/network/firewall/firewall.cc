@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <functional>
 #include <utility>
@@ -21,29 +22,35 @@
 namespace uc::firewall {
 namespace {
 
-// Legacy iptables sends no notice of changes, so the rules are also checked this often.
+// Notices of changes can be lost, so the rules are also checked this often.
 constexpr absl::Duration kCheckInterval = absl::Minutes(1);
+constexpr absl::Duration kLegacyCheckInterval = absl::Seconds(3);
 // Changes come in bursts. This pause bounds the cost on a host whose rules change all the time.
 constexpr absl::Duration kPauseAfterCheck = absl::Seconds(2);
+
+bool DefaultIptablesIsLegacy() {
+  return !absl::StrContains(RunChecked({"iptables", "--version"}).value_or(""), "nf_tables");
+}
 
 // Returns the host's default iptables, which Docker uses too, and then the other variant (nft or
 // legacy) if it is installed.
 std::vector<std::string> FindIptablesPrograms() {
-  const absl::StatusOr<std::string> version = RunChecked({"iptables", "--version"});
-  if (!version.ok()) return {};
-  const char* other = absl::StrContains(*version, "nf_tables") ? "iptables-legacy" : "iptables-nft";
+  if (!FindProgram("iptables").ok()) return {};
+  const char* other = DefaultIptablesIsLegacy() ? "iptables-nft" : "iptables-legacy";
   if (!FindProgram(other).ok()) return {"iptables"};
   return {"iptables", other};
 }
 
-absl::Status EditIptables(const std::vector<std::string>& programs,
-                          const std::function<std::string(absl::string_view saved)>& edit) {
+// `edit` gets the output of each variant's iptables-save, and whether that variant is the default.
+absl::Status EditIptables(
+    const std::vector<std::string>& programs,
+    const std::function<std::string(absl::string_view saved, bool is_default)>& edit) {
   for (const std::string& program : programs) {
     const absl::StatusOr<std::string> saved = RunChecked({program + "-save"});
     const bool in_use = saved.ok() && absl::StrContains(*saved, "*filter");
     if (program != programs.front() && !in_use) continue;
     UC_RETURN_IF_ERROR(saved.status());
-    const std::string commands = edit(*saved);
+    const std::string commands = edit(*saved, program == programs.front());
     if (commands.empty()) continue;
     UC_RETURN_IF_ERROR(
         RunChecked({program + "-restore", "--noflush", "--wait"}, {.input = commands}).status());
@@ -71,6 +78,26 @@ Fd SubscribeToNftables() {
   const sockaddr_nl group = {.nl_family = AF_NETLINK, .nl_groups = 1U << (NFNLGRP_NFTABLES - 1)};
   if (bind(changes.get(), reinterpret_cast<const sockaddr*>(&group), sizeof(group)) != 0) return {};
   return changes;
+}
+
+// Returns whether a balancer that has changed leads to an address in `subnet`.
+bool AnyChangeLeadsTo(const Ipv4Prefix& subnet, const Balancers& before, const Balancers& after) {
+  const auto is_inside = [&](Ipv4Address replica) { return subnet.Contains(replica); };
+  bool found = false;
+  after.VisitChangesSince(
+      before, [&](Ipv4Address, const routes::Balancer*, const routes::Balancer* is) {
+        found = found || (is != nullptr && std::ranges::any_of(is->replicas, is_inside));
+      });
+  return found;
+}
+
+// Returns the script of the table in the family "bridge", or nothing if the host needs none. Docker
+// gives the bridge another Ethernet address whenever it creates the bridge.
+std::string WantedDetour(const Ipv4Prefix& subnet) {
+  if (interfaces::FiltersBridgedPackets()) return "";
+  const absl::StatusOr<std::string> gateway =
+      interfaces::HardwareAddressOf(ports::kBridgeInterface);
+  return gateway.ok() ? DetourScript(subnet, *gateway) : "";
 }
 
 void DiscardNotifications(const Fd& changes) {
@@ -101,6 +128,7 @@ absl::Status Firewall::Table::Repair() {
 
 Firewall::Firewall()
     : iptables_programs_(FindIptablesPrograms()),
+      default_is_legacy_(DefaultIptablesIsLegacy()),
       changes_(SubscribeToNftables()),
       stop_event_(eventfd(0, EFD_CLOEXEC)) {}
 
@@ -116,9 +144,13 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
 }
 
 absl::Status Firewall::Remove() {
-  for (const char* family : {"ip", "bridge"}) UC_RETURN_IF_ERROR(RemoveTable(family, kRoutesTable));
+  for (const char* family : {"ip", "bridge"}) {
+    for (const char* name : {kRoutesTable, kServicesTable})
+      UC_RETURN_IF_ERROR(RemoveTable(family, name));
+  }
   if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
-  return EditIptables(FindIptablesPrograms(), IptablesRemoval);
+  return EditIptables(FindIptablesPrograms(),
+                      [](absl::string_view saved, bool) { return IptablesRemoval(saved); });
 }
 
 absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit) {
@@ -131,12 +163,39 @@ absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit)
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   has_forwarded_ports_ = !rules.ports.empty();
   TuneInterfaces();
-  // Hairpin mode lets a replica reach itself through its published port. Errors are ignored,
-  // because a container may be removed while this runs.
-  if (has_forwarded_ports_) interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
   const absl::MutexLock lock(&mutex_);
+  // Hairpin mode lets a replica reach itself through its published port or its service's address.
+  // Errors are ignored, because a container may be removed while this runs.
+  if (has_forwarded_ports_ ||
+      AnyChangeLeadsTo(policy_.subnet, balancers_.value_or(Balancers()), rules.balancers)) {
+    interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
+  }
+  // The isolation rules come first, so that no address leads to a replica that they do not know.
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
-  return bridge_.Set(BridgeRulesScript(rules));
+  absl::Status status = bridge_.Set(BridgeRulesScript(rules));
+  status.Update(detour_.Set(WantedDetour(policy_.subnet)));
+  status.Update(SetBalancers(rules.balancers));
+  return status;
+}
+
+absl::Status Firewall::SetBalancers(const Balancers& balancers) {
+  // Release 0.1.0 let a cluster's network overlap the range. Its services get no addresses.
+  if (balancers == balancers_ || policy_.network.Overlaps(routes::kServiceRange))
+    return absl::OkStatus();
+  // A change fails if another program has removed what it changes.
+  if (!balancers_ || !RunNft(ServiceChangesScript(*balancers_, balancers)).ok())
+    UC_RETURN_IF_ERROR(RunNft(ServicesScript(balancers, policy_.network, policy_.subnet)));
+  balancers_ = balancers;
+  return absl::OkStatus();
+}
+
+absl::Status Firewall::RepairBalancers() {
+  if (!balancers_) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(detour_.Set(WantedDetour(policy_.subnet)));
+  UC_RETURN_IF_ERROR(detour_.Repair());
+  const std::string script = ServicesScript(*balancers_, policy_.network, policy_.subnet);
+  const bool intact = HasSameAddresses(ListTable("ip", kServicesTable).value_or(""), script);
+  return intact ? absl::OkStatus() : RunNft(script);
 }
 
 // Errors are ignored, because Docker creates the bridge and may not have done so yet.
@@ -151,25 +210,49 @@ absl::Status Firewall::Repair() {
   TuneInterfaces();
   const absl::MutexLock lock(&mutex_);
   for (Table* table : {&mesh_, &routes_, &bridge_}) UC_RETURN_IF_ERROR(table->Repair());
+  UC_RETURN_IF_ERROR(RepairBalancers());
   return Apply(policy_);
 }
 
 absl::Status Firewall::Apply(const FirewallPolicy& policy) {
   UC_RETURN_IF_ERROR(mesh_.Set(NftablesScript(policy)));
-  UC_RETURN_IF_ERROR(EditIptables(
-      iptables_programs_, [&](absl::string_view saved) { return IptablesRepairs(policy, saved); }));
+  bool uses_legacy = false;
+  DockerNat docker_nat = DockerNat::kAbsent;
+  const auto repairs = [&](absl::string_view saved, bool is_default) {
+    uses_legacy = uses_legacy || is_default == default_is_legacy_;
+    docker_nat = std::max(docker_nat, FindDockerNat(saved));
+    return IptablesRepairs(policy, saved) + (is_default ? IptablesNatRepairs(policy, saved) : "");
+  };
+  UC_RETURN_IF_ERROR(EditIptables(iptables_programs_, repairs));
+  uses_legacy_ = uses_legacy;
+  // `nft flush ruleset` leaves no trace of Docker's chains, and a Docker may never have had any.
+  has_seen_docker_nat_ = has_seen_docker_nat_ || docker_nat != DockerNat::kAbsent;
+  lost_docker_nat_ = has_seen_docker_nat_ && docker_nat != DockerNat::kInForce;
   policy_ = policy;
   return absl::OkStatus();
 }
 
+absl::Status Firewall::RepairIptables() {
+  const absl::MutexLock lock(&mutex_);
+  return Apply(policy_);
+}
+
 void Firewall::WatchAndRepair(const Cancellation& stopping) {
   const Cancellation::Hook hook(stopping, [this] { eventfd_write(stop_event_.get(), 1); });
-  do {
-    process::AwaitReady(changes_.get(), POLLIN, stop_event_, absl::Now() + kCheckInterval);
+  absl::Time check_at = absl::Now() + kCheckInterval;
+  while (true) {
+    const absl::Time poll_at = uses_legacy_ ? absl::Now() + kLegacyCheckInterval : check_at;
+    const bool changed = process::AwaitReady(changes_.get(), POLLIN, stop_event_, poll_at);
     if (stopping.cancelled()) return;
+    if (!changed && absl::Now() < check_at) {
+      LogIfError("repairing the firewall", RepairIptables());
+      continue;
+    }
     DiscardNotifications(changes_);
     LogIfError("repairing the firewall", Repair());
-  } while (stopping.Sleep(kPauseAfterCheck));
+    check_at = absl::Now() + kCheckInterval;
+    if (!stopping.Sleep(kPauseAfterCheck)) return;
+  }
 }
 
 }  // namespace uc::firewall

@@ -158,7 +158,7 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
 @pytest.mark.slow
 def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    assert "x-caddy reloads the ingress" in notices(deploy(lab, "shop", web=service))
+    assert "x-caddy reloads Caddy" in notices(deploy(lab, "shop", web=service))
     deploy(lab, "wiki", app=web(replicas=1, ports=["wiki.example.org:8080/http"]))
     assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [403] * 3
     before = loads(lab)
@@ -241,8 +241,8 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
 
     publish("127.0.0.1:7000:8080")
     assert_private()
-    assert 'x-ports: ["app.example.com:8080/https"]' in refusal(
-        lab, "blog", app=web(ports=[]) | {"ports": ["443:8080"]}
+    assert "left to the machines' sshd" in refusal(
+        lab, "blog", app=web(ports=[]) | {"ports": ["22:8080"]}
     )
 
 

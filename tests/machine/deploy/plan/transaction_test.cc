@@ -8,6 +8,7 @@
 #include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/later_stages.h"
 #include "machine/deploy/plan/plan.h"
+#include "proto/convert.h"
 #include "resolver/traits.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/deploy/plan/fakes/model.h"
@@ -210,6 +211,57 @@ TEST_F(TransactionTest, FlagsAndDependenciesDecideWhatIsTouched) {
   const Graph graph = Plan({Spec({"new"})}, "whole_project: true remove_orphans: true");
   EXPECT_TRUE(graph.Waits("UNROUTE web/1", "ROUTE new/1"));
   EXPECT_TRUE(graph.Waits("UNROUTE db/1", "STOP web/1"));
+}
+
+TEST_F(TransactionTest, HttpOptionsAndTheEndpointModeChangeByRerouting) {
+  const Sketch web = {"web", 2, 1, {"a.test:80"}};
+  Apply({Spec(web)});
+  for (const std::string more :
+       {"http { basic_auth { users: 'ann:first-pw' } }",
+        "http { basic_auth { users: 'ann:second-pw' } }", "http { hold {} }",
+        "http { headers { key: 'Server' } }", "endpoint_mode: ENDPOINT_MODE_DNSRR", ""}) {
+    SCOPED_TRACE(more);
+    const Graph graph = Plan({Spec(web, more)});
+    EXPECT_THAT(graph.Names(v1::Step::KIND_START), IsEmpty());
+    EXPECT_EQ(graph.At("ROUTE web/2").replica().snippet_revision(),
+              more.empty() ? 0 : plan_.revision());
+    plan::ShowValues(deployment_, model_.Observe(), plan_);
+    EXPECT_THAT(plan_.services(0).fields(), Not(IsEmpty()));
+    EXPECT_THAT(plan_.DebugString(), Not(HasSubstr("-pw")));
+    Apply({Spec(web, more)});
+    Plan({Spec(web, more)});
+    EXPECT_THAT(plan_.steps(), IsEmpty());
+  }
+}
+
+TEST_F(TransactionTest, AnUndoRoutesWithTheCommittedHttpOptions) {
+  const Sketch web = {"web", 1, 1, {"a.test:80"}};
+  Apply({Spec(web, "http { sticky: true }")});
+  Apply({Spec(web, "http { allow: '10.0.0.1' }")}, /*commit=*/false);
+  const Graph undo(PlanUndoOfLast().steps);
+  EXPECT_THAT(undo.Names(v1::Step::KIND_START), IsEmpty());
+  EXPECT_EQ(undo.At("ROUTE web/1").replica().snippet_revision(), 1);
+}
+
+TEST_F(TransactionTest, APathIsGivenUpOnlyOnceAnotherServiceServesIt) {
+  Apply({Spec({"api", 1, 1, {"a.test/api:80"}}), Spec({"web", 1, 1, {"a.test/app:80"}})});
+  const Graph apart =
+      Plan({Spec({"api", 1, 2, {"a.test/api:80"}}), Spec({"web", 1, 2, {"a.test:80"}})});
+  EXPECT_FALSE(apart.Waits("UNROUTE api/1", "ROUTE web/1"));
+  EXPECT_FALSE(apart.Waits("UNROUTE web/1", "ROUTE api/1"));
+  EXPECT_TRUE(Plan({Spec({"api"}), Spec({"web", 1, 2, {"a.test:80"}})})
+                  .Waits("ROUTE api/1", "ROUTE web/1"));
+}
+
+TEST_F(TransactionTest, AStopFirstUpdateSaysHowLongRequestsWait) {
+  Apply({Spec({"web", 1, 1, {"a.test:80"}}, kStopFirst)});
+  Apply({Spec({"web", 1, 2, {"a.test:80"}}, kStopFirst)});
+  EXPECT_THAT(Notices(), HasSubstr("requests to its sites wait up to 30s"));
+  const std::string no_hold = absl::StrCat(kStopFirst, "http { hold {} }");
+  Apply({Spec({"web", 1, 2, {"a.test:80"}}, no_hold)});
+  Plan({Spec({"web", 1, 3, {"a.test:80"}}, no_hold)});
+  EXPECT_THAT(Notices(), HasSubstr("each replica is down"));
+  EXPECT_THAT(Notices(), Not(HasSubstr("wait up to")));
 }
 
 TEST_F(TransactionTest, VolumeKeepsItsServicesOnItsMachine) {
@@ -521,6 +573,49 @@ TEST_F(TransactionTest, UndoDoesNotWaitForAWorkerThatIsStillFinishing) {
               ElementsAre("shop.worker.1.r1-2-0 m1"));
   for (const v1::Step& step : undo.steps)
     EXPECT_TRUE(step.kind() != v1::Step::KIND_STOP || step.no_wait());
+}
+
+TEST_F(TransactionTest, AReplicaDrainsForItsPeriodButLeavesMostOfTheHoldWhenItStopsFirst) {
+  const std::string stop_first = kStopFirst;
+  const std::map<std::string, int> cases = {{"", 30},
+                                            {"http { drain { seconds: 600 } }", 600},
+                                            {"http { drain {} }", 0},
+                                            {stop_first, 5},
+                                            {stop_first + "http { hold { seconds: 12 } }", 2},
+                                            {stop_first + "http { hold { seconds: 600 } }", 30},
+                                            {stop_first + "http { hold {} }", 5},
+                                            {stop_first + "http { drain { seconds: 20 } }", 20}};
+  Apply({Spec({"web"})});
+  for (const auto& [settings, seconds] : cases) {
+    EXPECT_EQ(FromProto(Plan({Spec({"web", 1, 2}, settings)}).At("UNROUTE web/1").duration()),
+              absl::Seconds(seconds))
+        << settings;
+  }
+}
+
+TEST_F(TransactionTest, DrainsOverlapAsFarAsReservationsAndDataAllow) {
+  const std::string reserves = "container { resources { reserved_memory_bytes: 100 } } ";
+  const auto overlapping = [&](const std::string& settings, int64_t capacity) {
+    model_ = Model(1);
+    model_.base.machines[0].capacity.memory_bytes = capacity;
+    Apply({Spec({"web", 4}, settings)});
+    if (settings == reserves) model_.base.machines[0].reserved.memory_bytes = 400;
+    const Graph graph = Plan({Spec({"web", 4, 2}, settings)});
+    int count = 0;
+    for (int index = 0; index < plan_.steps_size(); ++index) {
+      if (plan_.steps(index).kind() != v1::Step::KIND_UNROUTE || !plan_.steps(index).no_wait())
+        continue;
+      ++count;
+      EXPECT_THAT(graph.At("COMMIT").after(), Contains(index + 1)) << "its stop";
+    }
+    return count;
+  };
+  EXPECT_EQ(overlapping("", 400), 3);
+  EXPECT_EQ(overlapping(reserves, 800), 3);
+  EXPECT_EQ(overlapping(reserves, 699), 1);
+  EXPECT_EQ(overlapping(reserves, 500), 0);
+  EXPECT_EQ(overlapping(kStopFirst, 800), 0);
+  EXPECT_EQ(overlapping(std::string(kVolume) + "update { order: ORDER_START_FIRST }", 800), 0);
 }
 
 TEST_F(TransactionTest, JobWaitsForTheEndOfItsLastRun) {
