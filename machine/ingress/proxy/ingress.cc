@@ -59,9 +59,7 @@ absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(store::Mirror& mirror, d
     const absl::MutexLock lock(&self.mutex_);
     self.certificates_ = std::make_shared<const routes::Certificates>(certificates);
     self.changed_ = true;
-    // HAProxy keeps trying by itself after a failure.
-    if (self.haproxy_ != nullptr) self.UpdateHaproxy().IgnoreError();
-    return absl::OkStatus();
+    return self.haproxy_ == nullptr ? absl::OkStatus() : self.UpdateHaproxy();
   };
   self.certificate_manager_ = std::make_unique<certificates::CertificateManager>(
       mirror, options.machine_id, folders, SecureHostnamesOf(*inputs.routes, snippet_sites), serve);
