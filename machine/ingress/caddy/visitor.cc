@@ -266,12 +266,14 @@ void FilterLog(Json& log) {
   if ((*encoder)["format"] != "filter") *encoder = Json{{"format", "filter"}, {"wrap", *encoder}};
 
   Json& fields = (*encoder)["fields"];
-  // A snippet that masks the visitor's address must have it masked where it is now.
-  for (const char* address : {"request>remote_ip", "request>client_ip"}) {
+  // A snippet that masks the visitor's address must not have it logged elsewhere. The header is
+  // left out, because Caddy 2.6 would mask it in the request itself, before any rule has read it.
+  constexpr char kLoggedHeader[] = "request>headers>X-Forwarded-For";
+  for (const char* address : {"request>remote_ip", "request>client_ip", kLoggedHeader}) {
     if (!fields.contains(address) || fields[address]["filter"] == "rename") continue;
     const Json mask = fields[address];
     fields.emplace("request>client_ip", mask);
-    fields.emplace(absl::StrCat("request>headers>", kForwardedFor), mask);
+    fields[kLoggedHeader] = {{"filter", "delete"}};
   }
   for (const char* field : {"request>remote_ip", "request>remote_port", "request>tls",
                             "request>headers>X-Uc-Secret", "request>headers>X-Uc-Client-Der"}) {

@@ -99,6 +99,7 @@ TEST_F(SnippetTest, TheSecretIsDemandedAndNeverShownAndALogHasOnlyItsOwnSite) {
                                            reverse_proxy /broken {{upstreams 1}}
                                          }
                                          http://masked.test {
+                                           respond {remote_host}
                                            log {
                                              format filter {
                                                wrap console
@@ -116,10 +117,10 @@ TEST_F(SnippetTest, TheSecretIsDemandedAndNeverShownAndALogHasOnlyItsOwnSite) {
   EXPECT_EQ(Fetch("wiki.test", "/", {.headers = {"X-Uc-Secret: a"}, .with_secret = false}), "403 ");
   EXPECT_EQ(Fetch("wiki.test:80", "/?private"), "200 wiki");
   EXPECT_EQ(Fetch("shop.test", "/broken"), "502 ");
-  EXPECT_EQ(Fetch("masked.test", "/", {.visitor = "192.0.2.9"}), "200 ");
+  EXPECT_EQ(Fetch("masked.test", "/", {.visitor = "192.0.2.9"}), "200 192.0.2.9");
   EXPECT_EQ(Fetch("shop.test", "/?logged"), "200 ");
   EXPECT_TRUE(Eventually([&] { return absl::StrContains(Log(), "?logged"); }));
-  EXPECT_THAT(Log(), AllOf(HasSubstr("203.0.113.7"), HasSubstr("192.0.2.0")));
+  EXPECT_THAT(Log(), AllOf(HasSubstr("203.0.113.7"), HasSubstr("masked.test")));
   for (const std::string& hidden :
        std::vector<std::string>{server_->Secret(), "?private", "192.0.2.9", "127.0.0.1"}) {
     EXPECT_THAT(Log(), Not(HasSubstr(hidden)));
