@@ -6,6 +6,7 @@ import pytest
 from cluster import containers, deploy, remove_services, web, write
 from lab import wait_until
 from load import http_load
+from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
 V2 = "${REGISTRY}/echo:v2"
@@ -147,6 +148,27 @@ def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
     with http_load(lab, "shop.example.org", lab.machines) as load:
         deploy(lab, "shop", web=service | {"image": V2})
     assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
+
+
+@pytest.mark.slow
+def test_a_snippet_carries_every_protocol(lab):
+    snippet = """
+        rpc.example.org, http://plain.example.org {
+            @grpc protocol grpc
+            reverse_proxy @grpc {{range $$ip := index .Upstreams .Name}}h2c://{{$$ip}}:8080{{end}}
+            reverse_proxy {{upstreams 8080}} {
+                import common_proxy
+            }
+        }"""
+    deploy(lab, "shop", web=snippet_service(snippet) | {"ports": ["7000:8080", "7000:8080/udp"]})
+    (lab.folder / "root.pem").write_text(lab.uc("caddy", "root").stdout)
+    with (
+        http_load(lab, "plain.example.org", lab.machines, websocket="plain.example.org") as load,
+        mixed_load(lab, "rpc.example.org", "plain.example.org", "root.pem") as answers,
+    ):
+        wait_until(lambda: load.refresh().sent > 300, "some requests")
+    assert load.failures == []
+    assert {version for counts in answers.values() for version in counts} == {"v1"}, answers
 
 
 @pytest.mark.slow
