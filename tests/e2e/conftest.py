@@ -11,6 +11,7 @@ from lab import UC_LAB, Lab, give_up  # noqa: E402
 LONGEST_FILES = [
     "test_load",
     "test_campaign",
+    "test_snippets",
     "test_ingress",
     "test_takeover",
     "test_quorum",

@@ -1,4 +1,4 @@
-"""The ingress: protocols, certificates, snippets and ports. ACME is a pebble on `client`."""
+"""The ingress: protocols, certificates and ports. ACME is a pebble on `client`."""
 
 import contextlib
 import json
@@ -6,7 +6,6 @@ import json
 import pytest
 from cluster import containers, deploy, in_replica, remove_services, replicas, web, write
 from lab import wait_until
-from load import http_load
 from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
@@ -24,14 +23,6 @@ with socket.socket() as visitor:
     visitor.connect((sys.argv[2], 7000))
     visitor.sendall(b"GET / HTTP/1.1\\r\\nHost: any\\r\\n\\r\\n")
     print(visitor.recv(2000))
-"""
-GUARDED = """
-http://shop.example.org {
-    respond /admin* "no" 403
-    reverse_proxy {{upstreams 8080}} {
-        import common_proxy
-    }
-}
 """
 
 
@@ -153,60 +144,6 @@ def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certif
     lab.uc("caddy", "deploy", "-y", "--caddyfile", "")
     wait_until(lambda: fingerprint(lab, "m2", "m1.example.org", "root.pem"), "the own authority")
     assert loads(lab) == before
-
-
-@pytest.mark.slow
-def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
-    service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    assert "x-caddy reloads Caddy" in notices(deploy(lab, "shop", web=service))
-    deploy(lab, "wiki", app=web(replicas=1, ports=["wiki.example.org:8080/http"]))
-    assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [403] * 3
-    before = loads(lab)
-    assert "reloads" not in notices(deploy(lab, "shop", web=service | {"image": V2}))
-
-    running = containers(lab)
-    for snippet, error in {
-        "blog.example.org {\n\n  nonsense\n}": "app.blog.x-caddy:3",
-        'blog.example.org {\n  reverse_proxy {{upstreams "absent"}}\n}': 'no service "absent"',
-        "http://shop.example.org {\n}": "shop.example.org is held by the service web.shop",
-        "wiki.example.org {\n}": "wiki.example.org is held by the service app.wiki",
-    }.items():
-        assert error in refusal(lab, "blog", app=web(ports=[], x_caddy=snippet))
-    taken = web(ports=["shop.example.org:8080/https"])
-    assert "held by the service web.shop" in refusal(lab, "blog", app=taken)
-    assert "underscore" in refusal(lab, "blog", app=web(ports=["my_shop.example.org:8080/https"]))
-    (lab.folder / "Caddyfile").write_text("http://wiki.example.org {\n}\n")
-    clash = lab.uc("caddy", "deploy", "-y", "--caddyfile", "Caddyfile", check=False)
-    assert (clash.returncode, "held by the service app.wiki" in clash.stderr) == (1, True)
-    assert (versions(lab, "shop.example.org"), versions(lab, "wiki.example.org")) == (
-        {"v2"},
-        {"v1"},
-    )
-    assert (loads(lab), containers(lab)) == (before, running)
-
-    changed = service | {"image": V2, "x-caddy": GUARDED.replace('"no" 403', '"hunter2" 401')}
-    assert "hunter2" not in json.dumps(deploy(lab, "shop", web=changed))
-    assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [401] * 3
-    assert containers(lab) == running
-
-    (lab.folder / "Caddyfile").write_text("http://all.example.org {\n  respond global\n}\n")
-    lab.uc("caddy", "deploy", "-y", "--caddyfile", "Caddyfile")
-    assert {lab.get(one, "all.example.org").body for one in lab.machines} == {"global"}
-    taken = web(ports=["all.example.org:8080/http"])
-    assert "held by the global snippet" in refusal(lab, "blog", app=taken)
-    shown = lab.uc_json("caddy", "config", "-m", "m2")
-    assert [one["service"] for one in shown["snippets"]] == ["", "web"]
-    assert "m3  " in lab.uc("caddy", "logs", "-m", "m3").stdout
-    lab.uc("caddy", "deploy", "-y", "--caddyfile", "")
-    assert lab.get("m1", "all.example.org").status == 404
-
-
-def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
-    service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    deploy(lab, "shop", web=service)
-    with http_load(lab, "shop.example.org", lab.machines) as load:
-        deploy(lab, "shop", web=service | {"image": V2})
-    assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
 
 
 @pytest.mark.slow

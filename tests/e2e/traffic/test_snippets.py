@@ -99,7 +99,7 @@ def test_caddy_runs_only_while_there_is_a_snippet_which_sees_the_visitor(lab):
 @pytest.mark.slow
 def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    assert "reloads" in notices(deploy(lab, "shop", web=service))
+    assert "x-caddy reloads Caddy" in notices(deploy(lab, "shop", web=service))
     deploy(lab, "wiki", app=web(replicas=1, ports=["wiki.example.org:8080/http"]))
     assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [403] * 3
     before = loads(lab)
