@@ -67,6 +67,8 @@ absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(store::Mirror& mirror, d
       mirror, options.machine_id, folders, SecureHostnamesOf(*inputs.routes, snippet_sites), serve);
 
   const bool takes_over = handover::IsPending(folders);
+  // The released Caddy leaves its keys behind if the machine restarts before the hand-over.
+  if (!takes_over) LogIfError("removing the old ingress's files", handover::Remove(folders));
   {
     const absl::MutexLock lock(&self.mutex_);
     self.inputs_ = std::move(inputs);

@@ -7,7 +7,6 @@
 #include "absl/strings/string_view.h"
 #include "machine/network/dns/backend_rotation.h"
 #include "machine/network/dns/message.h"
-#include "machine/network/dns/released_caddy.h"
 #include "machine/network/routes/ingress_names.h"
 #include "machine/network/routes/routing_table.h"
 

@@ -36,8 +36,9 @@ std::string PoolOfSite(const std::string& site_question, const routes::Backend& 
 
 }  // namespace
 
-ReleasedCaddy DescribeReleasedCaddy(const process::Folders& /*folders*/,
+ReleasedCaddy DescribeReleasedCaddy(const process::Folders& folders,
                                     const routes::RoutingTable& routes, absl::Time paused_until) {
+  if (!process::ManagedProcess::IsRunning(kReleasedCaddyProcess, folders.run)) return {};
   ReleasedCaddy caddy = {.running = true, .paused_until = paused_until};
   for (const auto& [route, target] : routes.http_routes) {
     const routes::RoutingTable::Pool* pool = routes.pools.Find(target.pool);

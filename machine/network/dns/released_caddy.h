@@ -37,14 +37,10 @@ struct ReleasedCaddy {
 ReleasedCaddy DescribeReleasedCaddy(const process::Folders& folders,
                                     const routes::RoutingTable& routes, absl::Time paused_until);
 
-// The hostname that stands in for a Host header that cannot be a site's name.
-inline constexpr char kUnusableHostname[] = "_";
-
 // Caddy's own listeners, which give fixed responses, are at 127.210.0.N and 127.211.X.Y.
 inline constexpr routes::Backend kNotFoundBackend = {{0x7fd20001}, routes::kLoopbackPort};
 inline constexpr routes::Backend kNoReplicaBackend = {{0x7fd20002}, routes::kLoopbackPort};
 inline constexpr routes::Backend kAlwaysOkBackend = {{0x7fd20003}, routes::kLoopbackPort};
-inline constexpr routes::Backend kCertificateServer = {{0x7fd20004}, routes::kLoopbackPort};
 
 // Returns the listener that redirects a request to HTTPS on `https_port`.
 constexpr routes::Backend RedirectBackend(uint16_t https_port) {
