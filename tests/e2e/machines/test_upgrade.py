@@ -165,7 +165,7 @@ def test_the_released_caddy_goes_on_serving_while_haproxy_cannot_start(lab):
     lab.uc("deploy", "-y", cwd=write(lab, "shop", web=web(replicas=1)))
     lab.shell("m1", "echo UC_HAPROXY=/bin/false >/etc/default/ucd")
     with http_load(lab, "web.lab.test", ["m1"]) as load:
-        lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", "m1", "-y")
+        lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", "-y")
         lab.uc("scale", "-y", "web", "2")
     assert load.sent > 0 and load.failures == []
     assert "caddy" in lab.shell("m1", "ss -Hltnp sport = 80").stdout
