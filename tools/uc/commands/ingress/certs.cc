@@ -1,5 +1,5 @@
 // `uc caddy certs` lists the sites' certificates.
-#include "tools/uc/commands/caddy/inspect.h"
+#include "tools/uc/commands/ingress/inspect.h"
 #include "tools/uc/framework/command.h"
 
 namespace uc::cli {

@@ -1,5 +1,5 @@
 // `uc caddy root` prints the root certificate of the cluster's own authority.
-#include "tools/uc/commands/caddy/inspect.h"
+#include "tools/uc/commands/ingress/inspect.h"
 #include "tools/uc/framework/command.h"
 
 namespace uc::cli {

@@ -1,4 +1,4 @@
-#include "tools/uc/commands/caddy/inspect.h"
+#include "tools/uc/commands/ingress/inspect.h"
 
 namespace uc::cli {
 
