@@ -49,6 +49,7 @@ set(CPACK_DEBIAN_UC_PACKAGE_SUGGESTS "docker.io | docker-ce-cli, git")
 # The ucd package depends on none of etcd, HAProxy and Caddy, because their packages would start
 # their own services.
 set(CPACK_DEBIAN_UCD_PACKAGE_NAME ucd)
+set(CPACK_DEBIAN_UCD_PACKAGE_SUGGESTS lego)
 set(CPACK_DEBIAN_UCD_DESCRIPTION
     "The daemon that `uc machine init` copies to a machine. The package starts no service.")
 

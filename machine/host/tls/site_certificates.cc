@@ -2,10 +2,14 @@
 
 #include <openssl/core_names.h>
 #include <openssl/ecdsa.h>
+#include <openssl/pem.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
 #include "base/crypto.h"
 #include "base/status.h"
 #include "machine/host/tls/x509.h"
@@ -16,6 +20,7 @@ namespace {
 constexpr absl::Duration kSiteAuthorityLifetime = absl::Hours(24 * 365 * 30);
 constexpr absl::Duration kSiteLifetime = absl::Hours(24 * 90);
 constexpr size_t kMaxCommonName = 64;
+constexpr size_t kMaxDnsName = 253;
 constexpr int kNumberBytes = 32;
 
 absl::Status DamagedKeyError() { return absl::DataLossError("a key of the ingress is damaged"); }
@@ -57,6 +62,27 @@ std::string IssuerOf(const X509* certificate) {
   return name.data();
 }
 
+bool IsSiteName(absl::string_view name) {
+  absl::ConsumePrefix(&name, "*.");
+  return !name.empty() && name.size() <= kMaxDnsName &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") == name.npos;
+}
+
+std::vector<std::string> HostnamesOf(const X509* certificate) {
+  const x509::Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(static_cast<GENERAL_NAMES*>(
+      X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  std::vector<std::string> hostnames;
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+    if (name->type != GEN_DNS) continue;
+    std::string text(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.dNSName)),
+                     ASN1_STRING_length(name->d.dNSName));
+    absl::AsciiStrToLower(&text);
+    if (IsSiteName(text) && std::ranges::count(hostnames, text) == 0) hostnames.push_back(text);
+  }
+  return hostnames;
+}
+
 std::string Padded(const BIGNUM* number) {
   std::string bytes(kNumberBytes, '\0');
   BN_bn2binpad(number, BytesOf(bytes), kNumberBytes);
@@ -79,9 +105,7 @@ absl::StatusOr<ChainAndKey> IssueSiteCertificate(const ChainAndKey& authority,
   const x509::Certificate root = x509::ReadCertificate(authority.chain);
   const x509::Key root_key = x509::ReadKey(authority.key);
   if (root == nullptr || root_key == nullptr) return DamagedKeyError();
-  if (hostname.empty() ||
-      hostname.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-",
-                                 hostname.starts_with("*.") ? 1 : 0) != std::string::npos) {
+  if (!IsSiteName(hostname)) {
     return absl::InvalidArgumentError("no certificate can have that hostname");
   }
   const x509::Key key = x509::GenerateKey();
@@ -98,7 +122,8 @@ absl::StatusOr<ChainAndKey> IssueSiteCertificate(const ChainAndKey& authority,
 absl::StatusOr<CertificateInfo> DescribeCertificate(const std::string& chain) {
   const x509::Certificate certificate = x509::ReadCertificate(chain);
   if (certificate == nullptr) return absl::InvalidArgumentError("it holds no certificate in PEM");
-  return CertificateInfo{.issuer = IssuerOf(certificate.get()),
+  return CertificateInfo{.hostnames = HostnamesOf(certificate.get()),
+                         .issuer = IssuerOf(certificate.get()),
                          .fingerprint = Sha256Hex(ToDer(certificate.get(), i2d_X509)),
                          .not_before = TimeOf(X509_get0_notBefore(certificate.get())),
                          .not_after = TimeOf(X509_get0_notAfter(certificate.get()))};
@@ -112,6 +137,18 @@ bool MatchesHostnameAndKey(const ChainAndKey& certificate, const std::string& ho
 }
 
 std::string GeneratePrivateKey() { return x509::ToPem(x509::GenerateKey()); }
+
+absl::StatusOr<std::string> ToSec1(const std::string& key) {
+  const x509::Key pair = x509::ReadKey(key);
+  const x509::Owned<BIO, BIO_free> bio(BIO_new(BIO_s_mem()));
+  if (pair == nullptr || PEM_write_bio_PrivateKey_traditional(bio.get(), pair.get(), nullptr,
+                                                              nullptr, 0, nullptr, nullptr) != 1) {
+    return DamagedKeyError();
+  }
+  char* data = nullptr;
+  const long size = BIO_get_mem_data(bio.get(), &data);
+  return std::string(data, size);
+}
 
 absl::StatusOr<std::string> MakeSigningRequest(const std::string& key,
                                                const std::string& hostname) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -18,8 +19,10 @@ struct ChainAndKey {
   std::string key;
 };
 
-// The issuer, fingerprint and validity period of a certificate.
+// The names, issuer, fingerprint and validity period of a certificate.
 struct CertificateInfo {
+  // The DNS names in lower case, without those that no site can have. A name may start with "*.".
+  std::vector<std::string> hostnames;
   std::string issuer;
   // The SHA-256 of the certificate, in hex.
   std::string fingerprint;
@@ -44,6 +47,9 @@ bool MatchesHostnameAndKey(const ChainAndKey& certificate, const std::string& ho
 
 // Returns a new P-256 key in PEM, the form that the functions below take.
 std::string GeneratePrivateKey();
+
+// Returns the same key as an "EC PRIVATE KEY", which is the only form that lego reads.
+absl::StatusOr<std::string> ToSec1(const std::string& key);
 
 // Returns a certificate signing request for `hostname`, in DER.
 absl::StatusOr<std::string> MakeSigningRequest(const std::string& key, const std::string& hostname);

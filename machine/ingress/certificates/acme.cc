@@ -13,6 +13,8 @@
 #include "base/http/http.h"
 #include "base/status.h"
 #include "base/version.h"
+#include "machine/host/tls/pem_bundle.h"
+#include "machine/ingress/certificates/schedule.h"
 
 namespace uc::certificates {
 namespace {
@@ -58,7 +60,13 @@ class AcmeClient {
   AcmeClient(const AcmeOrder& order, const Cancellation& cancellation)
       : order_(order), cancellation_(cancellation) {}
 
-  absl::StatusOr<tls::ChainAndKey> Run() {
+  OrderOutcome Run() {
+    outcome_.certificate = Obtain();
+    return outcome_;
+  }
+
+ private:
+  absl::StatusOr<tls::ChainAndKey> Obtain() {
     UC_RETURN_IF_ERROR(Annotate(RegisterAccount(), order_.directory));
     const Json identifier = {{"type", "dns"}, {"value", order_.hostname}};
     UC_ASSIGN_OR_RETURN(HttpResponse placed, Post(Text(directory_, "newOrder"),
@@ -82,10 +90,9 @@ class AcmeClient {
         !tls::MatchesHostnameAndKey(result, order_.hostname)) {
       return absl::FailedPreconditionError("the authority sent another certificate than was asked");
     }
-    return result;
+    return Annotate(tls::NormalizeBundle(result), "the authority's answer");
   }
 
- private:
   absl::Status RegisterAccount() {
     UC_ASSIGN_OR_RETURN(const std::string point, tls::PublicPoint(order_.account_key));
     public_key_ = {{"crv", "P-256"},
@@ -122,13 +129,18 @@ class AcmeClient {
     // The thumbprint hashes the key's fields sorted by name, which is how dump() writes them.
     const std::string thumbprint = absl::HexStringToBytes(Sha256Hex(public_key_.dump()));
     UC_RETURN_IF_ERROR(order_.serve(token, absl::StrCat(token, ".", Encode(thumbprint))));
+    // A validation whose result is never seen may have failed too.
+    outcome_.failed_validations = 1;
     // Another machine may have begun this order, and already triggered the challenge.
     if (Text(challenge, "status") == "pending") {
       UC_RETURN_IF_ERROR(Post(Text(challenge, "url"), Json::object()).status());
     }
     UC_ASSIGN_OR_RETURN(const Json outcome, AwaitChange(url, "pending"));
-    if (Text(outcome, "status") == "valid") return absl::OkStatus();
-    return ProblemToStatus(At(HttpChallenge(outcome), "error"), "the challenge failed");
+    if (Text(outcome, "status") != "valid") {
+      return ProblemToStatus(At(HttpChallenge(outcome), "error"), "the challenge failed");
+    }
+    outcome_.failed_validations = 0;
+    return absl::OkStatus();
   }
 
   static Json HttpChallenge(const Json& authorization) {
@@ -190,7 +202,12 @@ class AcmeClient {
                   .cancellation = &cancellation_,
                   .trusted_roots = order_.trusted_root}));
     nonce_ = response.headers["replay-nonce"];
-    return response;
+    if (response.status != 429 && response.status != 503) return response;
+    outcome_.retry_after = ParseRetryAfter(response.headers["retry-after"], absl::Now());
+    // An answer that comes before the account is known cannot be about one hostname.
+    outcome_.authority_is_down = response.status == 503 || account_.empty();
+    return ProblemToStatus(BodyOf(response),
+                           absl::StrCat("the authority answered ", response.status));
   }
 
   const AcmeOrder& order_;
@@ -201,12 +218,12 @@ class AcmeClient {
   // The URL of the account.
   std::string account_;
   std::string nonce_;
+  OrderOutcome outcome_;
 };
 
 }  // namespace
 
-absl::StatusOr<tls::ChainAndKey> OrderCertificate(const AcmeOrder& order,
-                                                  const Cancellation& cancellation) {
+OrderOutcome OrderCertificate(const AcmeOrder& order, const Cancellation& cancellation) {
   return AcmeClient(order, cancellation).Run();
 }
 

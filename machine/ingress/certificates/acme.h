@@ -20,6 +20,7 @@ struct AcmeOrder {
   // The account's contact address, which may be empty.
   std::string email;
   std::string account_key;
+  // The hostname or, for lego, *.DOMAIN.
   std::string hostname;
   // Publishes the challenge, and returns once http://HOSTNAME/.well-known/acme-challenge/TOKEN
   // serves `answer`. The token has only letters, digits, `-` and `_`.
@@ -28,9 +29,19 @@ struct AcmeOrder {
   absl::Duration timeout;
 };
 
+// How an order has ended.
+struct OrderOutcome {
+  absl::StatusOr<tls::ChainAndKey> certificate;
+  // How many challenges the authority has checked and found wrong.
+  int failed_validations = 0;
+  // The time before which the authority has asked not to be tried again.
+  absl::Time retry_after = absl::InfinitePast();
+  // True if `retry_after` holds for all hostnames.
+  bool authority_is_down = false;
+};
+
 // Obtains a certificate. If the account is new, this creates it and agrees to the authority's
 // terms. An error quotes the authority's reason.
-absl::StatusOr<tls::ChainAndKey> OrderCertificate(const AcmeOrder& order,
-                                                  const Cancellation& cancellation);
+OrderOutcome OrderCertificate(const AcmeOrder& order, const Cancellation& cancellation);
 
 }  // namespace uc::certificates

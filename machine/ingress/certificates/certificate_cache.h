@@ -1,43 +1,64 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "machine/cluster/store/mirror.h"
-#include "machine/host/tls/site_certificates.h"
+#include "machine/ingress/certificates/internal_issuer.h"
+#include "machine/ingress/certificates/lego.h"
 #include "machine/ingress/certificates/policy.h"
+#include "machine/ingress/certificates/stored_certificates.h"
 #include "machine/network/routes/site_tls.h"
 #include "uc/v1/query.pb.h"
 
 namespace uc::certificates {
 
-// Holds what this machine's ingress serves: each hostname's chain and key, and the open ACME
-// challenges. A hostname with no certificate in the store gets one that is issued locally by the
-// cluster's own authority. Not thread-safe.
+// Chooses the certificate that this machine's ingress serves for each hostname. That is the first
+// that it has of these: its snippet's own, an added one, one from ACME, and one from the cluster's
+// own authority. Not thread-safe.
 class CertificateCache {
  public:
-  // Returns what to serve now, from the mirror, which needs no quorum. Call it at least daily, so
-  // that the locally issued certificates are renewed.
-  routes::Certificates Refresh(const store::Mirror& mirror, const SecureHostnames& hostnames,
-                               absl::Time now);
+  // The longest time for which a selection holds.
+  static constexpr absl::Duration kRefreshInterval = absl::Hours(1);
 
-  // Adds the certificates and the root to `response`, as of the last Refresh.
-  void Describe(v1::InspectIngressResponse& response) const { response.MergeFrom(description_); }
-
- private:
-  struct Certificate {
-    tls::ChainAndKey pem;
-    tls::CertificateInfo facts;
+  struct Selection {
+    routes::Certificates served;
+    // Only the certificates and the root are set.
+    v1::InspectIngressResponse description;
+    // The time by which Refresh must be called again, even if the store does not change.
+    absl::Time valid_until;
   };
 
-  absl::StatusOr<Certificate> InternalCertificate(const tls::ChainAndKey& root,
-                                                  const std::string& hostname, absl::Time now);
+  // `file` is where the certificates from the cluster's own authority are kept.
+  CertificateCache(std::string file, Lego lego)
+      : internal_(std::move(file)), lego_(std::move(lego)) {}
 
-  // The certificates from the cluster's own authority, by hostname.
-  std::map<std::string, Certificate> internal_certificates_;
-  v1::InspectIngressResponse description_;
+  // Returns what to serve now, from the mirror, which needs no quorum. It parses only what is new.
+  Selection Refresh(const store::Mirror& mirror, const SecureHostnames& hostnames, absl::Time now);
+
+ private:
+  using Entry = v1::InspectIngressResponse::Certificate;
+
+  // Each fills in the entry of the hostname that it names, and returns the certificate to serve.
+  std::optional<Certificate> Choose(const StoredCertificates& stored, const SecureSite& site,
+                                    absl::Time now, Entry& entry);
+  std::optional<Certificate> ChooseAutomatic(const StoredCertificates& stored,
+                                             const std::string& order, absl::Time now,
+                                             Entry& entry);
+
+  const absl::StatusOr<Certificate>& CheckOwn(const std::string& hostname,
+                                              const tls::ChainAndKey& files);
+  std::string ProblemOf(const StoredCertificates& stored, const std::string& order, absl::Time now);
+
+  ChainParser parser_;
+  InternalIssuer internal_;
+  const Lego lego_;
+  bool has_lego_ = false;
+  // Each snippet's files, and the result of checking them, by hostname.
+  std::map<std::string, std::pair<tls::ChainAndKey, absl::StatusOr<Certificate>>> own_;
 };
 
 }  // namespace uc::certificates

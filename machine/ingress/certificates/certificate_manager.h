@@ -13,7 +13,8 @@
 namespace uc::certificates {
 
 // Provides this machine's ingress with certificates. One background thread keeps the
-// CertificateCache in step with the mirror, and another runs the AcmeIssuer. Thread-safe.
+// CertificateCache in step with the mirror, and two more run an AcmeIssuer each, so that a slow
+// DNS provider delays no other order. Thread-safe.
 class CertificateManager {
  public:
   // Hands the whole set of certificates and challenges to the ingress.
@@ -28,24 +29,28 @@ class CertificateManager {
   // may come from the cluster's own authority.
   void SetHostnames(SecureHostnames hostnames);
 
-  // Adds the state of the certificates to `response`.
+  // Adds the state of the certificates that are served, and the root, to `response`.
   void Describe(v1::InspectIngressResponse& response);
 
  private:
-  absl::Status RefreshCache();
-  absl::Duration RunIssuer(const Cancellation& stopping);
+  // Returns how long the result holds, or how long to wait after a failure.
+  absl::Duration RefreshCache();
+  absl::Duration RunIssuer(AcmeIssuer& issuer, const Cancellation& stopping);
 
   store::Mirror& mirror_;
-  const process::Folders folders_;
   const Serve serve_;
-  AcmeIssuer issuer_;
+  AcmeIssuer http_issuer_;
+  AcmeIssuer dns_issuer_;
   absl::Mutex mutex_;
   CertificateCache cache_ ABSL_GUARDED_BY(mutex_);
   SecureHostnames hostnames_ ABSL_GUARDED_BY(mutex_);
   // What `serve_` took last. Not set if that call failed.
   std::optional<routes::Certificates> served_ ABSL_GUARDED_BY(mutex_);
+  // The description of the last set that `serve_` has accepted.
+  v1::InspectIngressResponse description_ ABSL_GUARDED_BY(mutex_);
   Worker cache_worker_;
-  Worker issuer_worker_;
+  Worker http_worker_;
+  Worker dns_worker_;
   store::Mirror::Subscription changes_;
 };
 

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/host/tls/site_certificates.h"
-#include "proto/convert.h"
 #include "resolver/hostnames.h"
 #include "resolver/quote.h"
 
@@ -55,27 +54,30 @@ absl::Status ValidateAcme(const v1::AcmeSettings& acme) {
 
 std::string DirectoryFor(const std::string& hostname, const v1::AcmeSettings& acme) {
   std::string url = UrlOf(acme.directory());
-  const bool is_public = absl::StrContains(url, ".api.letsencrypt.org/");
-  return is_public && IsPrivateHostname(hostname) ? "" : url;
+  return IsLetsEncrypt(url) && IsPrivateHostname(hostname) ? "" : url;
 }
 
-absl::Duration BackOff(uint32_t failures) {
-  absl::Duration wait = absl::Seconds(15);
-  for (uint32_t i = 1; i < failures && wait < absl::Hours(1); ++i) wait *= 4;
-  return std::min(wait, absl::Hours(1));
+bool IsLetsEncrypt(const std::string& directory) {
+  return absl::StrContains(directory, ".api.letsencrypt.org/");
 }
 
-absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
-                       uint64_t generation, bool attempt_in_progress) {
-  absl::Time due = absl::InfinitePast();
-  if (record.directory() == directory) {
-    if (const auto facts = tls::DescribeCertificate(record.chain()); facts.ok()) {
-      due = facts->RenewalTime();
-    }
+std::string WildcardOver(const std::string& hostname) {
+  return "*" + hostname.substr(std::min(hostname.find('.'), hostname.size()));
+}
+
+std::vector<std::string> OrdersCovering(const std::string& hostname) {
+  if (IsWildcard(hostname)) return {hostname};
+  return {hostname, "*." + hostname, WildcardOver(hostname)};
+}
+
+std::string OrderFor(const std::string& hostname, const SecureSite& site,
+                     const v1::AcmeSettings& acme, const v1::DnsChallenge& dns) {
+  if (!site.acme || !site.own.chain.empty() || DirectoryFor(hostname, acme).empty()) return "";
+  if (dns.provider().empty()) return IsWildcard(hostname) ? "" : hostname;
+  for (const std::string& order : OrdersCovering(hostname)) {
+    if (IsWildcard(order) && std::ranges::count(dns.domains(), order.substr(2)) > 0) return order;
   }
-  const bool held =
-      record.obtainer().empty() ? record.generation() == generation : attempt_in_progress;
-  return held ? std::max(due, FromProto(record.hold_until())) : due;
+  return hostname;
 }
 
 }  // namespace uc::certificates

@@ -1,11 +1,11 @@
-// The policy that decides where a hostname's certificate comes from, and when it is ordered.
+// The policy that decides where a hostname's certificate comes from.
 #pragma once
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
-#include "absl/time/time.h"
 #include "machine/host/tls/site_certificates.h"
 #include "uc/v1/ingress.pb.h"
 
@@ -30,12 +30,20 @@ absl::Status ValidateAcme(const v1::AcmeSettings& acme);
 // Returns the URL of the hostname's ACME directory. Empty means the cluster's own authority.
 std::string DirectoryFor(const std::string& hostname, const v1::AcmeSettings& acme);
 
-// Returns how long to wait after that many consecutive failures.
-absl::Duration BackOff(uint32_t failures);
+bool IsLetsEncrypt(const std::string& directory);
 
-// Returns when to order from `directory` next. `attempt_in_progress` says whether the machine named
-// in the record may still be trying. `generation` is the generation of the ingress's settings.
-absl::Time NextAttempt(const v1::CertificateRecord& record, const std::string& directory,
-                       uint64_t generation, bool attempt_in_progress);
+// Returns the wildcard that covers `hostname`: "*.example.com" for "a.example.com" and for itself.
+std::string WildcardOver(const std::string& hostname);
+
+// Returns the names of the orders whose certificates are valid for `hostname`, whether or not
+// anyone orders them. An order's name is the id of its CertificateRecord. It is a hostname, for the
+// HTTP challenge, or *.DOMAIN, for the DNS challenge and a certificate that covers DOMAIN too.
+std::vector<std::string> OrdersCovering(const std::string& hostname);
+
+// Returns the name of the order that is to supply the site's certificate. Empty means none.
+std::string OrderFor(const std::string& hostname, const SecureSite& site,
+                     const v1::AcmeSettings& acme, const v1::DnsChallenge& dns);
+
+inline bool IsWildcard(const std::string& name) { return name.starts_with("*."); }
 
 }  // namespace uc::certificates

@@ -21,6 +21,27 @@ class IngressService final : public DaemonService<v1::IngressAdmin::Service> {
     });
   }
 
+  grpc::Status AddCertificate(grpc::ServerContext*, const v1::AddCertificateRequest* request,
+                              v1::AddedCertificate* response) override {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
+      return uc::daemon::AddCertificate(member.mirror(), *request);
+    });
+  }
+
+  grpc::Status ListCertificates(grpc::ServerContext*, const v1::ListCertificatesRequest*,
+                                v1::ListCertificatesResponse* response) override {
+    return RespondAsMember(response, [&](daemon::Member& member) {
+      return uc::daemon::ListCertificates(control::FreshMirror(member));
+    });
+  }
+
+  grpc::Status RemoveCertificate(grpc::ServerContext*, const v1::RemoveCertificateRequest* request,
+                                 v1::AddedCertificate* response) override {
+    return RespondWithQuorum(response, [&](daemon::Member& member) {
+      return uc::daemon::RemoveCertificate(member.mirror(), *request);
+    });
+  }
+
   grpc::Status ConfigureIngress(grpc::ServerContext*, const v1::ConfigureIngressRequest* request,
                                 v1::ConfigureIngressResponse* response) override {
     return RespondWithQuorum(response, [&](daemon::Member& member) {

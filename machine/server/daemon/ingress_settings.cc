@@ -1,5 +1,6 @@
 #include "machine/server/daemon/ingress_settings.h"
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,9 +11,12 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/rollout/observe.h"
+#include "machine/ingress/certificates/added_certificates.h"
+#include "machine/ingress/certificates/dns_settings.h"
 #include "machine/ingress/certificates/policy.h"
 #include "machine/ingress/snippets/checks.h"
 #include "machine/server/daemon/ingress_machines.h"
+#include "machine/server/daemon/trusted_proxies.h"
 #include "proto/text.h"
 #include "resolver/global_options.h"
 
@@ -92,6 +96,44 @@ void AwaitMachines(const store::Mirror& mirror, peers::Peers& peers, const std::
   }
 }
 
+// Applies the request's trusted proxies and DNS challenge to `settings`, whose ACME settings must
+// be final, and describes the result in `response`.
+absl::Status ApplyProxiesAndDns(const v1::ConfigureIngressRequest& request,
+                                v1::IngressSettings& settings,
+                                v1::ConfigureIngressResponse& response) {
+  if (request.has_trusted_proxies()) {
+    UC_RETURN_IF_ERROR(ValidateTrustedProxies(request.trusted_proxies()));
+    response.set_trusted_proxies_changed(request.trusted_proxies().SerializeAsString() !=
+                                         settings.trusted_proxies().SerializeAsString());
+    *settings.mutable_trusted_proxies() = request.trusted_proxies();
+  }
+  if (request.has_dns_challenge()) {
+    UC_ASSIGN_OR_RETURN(
+        v1::DnsChallenge merged,
+        certificates::MergeDnsChallenge(settings.dns_challenge(), request.dns_challenge()));
+    *settings.mutable_dns_challenge() = std::move(merged);
+  }
+  *response.mutable_trusted_proxies() = settings.trusted_proxies();
+  *response.mutable_dns_challenge() = certificates::WithoutValues(settings.dns_challenge());
+  if (settings.dns_challenge().provider().empty()) return absl::OkStatus();
+  const v1::AcmeSettings acme = store::EffectiveAcmeSettings(settings);
+  if (!acme.directory().empty() && acme.directory() != "internal") {
+    return certificates::CheckAccountForLego(acme);
+  }
+  response.add_warnings(
+      "the DNS challenge is not used until there is an ACME directory; add "
+      "--acme-ca letsencrypt");
+  return absl::OkStatus();
+}
+
+std::set<std::string> HttpsSites(const store::Mirror& mirror) {
+  std::set<std::string> sites;
+  for (const plan::Claim& claim : mirror.Read(rollout::ListClaims)) {
+    if (claim.port.protocol() == v1::PortSpec::PROTOCOL_HTTPS) sites.insert(claim.port.hostname());
+  }
+  return sites;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
@@ -108,8 +150,10 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
   }
 
   v1::ConfigureIngressResponse response;
+  std::string caddyfile;
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view,
                                        store::Transaction& transaction) {
+    response.Clear();
     const v1::IngressSettings& before = view.ingress_settings.Get("");
     v1::IngressSettings settings = before;
     settings.set_generation(before.generation() + 1);
@@ -121,6 +165,8 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     }
     UC_RETURN_IF_ERROR(CheckNotOverruled(request.acme(), settings.snippet_acme()));
     UC_RETURN_IF_ERROR(CheckClaims(view, settings));
+    UC_RETURN_IF_ERROR(ApplyProxiesAndDns(request, settings, response));
+    caddyfile = settings.caddyfile();
     *response.mutable_acme() = store::EffectiveAcmeSettings(settings);
     *response.mutable_sites() = settings.sites();
     response.set_acme_changed(store::EffectiveAcmeSettings(before).SerializeAsString() !=
@@ -135,9 +181,24 @@ absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     return absl::OkStatus();
   }));
   response.mutable_warnings()->Add(options.warnings.begin(), options.warnings.end());
-  if (response.snippet_changed() && !request.dry_run())
-    AwaitMachines(mirror, peers, request.caddyfile(), cancellation, response);
+  response.mutable_warnings()->MergeFrom(checked.warnings());
+  if ((response.snippet_changed() || response.trusted_proxies_changed()) && !request.dry_run())
+    AwaitMachines(mirror, peers, caddyfile, cancellation, response);
   return response;
+}
+
+absl::StatusOr<v1::AddedCertificate> AddCertificate(const store::Mirror& mirror,
+                                                    const v1::AddCertificateRequest& request) {
+  return certificates::AddCertificate(mirror, request, HttpsSites(mirror), absl::Now());
+}
+
+v1::ListCertificatesResponse ListCertificates(const store::Mirror& mirror) {
+  return certificates::ListCertificates(mirror, HttpsSites(mirror), absl::Now());
+}
+
+absl::StatusOr<v1::AddedCertificate> RemoveCertificate(
+    const store::Mirror& mirror, const v1::RemoveCertificateRequest& request) {
+  return certificates::RemoveCertificate(mirror, request.name(), HttpsSites(mirror), absl::Now());
 }
 
 }  // namespace uc::daemon

@@ -1,4 +1,4 @@
-// Checks and stores the settings of the cluster's ingress.
+// Checks and stores the settings and the added certificates of the cluster's ingress.
 #pragma once
 
 #include "absl/status/statusor.h"
@@ -9,9 +9,15 @@
 
 namespace uc::daemon {
 
-// Implements the call of the same name in ingress.proto. The caller should have synced the mirror.
+// Each implements the call of the same name in ingress.proto. The caller should have synced the
+// mirror.
 absl::StatusOr<v1::ConfigureIngressResponse> ConfigureIngress(
     const store::Mirror& mirror, peers::Peers& peers, const v1::ConfigureIngressRequest& request,
     const Cancellation& cancellation);
+absl::StatusOr<v1::AddedCertificate> AddCertificate(const store::Mirror& mirror,
+                                                    const v1::AddCertificateRequest& request);
+v1::ListCertificatesResponse ListCertificates(const store::Mirror& mirror);
+absl::StatusOr<v1::AddedCertificate> RemoveCertificate(const store::Mirror& mirror,
+                                                       const v1::RemoveCertificateRequest& request);
 
 }  // namespace uc::daemon

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/subprocess.h"
 #include "machine/ingress/certificates/acme_issuer.h"
+#include "machine/ingress/certificates/added_certificates.h"
 #include "machine/ingress/certificates/certificate_cache.h"
 #include "proto/convert.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
@@ -68,7 +69,7 @@ class CertificatesTest : public ::testing::Test {
           .value();
     }));
     ASSERT_TRUE(Eventually([&] { return host_->Shell("ss -Hltn | grep :14000").ok(); }));
-    cache_.emplace();
+    cache_.emplace(folder + "/internal", certificates::Lego());
   }
 
   void SetDirectory(const std::string& url) {
@@ -98,9 +99,9 @@ class CertificatesTest : public ::testing::Test {
 
   // Returns the cache's description of the site, after checking that it matches what is served.
   Entry Served() {
-    served_ = cache_->Refresh(*cluster_.mirror, hostnames_, now_);
-    v1::InspectIngressResponse response;
-    cache_->Describe(response);
+    const auto selection = cache_->Refresh(*cluster_.mirror, hostnames_, now_);
+    served_ = selection.served;
+    const v1::InspectIngressResponse& response = selection.description;
     const std::string file = served_.by_hostname[kSite];
     EXPECT_TRUE(tls::MatchesHostnameAndKey({file, file}, kSite));
     EXPECT_EQ(tls::DescribeCertificate(file).value().fingerprint,
@@ -132,7 +133,7 @@ TEST_F(CertificatesTest, EachMachineIssuesAndRenewsInternalCertificates) {
   SetDirectory(kPebble);
   hostnames_[kSite].acme = false;
   EXPECT_FALSE(RunIssuer("m1"));
-  EXPECT_TRUE(cache_->Refresh(*cluster_.mirror, {}, now_).by_hostname.empty());
+  EXPECT_TRUE(cache_->Refresh(*cluster_.mirror, {}, now_).served.by_hostname.empty());
 }
 
 TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDeletedWhenUnused) {
@@ -150,7 +151,7 @@ TEST_F(CertificatesTest, ACertificateIsObtainedOnceRenewedInItsLastThirdAndDelet
   EXPECT_NE(Served().fingerprint(), first.fingerprint());
   EXPECT_FALSE(RunIssuer("m1"));
 
-  const auto kept = [&] { return !cluster_.View().certificates.rows.empty(); };
+  const auto kept = [&] { return cluster_.View().certificates.rows.contains(kSite); };
   now_ += lifetime * 0.2;
   hostnames_.clear();
   RunIssuer("m1");
@@ -179,6 +180,23 @@ TEST_F(CertificatesTest, FailuresBackOffUntilTheSettingsAreSavedAgainAndNeverCos
   EXPECT_EQ(Served().state(), Entry::STATE_VALID);
   EXPECT_FALSE(Served().internal());
   EXPECT_NE(Served().problem(), "");
+}
+
+TEST_F(CertificatesTest, AnAddedCertificateStopsOrdersUntilAnHourBeforeItsEnd) {
+  SetDirectory(kPebble);
+  ASSERT_OK_AND_ASSIGN(const tls::ChainAndKey own,
+                       tls::IssueSiteCertificate(root_, "*.example.com", now_));
+  v1::AddCertificateRequest request;
+  request.set_chain(own.chain + own.key);
+  ASSERT_OK_AND_ASSIGN(const auto added,
+                       certificates::AddCertificate(*cluster_.mirror, request, {}, now_));
+  now_ = FromProto(added.expires_at()) - absl::Minutes(61);
+  EXPECT_FALSE(RunIssuer("m1"));
+  now_ += absl::Minutes(2);
+  EXPECT_TRUE(RunIssuer("m1"));
+  EXPECT_EQ(Served().fingerprint(), added.fingerprint());
+  now_ += absl::Hours(1);
+  EXPECT_THAT(Served().issuer(), HasSubstr("Pebble"));
 }
 
 TEST_F(CertificatesTest, AnotherMachineTakesOverOnceTheIssuingMachineIsLost) {
