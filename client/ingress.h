@@ -8,9 +8,9 @@
 
 namespace uc {
 
-// Makes Caddy run on exactly these machines, which are given by name or id. Caddy stops on the
-// other machines only after it runs on all of these; a machine that is away stops its Caddy when it
-// returns. After an error, call the function again to finish.
+// Makes the ingress run on exactly these machines, which are given by name or id. It stops on the
+// other machines only after it runs on all of these; a machine that is away stops its ingress when
+// it returns. After an error, call the function again to finish.
 absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& machines,
                                 const Cancellation& cancellation = Cancellation::Never());
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/bytes.h"
+#include "client/cluster/certificate_diagnosis.h"
 #include "proto/convert.h"
 
 namespace uc {
@@ -318,31 +319,6 @@ void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
                          : "uc rollout cancel " + name});
 }
 
-void DiagnoseCertificate(const v1::InspectIngressResponse::Certificate& certificate,
-                         Diagnosis& found) {
-  using Certificate = v1::InspectIngressResponse::Certificate;
-  const std::string& host = certificate.hostname();
-  const std::string why = certificate.problem().empty() ? "" : ": " + certificate.problem();
-  const auto complain = [&](const char* kind, const std::string& message) {
-    found.problems.push_back({kind, host, message + why,
-                              "Check that its name leads here, then try again", "uc caddy deploy"});
-  };
-  if (certificate.state() == Certificate::STATE_EXPIRED) {
-    complain("certificate_expired", absl::StrCat("The certificate of ", host, " has expired"));
-  } else if (certificate.state() == Certificate::STATE_FAILED) {
-    complain("certificate_failed", absl::StrCat(host, " could not get a certificate"));
-  } else if (certificate.state() == Certificate::STATE_PENDING) {
-    found.notes.push_back({"certificate_pending", host, host + " is waiting for its certificate",
-                           "To check", "uc caddy certs"});
-  } else if (!why.empty()) {
-    complain("certificate_not_renewed",
-             absl::StrCat("The certificate of ", host, " ends on ",
-                          absl::FormatTime("%Y-%m-%d", FromProto(certificate.expires_at()),
-                                           absl::UTCTimeZone()),
-                          ", and was not renewed"));
-  }
-}
-
 }  // namespace
 
 Diagnosis Diagnose(const v1::ClusterReport& report) {
@@ -361,7 +337,7 @@ Diagnosis Diagnose(const v1::ClusterReport& report) {
     replicas[{entry.replica().project(), entry.replica().service()}].push_back(&entry);
   for (const auto& service : report.services())
     DiagnoseService(service, replicas[{service.project(), service.service()}], report, found);
-  for (const auto& certificate : report.certificates()) DiagnoseCertificate(certificate, found);
+  DiagnoseCertificates(report, found);
   return found;
 }
 

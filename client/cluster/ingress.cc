@@ -9,15 +9,15 @@
 namespace uc {
 namespace {
 
-constexpr absl::Duration kCaddyTimeout = absl::Seconds(30);
+constexpr absl::Duration kIngressTimeout = absl::Seconds(30);
 
 // A change of ingress restarts the machine's daemon, which may therefore not answer for a moment.
-absl::Status AwaitCaddy(Client& client, const std::vector<std::string>& machines, bool running,
-                        const Cancellation& cancellation) {
+absl::Status AwaitIngress(Client& client, const std::vector<std::string>& machines, bool running,
+                          const Cancellation& cancellation) {
   if (machines.empty()) return absl::OkStatus();
   v1::Query query;
   query.mutable_inspect_ingress();
-  const absl::Time deadline = absl::Now() + kCaddyTimeout;
+  const absl::Time deadline = absl::Now() + kIngressTimeout;
   while (true) {
     const auto replies = client.Ask(machines, query, cancellation);
     std::string problem(replies.status().message());
@@ -26,8 +26,8 @@ absl::Status AwaitCaddy(Client& client, const std::vector<std::string>& machines
           reply.status().code() == static_cast<int>(absl::StatusCode::kFailedPrecondition);
       if (running ? reply.has_payload() : absent) continue;
       problem =
-          absl::StrCat("Caddy has not ", running ? "started" : "stopped", " on ", reply.machine(),
-                       reply.has_payload() ? "" : ": ", reply.status().message());
+          absl::StrCat("the ingress has not ", running ? "started" : "stopped", " on ",
+                       reply.machine(), reply.has_payload() ? "" : ": ", reply.status().message());
     }
     if (replies.ok() && problem.empty()) return absl::OkStatus();
     if (absl::Now() > deadline) return absl::DeadlineExceededError(problem);
@@ -44,7 +44,7 @@ absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& 
   request.mutable_machines()->Add(machines.begin(), machines.end());
   request.set_keep_others(true);
   UC_RETURN_IF_ERROR(client.ConfigureIngress(request, cancellation).status());
-  UC_RETURN_IF_ERROR(AwaitCaddy(client, machines, /*running=*/true, cancellation));
+  UC_RETURN_IF_ERROR(AwaitIngress(client, machines, /*running=*/true, cancellation));
 
   // A dry run names the machines to stop, because a repeated real call would find them stopped
   // already.
@@ -67,10 +67,10 @@ absl::Status SetIngressMachines(Client& client, const std::vector<std::string>& 
       present.push_back(reply.machine_id());
     } else {
       TransportOf(client).Warn(reply.machine() +
-                               " does not answer; its Caddy stops when it is back");
+                               " does not answer; its ingress stops when it is back");
     }
   }
-  return AwaitCaddy(client, present, /*running=*/false, cancellation);
+  return AwaitIngress(client, present, /*running=*/false, cancellation);
 }
 
 }  // namespace uc

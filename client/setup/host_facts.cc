@@ -60,8 +60,8 @@ void FindTakenPorts(const HostFacts& host, const HostRequirements& required,
   const bool needs_web_ports = required.ingress && !host.has.contains("unfinished-caddy");
   for (const uint32_t port : {80, 443}) {
     if (!needs_web_ports || !host.tcp_ports.contains(port)) continue;
-    found.push_back(
-        absl::StrCat("TCP port ", port, " is in use; stop what listens there, or pass --no-caddy"));
+    found.push_back(absl::StrCat("TCP port ", port,
+                                 " is in use; stop what listens there, or pass --no-ingress"));
   }
   if (host.udp_ports.contains(required.wireguard_port)) {
     found.push_back(absl::StrCat("UDP port ", required.wireguard_port,

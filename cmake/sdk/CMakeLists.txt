@@ -7,6 +7,7 @@ set(headers
     base/status.h
     base/version.h
     client/backup.h
+    client/certificates.h
     client/client.h
     client/compose/compose.h
     client/config.h

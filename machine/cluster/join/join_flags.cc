@@ -112,7 +112,7 @@ void DefineFlags(CLI::App& app, JoinFlags& flags) {
   AddFlag(app, "--wg-mtu", "N", "the mesh's MTU",
           NumberFlag([&](uint32_t mtu) { machine.set_wireguard_mtu(mtu); }));
   app.add_flag_callback(
-         "--no-caddy", [&] { machine.set_no_ingress(true); }, "serve no HTTP ingress")
+         "--no-ingress,--no-caddy", [&] { machine.set_no_ingress(true); }, "serve no HTTP ingress")
       ->disable_flag_override();
 }
 

@@ -158,5 +158,5 @@ def test_down_and_caddy_deploy_say_what_waits_for_a_machine_that_is_away(lab):
         assert (down.returncode, "the volume blog.app.1.cache" in down.stderr) == (4, True), down
 
     moved = lab.uc("caddy", "deploy", "-y", "-m", "m1")
-    assert "m2 does not answer; its Caddy stops when it is back" in moved.stderr
-    assert "Caddy stops" not in lab.uc("caddy", "deploy", "--dry-run", "-m", "m1").stdout
+    assert "m2 does not answer; its ingress stops when it is back" in moved.stderr
+    assert "ingress stops" not in lab.uc("caddy", "deploy", "--dry-run", "-m", "m1").stdout

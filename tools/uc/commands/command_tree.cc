@@ -27,6 +27,14 @@ static void DeclareServiceShortcuts(Syntax parent) {
   UC_COMMAND(parent, DeclareServiceRm);
 }
 
+// These commands exist both under `uc ingress` and under `uc caddy`.
+static void DeclareIngressCommands(Syntax parent) {
+  UC_COMMAND(parent, DeclareIngressDeploy);
+  UC_COMMAND(parent, DeclareIngressConfig);
+  UC_COMMAND(parent, DeclareIngressCerts);
+  UC_COMMAND(parent, DeclareIngressRoot);
+}
+
 void DeclareCommands(Syntax root) {
   root.Examples({"uc machine init root@203.0.113.10", "uc deploy"});
 
@@ -123,12 +131,16 @@ void DeclareCommands(Syntax root) {
   UC_COMMAND(root, DeclareRebalance);
   const Syntax wg = root.Group("wg", "The WireGuard mesh between the machines");
   UC_COMMAND(wg, DeclareWgShow);
-  const Syntax caddy = root.Group("caddy", "The ingress: its snippet, certificates and log");
-  UC_COMMAND(caddy, DeclareCaddyDeploy);
-  UC_COMMAND(caddy, DeclareCaddyConfig);
-  UC_COMMAND(caddy, DeclareCaddyCerts);
-  UC_COMMAND(caddy, DeclareCaddyRoot);
+  const Syntax ingress = root.Group("ingress", "The ingress: its settings, certificates and log");
+  DeclareIngressCommands(ingress);
+  UC_COMMAND(ingress, DeclareIngressLogs);
+  const Syntax caddy = root.Group("caddy", "The same as ingress, by uncloud's name");
+  DeclareIngressCommands(caddy);
   UC_COMMAND(caddy, DeclareCaddyLogs);
+  const Syntax cert = root.Group("cert", "Add, list and remove certificates of your own");
+  UC_COMMAND(cert, DeclareCertAdd);
+  UC_COMMAND(cert, DeclareCertLs);
+  UC_COMMAND(cert, DeclareCertRm);
   const Syntax dns = root.Group("dns", "The domain under which services are published");
   UC_COMMAND(dns, DeclareDnsSet);
   UC_COMMAND(dns, DeclareDnsShow);

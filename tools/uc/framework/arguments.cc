@@ -337,6 +337,12 @@ Option Syntax::Flag(const std::string& names, bool& target, const std::string& h
   return Option(*parser_, app_->add_flag(names, target, help));
 }
 
+Option Syntax::Flag(const std::string& names, std::optional<bool>& target,
+                    const std::string& help) {
+  const std::function<void(int64_t)> set = [&target](int64_t count) { target = count > 0; };
+  return Option(*parser_, app_->add_flag_function(names, set, help));
+}
+
 Option Syntax::List(const std::string& names, const std::string& value_name, Words& target,
                     const std::string& help) {
   return Option(*parser_, app_->add_option(names, target, help)

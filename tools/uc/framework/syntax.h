@@ -115,6 +115,8 @@ class Syntax {
   // Takes a revision's number, from 1. `target` stays zero if none is given.
   Option Revision(const std::string& names, uint64_t& target, const std::string& help);
   Option Flag(const std::string& names, bool& target, const std::string& help);
+  // Declares a flag that can also be turned off, as NAME=false, or be left out.
+  Option Flag(const std::string& names, std::optional<bool>& target, const std::string& help);
   // Declares a flag that may be repeated, with one value each time.
   Option List(const std::string& names, const std::string& value_name, Words& target,
               const std::string& help);

@@ -92,7 +92,7 @@ std::vector<v1::Notice> ExposureNotices(const v1::ServiceSpec* spec, const std::
   if (!observed.acme && std::ranges::any_of(after.ports(), untrusted)) {
     add(v1::Notice::LEVEL_WARNING,
         "browsers do not trust the cluster's own certificates; for ones that they do: "
-        "uc caddy deploy --acme-ca letsencrypt");
+        "uc ingress deploy --acme-ca letsencrypt");
   }
   if (!endpoints.empty()) {
     add(v1::Notice::LEVEL_WARNING,

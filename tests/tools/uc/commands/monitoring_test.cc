@@ -131,10 +131,27 @@ TEST(Diagnose, FindsEachFaultWithACommandThatExists) {
       {paused + "}", "rollout_paused: uc rollout status shop/2"},
       {"certificates { state: STATE_VALID }", ""},
       {"certificates { state: STATE_VALID problem: 'refused' }",
-       "certificate_not_renewed: uc caddy deploy"},
-      {"certificates { state: STATE_FAILED }", "certificate_failed: uc caddy deploy"},
-      {"certificates { state: STATE_EXPIRED }", "certificate_expired: uc caddy deploy"},
-      {"certificates { state: STATE_PENDING }", "-certificate_pending: uc caddy certs"}};
+       "certificate_not_renewed: uc ingress deploy"},
+      {"certificates { state: STATE_FAILED }", "certificate_failed: uc ingress deploy"},
+      {"certificates { state: STATE_EXPIRED }", "certificate_expired: uc ingress deploy"},
+      {"certificates { state: STATE_VALID source: SOURCE_ADDED expires_at { seconds: 9000000 } }",
+       ""},
+      {"certificates { state: STATE_VALID source: SOURCE_ADDED expires_at { seconds: 2000000 } }",
+       "-certificate_expiring: uc cert add CHAIN KEY"},
+      // A certificate that serves several sites is reported once.
+      {"certificates { hostname: 'a.test' state: STATE_VALID source: SOURCE_ADDED fingerprint: 'f' "
+       "}"
+       "certificates { hostname: 'b.test' state: STATE_VALID source: SOURCE_ADDED fingerprint: 'f' "
+       "}",
+       "certificate_expiring: uc cert add CHAIN KEY"},
+      {"certificates { state: STATE_EXPIRED internal: true }",
+       "certificate_expired: uc cert add CHAIN KEY"},
+      {"certificates { state: STATE_EXPIRED source: SOURCE_SNIPPET }",
+       "certificate_expired: uc cert add CHAIN KEY"},
+      {"certificates { hostname: 'a.b.test' state: STATE_FAILED problem: 'no' }"
+       "certificates { hostname: '*.b.test' state: STATE_FAILED problem: 'no' }",
+       "certificate_failed: uc ingress deploy"},
+      {"certificates { state: STATE_PENDING }", "-certificate_pending: uc cert ls"}};
   for (const auto& [facts, finding] : cases) {
     EXPECT_EQ(FindingsOf(ReportWith(facts)),
               finding.empty() ? std::vector<std::string>() : std::vector{finding})
@@ -197,8 +214,8 @@ TEST_F(Cli, StatusFitsOneScreenWithEveryKindOfProblem) {
   for (const absl::string_view line : absl::StrSplit(out_, '\n'))
     rows += 1 + (std::max<size_t>(Width(line), 1) - 1) / 80;
   EXPECT_LE(rows, 24) << out_;
-  for (const char* text : {"1 of 200 up", "uc machine rm m2\n", "uc deploy\n", "uc caddy deploy\n",
-                           "201 problems.", "uc status --all"})
+  for (const char* text : {"1 of 200 up", "uc machine rm m2\n", "uc deploy\n",
+                           "uc ingress deploy\n", "201 problems.", "uc status --all"})
     EXPECT_THAT(out_, HasSubstr(text));
   EXPECT_THAT(out_, Not(HasSubstr("\x1b")));
   EXPECT_EQ(Uc("status --all"), 9);

@@ -31,7 +31,7 @@ absl::StatusOr<ExitCode> RunDnsReserve(Session& session, const std::string& mach
   }
   if (domains.empty()) {
     return absl::FailedPreconditionError(
-        "that needs a machine with Caddy and a public IP; give it one with: uc machine update "
+        "that needs a machine with an ingress and a public IP; give it one with: uc machine update "
         "MACHINE --public-ip IP");
   }
   const std::string& current = cluster.settings().domain();

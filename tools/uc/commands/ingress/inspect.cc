@@ -14,7 +14,7 @@ absl::StatusOr<v1::MachineReply> InspectIngress(Session& session, const std::str
     if (reply.has_payload()) return reply;
     reasons.push_back(absl::StrCat(reply.machine(), ": ", reply.status().message()));
   }
-  return absl::FailedPreconditionError("no Caddy answered: " + absl::StrJoin(reasons, "; "));
+  return absl::FailedPreconditionError("no ingress answered: " + absl::StrJoin(reasons, "; "));
 }
 
 }  // namespace uc::cli

@@ -1,11 +1,11 @@
-// `uc caddy root` prints the root certificate of the cluster's own authority.
+// `uc ingress root` prints the root certificate of the cluster's own authority.
 #include "tools/uc/commands/ingress/inspect.h"
 #include "tools/uc/framework/command.h"
 
 namespace uc::cli {
 namespace {
 
-absl::StatusOr<ExitCode> RunCaddyRoot(Session& session) {
+absl::StatusOr<ExitCode> RunIngressRoot(Session& session) {
   UC_ASSIGN_OR_RETURN(const v1::MachineReply reply, InspectIngress(session, "", false));
   const std::string& root = reply.payload().inspect_ingress().root_certificate();
   if (root.empty())
@@ -16,9 +16,10 @@ absl::StatusOr<ExitCode> RunCaddyRoot(Session& session) {
 
 }  // namespace
 
-void DeclareCaddyRoot(Syntax parent) {
-  parent.Command("root", "Print the root certificate of the cluster's own authority", RunCaddyRoot)
-      .Examples({"uc caddy root > root.crt"});
+void DeclareIngressRoot(Syntax parent) {
+  parent
+      .Command("root", "Print the root certificate of the cluster's own authority", RunIngressRoot)
+      .Examples({"uc ingress root > root.crt"});
 }
 
 }  // namespace uc::cli

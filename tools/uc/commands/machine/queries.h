@@ -12,7 +12,7 @@ using Replies = std::vector<v1::MachineReply>;
 absl::StatusOr<Replies> QueryMachines(Session& session, const Words& machines,
                                       const v1::Query& query);
 
-// The flags of `uc machine logs` and `uc caddy logs`.
+// The flags of `uc machine logs` and `uc ingress logs`.
 struct AgentLogFlags {
   Words machines;
   std::string program = "ucd";

@@ -18,7 +18,7 @@ absl::StatusOr<v1::MachineOptions> MachineOptionsOf(const SetupFlags& flags) {
                                              flags.wireguard_endpoints.end());
   options.set_wireguard_port(flags.wireguard_port.value_or(0));
   options.set_wireguard_mtu(flags.wireguard_mtu.value_or(0));
-  options.set_no_ingress(flags.no_caddy);
+  options.set_no_ingress(flags.no_ingress);
   options.set_spot(flags.spot);
   UC_RETURN_IF_ERROR(ReadMachineLabels(flags.labels, *options.mutable_labels()));
   return options;
@@ -42,7 +42,7 @@ void DeclareSetupFlags(Syntax command, SetupFlags& flags) {
       .Commas();
   command.Number("--wg-port", flags.wireguard_port, "WireGuard's UDP port (default 51820)");
   command.Number("--wg-mtu", flags.wireguard_mtu, "The mesh's MTU on this machine");
-  command.Flag("--no-caddy", flags.no_caddy, "Serve no HTTP ingress on it");
+  command.Flag("--no-ingress,--no-caddy", flags.no_ingress, "Serve no HTTP ingress on it");
   command.List("--label", "KEY=VALUE", flags.labels, "A label, for placement");
   command.Flag("--spot", flags.spot, "It may be taken away, and so is the last to get a vote");
   command.Flag("--no-install", flags.no_install, "Install nothing: ucd runs there already");

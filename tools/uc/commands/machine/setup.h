@@ -22,7 +22,7 @@ struct SetupFlags {
   Words wireguard_endpoints;
   std::optional<uint32_t> wireguard_port;
   std::optional<uint32_t> wireguard_mtu;
-  bool no_caddy = false;
+  bool no_ingress = false;
   // Each is KEY=VALUE.
   Words labels;
   bool spot = false;
