@@ -1,7 +1,8 @@
 """The servers that an ACME order talks to, all on the lab's `client`.
 
 Imported, it gives `pebble`. Run as a program, it is a DNS provider for example.org: a name server,
-and the API of lego's provider httpreq. It is also an authority that is always too busy.
+and the API of lego's provider httpreq. It is also an authority that is always too busy, and a CDN
+whose port 80 redirects to https://origin.example.org.
 """
 
 import base64
@@ -73,6 +74,9 @@ def handler_for(records):
             self.wfile.write(body.encode())
 
         def do_GET(self):
+            if self.path.startswith("/.well-known/"):
+                self.reply(301, "", [("Location", f"https://origin.example.org{self.path}")])
+                return
             with Path("busy.log").open("a") as log:
                 print(self.path, file=log)
             self.reply(429, '{"detail": "come back later"}', [("Retry-After", 3600)])
@@ -99,13 +103,13 @@ def serve(addresses):
     records = {(name, A): [socket.inet_aton(address)] for name, address in addresses.items()}
     records["example.org", NS] = [name_server]
     records["example.org", SOA] = [name_server * 2 + struct.pack(">5I", 1, 1, 1, 1, 1)]
-    api, busy = (
-        http.server.HTTPServer((CLIENT, port), handler_for(records)) for port in (8055, 14001)
+    cdn, api, busy = (
+        http.server.HTTPServer((CLIENT, port), handler_for(records)) for port in (80, 8055, 14001)
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("api.pem", "api.key")
     busy.socket = context.wrap_socket(busy.socket, server_side=True)
-    for server in (api, busy):
+    for server in (cdn, api, busy):
         threading.Thread(target=server.serve_forever, daemon=True).start()
     with socket.socket(type=socket.SOCK_DGRAM) as dns:
         dns.bind((CLIENT, 53))

@@ -31,7 +31,7 @@ struct AcmeOrder {
 
 // How an order has ended.
 struct OrderOutcome {
-  absl::StatusOr<tls::ChainAndKey> certificate;
+  absl::StatusOr<tls::ChainAndKey> certificate = absl::UnknownError("the order has not ended");
   // How many challenges the authority has checked and found wrong.
   int failed_validations = 0;
   // The time before which the authority has asked not to be tried again.

@@ -37,6 +37,14 @@ def await_states(lab, states):
     return wait_until(settled, "the certificates")
 
 
+def await_problem(lab, hostname, words):
+    def has_it():
+        assert words in certificates(lab)[hostname]["problem"]
+        return True
+
+    wait_until(has_it, "the problem")
+
+
 def fingerprint(lab, machine, hostname, root):
     """Returns the fingerprint of the certificate that the machine serves, which must verify."""
     connect = f"-connect {lab.addresses[machine]}:443 -servername {hostname}"
@@ -142,14 +150,15 @@ def test_one_wildcard_from_the_dns_challenge_serves_a_domains_sites(lab):
     names = ["apps.example.org", "a.apps.example.org", "b.apps.example.org"]
     deploy(lab, "shop", web=web(replicas=1, ports=[f"{name}:8080/https" for name in names]))
     for machine in lab.machines:
-        lab.shell(machine, f"echo {CLIENT} ns.example.org >> /etc/hosts")
+        lab.shell(machine, f"echo {CLIENT} ns.example.org >> /etc/hosts; chmod -x /usr/bin/lego")
     dns = ["--wildcard", names[0], "--dns-provider", "httpreq", "--dns-resolver", CLIENT]
     for setting in (f"ENDPOINT={DNS_API}", "USERNAME=uc", "PASSWORD=wrong-horse"):
         dns += ["--dns-env", f"HTTPREQ_{setting}"]
     with pebble(lab, {}):
         shown = lab.uc("ingress", "deploy", "-y", *ACME, *dns).stdout
-        listed = await_states(lab, dict.fromkeys(names, "failed"))
-        assert "uc:$HTTPREQ_PASSWORD is wrong" in listed[names[1]]["problem"]
+        await_problem(lab, names[1], "apt-get install lego")
+        lab.run("m3", "chmod", "+x", "/usr/bin/lego")
+        await_problem(lab, names[1], "uc:$HTTPREQ_PASSWORD is wrong")
         status = lab.uc_json("status", check=False)
         assert [one["subject"] for one in status["problems"] if "apps" in one["subject"]] == [
             "*.apps.example.org"
@@ -172,9 +181,19 @@ def test_a_busy_authority_is_left_alone(lab):
     with pebble(lab, {}):
         lab.uc("ingress", "deploy", "-y", *ACME[2:], "--acme-ca", BUSY)
         log = lab.folder / "busy.log"
-        wait_until(lambda: "allow no try before" in json.dumps(certificates(lab)), "the refusal")
+        await_problem(lab, "busy.example.org", "allow no try before")
         wait_until(lambda: "pending" not in json.dumps(certificates(lab)), "every hostname to wait")
         asked = log.read_text()
         lab.uc("ingress", "deploy", "-y")
         assert "come back later" in certificates(lab)["busy.example.org"]["problem"]
         assert log.read_text() == asked
+
+
+@pytest.mark.slow
+def test_the_http_challenge_passes_a_cdn_that_redirects_to_https(lab):
+    names = ["cdn.example.org", "origin.example.org"]
+    deploy(lab, "shop", web=web(replicas=1, ports=[f"{name}:8080/https" for name in names]))
+    with pebble(lab, {names[0]: CLIENT, names[1]: lab.addresses["m2"]}):
+        lab.uc("ingress", "deploy", "-y", *ACME)
+        listed = await_states(lab, dict.fromkeys(names, "valid"))
+    assert served(lab, names[0], "issuer.pem") == {listed[names[0]]["fingerprint"]}
