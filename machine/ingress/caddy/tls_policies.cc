@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/strings/strip.h"
 #include "resolver/validate.h"
 
 namespace uc::caddy {
@@ -104,7 +105,8 @@ absl::StatusOr<TlsSettings> ReadTlsSettings(const Json& app, const Json& server,
     settings.key_file = files.at("key");
     return settings;
   }
-  if (const absl::Status usable = ValidateHostname(hostname); !usable.ok()) {
+  if (const absl::Status usable = ValidateHostname(absl::StripPrefix(hostname, "*."));
+      !usable.ok()) {
     return Invalid(usable.message(), ". Such a site needs http:// or `tls CERTIFICATE KEY`");
   }
   for (const Json& automation : At(app, "/automation/policies")) {

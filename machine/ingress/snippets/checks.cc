@@ -72,7 +72,7 @@ absl::StatusOr<v1::CheckSnippetsResponse> QueryCaddy(const store::Mirror& mirror
                           [&](const peers::Recipient& one) { return view.IsLive(one.machine_id); });
     return machines;
   });
-  std::string reason = "all run with --no-caddy";
+  std::string reason = "all run with --no-ingress";
   // The SDK's in-memory cluster has no Caddy, and says so with Unimplemented.
   bool unsupported = !recipients.empty();
   for (const peers::Recipient& recipient : recipients) {

@@ -167,9 +167,13 @@ def test_one_wildcard_from_the_dns_challenge_serves_a_domains_sites(lab):
         password = {"HTTPREQ_PASSWORD": DNS_PASSWORD}
         shown += lab.uc("ingress", "deploy", "-y", "--dns-env", *password, env=password).stdout
         listed = await_states(lab, dict.fromkeys(names, "valid"))
-    assert issued_by_pebble(lab) == 1
+        assert issued_by_pebble(lab) == 1
+
+        deploy(lab, "blog", web=web(replicas=1, ports=[], x_caddy="*.blog.example.org {\n}"))
+        snippets = await_states(lab, {"*.blog.example.org": "valid"})["*.blog.example.org"]
+    assert served(lab, "any.blog.example.org", "issuer.pem") == {snippets["fingerprint"]}
     # lego uses the cluster's account, and so does the order for web.lab.test.
-    assert "now 2 accounts" not in (lab.folder / "pebble.log").read_text()
+    assert (lab.folder / "pebble.log").read_text().count("accounts in memory") == 1
     for name in names:
         assert served(lab, name, "issuer.pem") == {listed["*.apps.example.org"]["fingerprint"]}
     assert "horse" not in shown + json.dumps(status) + lab.uc("machine", "logs", "-n", 1000).stdout
