@@ -12,6 +12,7 @@ LONGEST_FILES = [
     "test_load",
     "test_campaign",
     "test_snippets",
+    "test_certificates",
     "test_ingress",
     "test_takeover",
     "test_quorum",

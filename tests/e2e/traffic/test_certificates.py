@@ -10,6 +10,7 @@ from cluster import containers, deploy, remove_services, web
 from lab import wait_until
 from protocols import mixed_load
 
+V2 = "${REGISTRY}/echo:v2"
 ACME = ("--acme-ca", PEBBLE, "--acme-ca-root", "api.pem", "--email", "ops@example.org")
 NEW = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
 
@@ -17,7 +18,7 @@ NEW = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
 @pytest.fixture(autouse=True)
 def empty_cluster(lab):
     yield
-    lab.uc("ingress", "deploy", "-y", "--acme-ca", "", "--dns-provider", "")
+    lab.uc("ingress", "deploy", "-y", "--caddyfile", "", "--acme-ca", "", "--dns-provider", "")
     for name in {one["name"] for one in lab.uc_json("cert", "ls") if "name" in one}:
         lab.uc("cert", "rm", "-y", name)
     remove_services(lab)
@@ -77,6 +78,59 @@ def issue(lab, stem, hostname, days=90):
 
 def issued_by_pebble(lab):
     return (lab.folder / "pebble.log").read_text().count("Issued certificate")
+
+
+def haproxies(lab):
+    """Returns HAProxy's processes, to which each reload adds one."""
+    return {
+        (one, pid)
+        for one in lab.machines
+        for pid in lab.run(one, "pgrep", "-x", "haproxy").stdout.split()
+    }
+
+
+def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certificate(lab):
+    # Each hostname is validated through one machine, whichever machine orders its certificate.
+    hostnames = {f"{machine}.example.org": address for machine, address in lab.addresses.items()}
+    service = web(
+        ports=[f"{name}:8080/https" for name in hostnames] + ["plain.example.org:8080/http"]
+    ) | {"ports": ["7000:8080", "7000:8080/udp"]}
+    shown_notices = json.dumps(deploy(lab, "shop", web=service)["notices"])
+    before = haproxies(lab)
+    for words in ("https://m1.example.org", "UDP port 7000 on every machine", "--acme-ca"):
+        assert words in shown_notices
+    (lab.folder / "root.pem").write_text(lab.uc("ingress", "root").stdout)
+    for machine in lab.machines:
+        listed = certificates(lab, "-m", machine)["web.lab.test"]
+        assert (listed["state"], listed["internal"]) == ("valid", True)
+        assert fingerprint(lab, machine, "web.lab.test", "root.pem") == listed["fingerprint"]
+
+    with pebble(lab, hostnames):
+        options = f"email ops@example.org\nacme_ca {PEBBLE}\nacme_ca_root api.pem"
+        (lab.folder / "Caddyfile").write_text(f"{{\n{options}\n}}\n")
+        lab.uc("ingress", "deploy", "-y", "--caddyfile", "Caddyfile")
+        # Nothing tells pebble where web.lab.test is.
+        expected = dict.fromkeys(hostnames, "valid") | {"web.lab.test": "failed"}
+        listed = await_states(lab, expected)
+        assert set(listed) == set(expected)
+        assert "web.lab.test" in listed["web.lab.test"]["problem"]
+    assert issued_by_pebble(lab) == len(hostnames)
+
+    with mixed_load(lab, "m1.example.org", "plain.example.org", "issuer.pem") as answers:
+        deploy(lab, "shop", web=service | {"image": V2})
+    assert len(answers) == 7 * len(lab.machines)
+    for client, counts in answers.items():
+        # An answer that is on its way when a flow moves is lost, and a flow moves at most once for
+        # each replica.
+        assert not client.startswith("udp-flow") or counts.pop("lost", 0) <= 3
+        assert set(counts) == {"v1", "v2"}, client
+    for name in hostnames:
+        served = {fingerprint(lab, machine, name, "issuer.pem") for machine in lab.machines}
+        assert served == {listed[name]["fingerprint"]}
+
+    lab.uc("ingress", "deploy", "-y", "--caddyfile", "")
+    wait_until(lambda: fingerprint(lab, "m2", "m1.example.org", "root.pem"), "the own authority")
+    assert haproxies(lab) <= before
 
 
 def test_a_file_that_is_not_pem_gets_a_command_that_converts_it(lab):

@@ -1,18 +1,12 @@
-"""The ingress: protocols, certificates and ports. ACME is a pebble on `client`."""
-
-import contextlib
-import json
+"""The ingress: ports and domains."""
 
 import pytest
 from cluster import containers, deploy, in_replica, remove_services, replicas, web, write
 from lab import wait_until
-from protocols import mixed_load
 
-CLIENT = "198.18.0.2"
 # Visitors get an address of their own. On the client's usual address, their port might be taken by
 # one of its other connections.
 VISITOR = "198.18.0.3"
-V2 = "${REGISTRY}/echo:v2"
 CURL = ("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", "10")
 VISIT = f"""
 import socket, sys
@@ -33,56 +27,6 @@ def empty_cluster(lab):
     wait_until(lambda: not containers(lab), "every container to be gone")
 
 
-@contextlib.contextmanager
-def pebble(lab, addresses):
-    """Runs an ACME authority that resolves hostnames as `addresses` says. The authority's own
-    certificate is in api.pem, and the root of the certificates that it issues is in issuer.pem.
-    """
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=pebble"
-    names = f"-addext subjectAltName=IP:{CLIENT}"
-    lab.shell("client", f"openssl {request} {names} -keyout api.key -out api.pem")
-    settings = {"listenAddress": f"{CLIENT}:14000", "managementListenAddress": f"{CLIENT}:15000"}
-    settings |= {"certificate": "api.pem", "privateKey": "api.key", "httpPort": 80}
-    (lab.folder / "pebble.json").write_text(json.dumps({"pebble": settings}))
-    resolver = "-http01 '' -https01 '' -tlsalpn01 '' -defaultIPv4 '' -defaultIPv6 ''"
-    authority = "-config pebble.json -dnsserver 127.0.0.1:8053"
-    with (
-        lab.background("client", "sh", "-c", f"exec pebble-challtestsrv {resolver} >dns.log 2>&1"),
-        lab.background(
-            "client",
-            *("sh", "-c", f"exec pebble {authority} >pebble.log 2>&1"),
-            env={"PEBBLE_VA_NOSLEEP": "1"},
-        ),
-    ):
-        root = ("--cacert", "api.pem", "-o", "issuer.pem", f"https://{CLIENT}:15000/roots/0")
-        wait_until(lambda: lab.run("client", *CURL, *root), "pebble")
-        for hostname, address in addresses.items():
-            record = json.dumps({"host": hostname, "addresses": [address]})
-            add = (*CURL, "--retry-connrefused", "--retry", 5, "-d", record, "127.0.0.1:8055/add-a")
-            lab.run("client", *add)
-        yield
-
-
-def certificates(lab, *flags):
-    return {one["hostname"]: one for one in lab.uc_json("caddy", "certs", *flags)}
-
-
-def fingerprint(lab, machine, hostname, root):
-    """Returns the fingerprint of the certificate that the machine serves, which must verify."""
-    connect = f"-connect {lab.addresses[machine]}:443 -servername {hostname}"
-    verify = f"-CAfile {root} -verify_return_error -verify_hostname {hostname}"
-    script = (
-        f"openssl s_client {connect} {verify} >seen.pem; openssl x509 -in seen.pem -outform der"
-    )
-    return lab.shell("client", f"{script} | sha256sum").stdout.split()[0]
-
-
-def loads(lab):
-    """Returns a value that changes whenever a machine's Caddy is reloaded."""
-    stamp = "stat -c %i.%y /run/uc/caddy/config.json"
-    return [lab.shell(machine, stamp).stdout for machine in lab.machines]
-
-
 def versions(lab, hostname, **options):
     return {lab.get(machine, hostname, **options).json()["version"] for machine in lab.machines}
 
@@ -95,55 +39,6 @@ def refusal(lab, project, **services):
 
 def notices(plan):
     return "\n".join(notice["message"] for notice in plan["notices"])
-
-
-def test_an_update_refuses_no_protocol_and_all_machines_serve_pebbles_one_certificate(lab):
-    # Each hostname is validated through one machine, whichever machine orders its certificate.
-    hostnames = {f"{machine}.example.org": address for machine, address in lab.addresses.items()}
-    service = web(
-        ports=[f"{name}:8080/https" for name in hostnames] + ["plain.example.org:8080/http"]
-    ) | {"ports": ["7000:8080", "7000:8080/udp"]}
-    before = loads(lab)
-    shown_notices = notices(deploy(lab, "shop", web=service))
-    for words in ("https://m1.example.org", "UDP port 7000 on every machine", "--acme-ca"):
-        assert words in shown_notices
-    (lab.folder / "root.pem").write_text(lab.uc("caddy", "root").stdout)
-    for machine in lab.machines:
-        listed = certificates(lab, "-m", machine)["web.lab.test"]
-        assert (listed["state"], listed["internal"]) == ("valid", True)
-        assert fingerprint(lab, machine, "web.lab.test", "root.pem") == listed["fingerprint"]
-
-    with pebble(lab, hostnames):
-        options = f"email ops@example.org\nacme_ca https://{CLIENT}:14000/dir\nacme_ca_root api.pem"
-        (lab.folder / "Caddyfile").write_text(f"{{\n{options}\n}}\n")
-        lab.uc("caddy", "deploy", "-y", "--caddyfile", "Caddyfile")
-        # Nothing tells pebble where web.lab.test is.
-        expected = dict.fromkeys(hostnames, "valid") | {"web.lab.test": "failed"}
-
-        def settled():
-            listed = certificates(lab)
-            assert {name: one["state"] for name, one in listed.items()} == expected, listed
-            return listed
-
-        listed = wait_until(settled, "the certificates")
-        assert "web.lab.test" in listed["web.lab.test"]["problem"]
-    assert (lab.folder / "pebble.log").read_text().count("Issued certificate") == len(hostnames)
-
-    with mixed_load(lab, "m1.example.org", "plain.example.org", "issuer.pem") as answers:
-        deploy(lab, "shop", web=service | {"image": V2})
-    assert len(answers) == 7 * len(lab.machines)
-    for client, counts in answers.items():
-        # An answer that is on its way when a flow moves is lost, and a flow moves at most once for
-        # each replica.
-        assert not client.startswith("udp-flow") or counts.pop("lost", 0) <= 3
-        assert set(counts) == {"v1", "v2"}, client
-    for name in hostnames:
-        served = {fingerprint(lab, machine, name, "issuer.pem") for machine in lab.machines}
-        assert served == {listed[name]["fingerprint"]}
-
-    lab.uc("caddy", "deploy", "-y", "--caddyfile", "")
-    wait_until(lambda: fingerprint(lab, "m2", "m1.example.org", "root.pem"), "the own authority")
-    assert loads(lab) == before
 
 
 @pytest.mark.slow
