@@ -129,7 +129,7 @@ std::vector<std::string> FindHostProblems(const HostFacts& host, const HostRequi
   FindTakenPorts(host, required, found);
   if (required.ingress && host.has.contains("haproxy") && !host.has.contains("fit-haproxy") &&
       !host.has.contains("unfinished-packages")) {
-    found.push_back(absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-caddy"));
+    found.push_back(absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-ingress"));
   }
   for (const Ipv4Prefix& route : host.routes) {
     // A wider route, such as a VPN's 10.0.0.0/8, yields to ours.

@@ -240,7 +240,8 @@ absl::Status ProvideHaproxy() {
         "installing HAProxy"));
     if (fit()) return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-caddy"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-ingress"));
 }
 
 }  // namespace
