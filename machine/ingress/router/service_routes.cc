@@ -202,7 +202,8 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   AddSnippetBackends(seen, routes);
   AddSnippet(id, revision, seen, view, routes);
   const v1::Replica::Phase serving = ServingPhase(seen);
-  AddHttpRoutes(id, ServersAmong(seen, serving, view, observed), view, routes);
+  const std::vector<ServerReplica> servers = ServersAmong(seen, serving, view, observed);
+  AddHttpRoutes(id, servers, view, routes);
   for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
     if (record.machine_id() == machine_id) AddLocal(view, replica, routes);
@@ -222,7 +223,8 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   }
   AddAddressRoutes({.id = id,
                     .revision = revision,
-                    .replicas = AddressedReplicas(seen, view, observed, machine_id)},
+                    .replicas = AddressedReplicas(seen, view, observed, machine_id),
+                    .hold = HoldOf(id, servers, view) > absl::ZeroDuration()},
                    view, routes);
   return routes;
 }

@@ -303,6 +303,15 @@ TEST(BuildRoutes, AnAddressLeadsToStartingReplicasOnlyUntilOneHasBeenReady) {
   EXPECT_EQ(scene.Balancer(), routes::Balancer());
 }
 
+TEST(BuildRoutes, AnAddressHoldsCallersForARestartButNotForAStop) {
+  AddressedScene scene;
+  scene.status.set_state(Status::STATE_STOPPED);
+  scene.status.set_suspended(true);
+  EXPECT_EQ(scene.Balancer(), routes::Balancer());
+  scene.status.set_resumes(true);
+  EXPECT_EQ(scene.Balancer(), routes::Balancer{.hold = true});
+}
+
 TEST(BuildRoutes, ANameGivesTheReplicasUnderDnsrrAndIsOpenOnTheHostsNetwork) {
   AddressedScene scene;
   EXPECT_EQ(scene.Named().networks, routes::Networks{"shop_default"});
