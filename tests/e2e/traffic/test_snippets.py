@@ -6,6 +6,7 @@ import pytest
 from cluster import containers, deploy, remove_services, web, write
 from lab import wait_until
 from load import http_load
+from protocols import mixed_load
 
 CLIENT = "198.18.0.2"
 V2 = "${REGISTRY}/echo:v2"
@@ -98,7 +99,7 @@ def test_caddy_runs_only_while_there_is_a_snippet_which_sees_the_visitor(lab):
 @pytest.mark.slow
 def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
-    assert "reloads" in notices(deploy(lab, "shop", web=service))
+    assert "x-caddy reloads Caddy" in notices(deploy(lab, "shop", web=service))
     deploy(lab, "wiki", app=web(replicas=1, ports=["wiki.example.org:8080/http"]))
     assert [lab.get(one, "shop.example.org", "/admin").status for one in lab.machines] == [403] * 3
     before = loads(lab)
@@ -147,6 +148,27 @@ def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
     with http_load(lab, "shop.example.org", lab.machines) as load:
         deploy(lab, "shop", web=service | {"image": V2})
     assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
+
+
+@pytest.mark.slow
+def test_a_snippet_carries_every_protocol(lab):
+    snippet = """
+        rpc.example.org, http://plain.example.org {
+            @grpc protocol grpc
+            reverse_proxy @grpc {{range $$ip := index .Upstreams .Name}}h2c://{{$$ip}}:8080{{end}}
+            reverse_proxy {{upstreams 8080}} {
+                import common_proxy
+            }
+        }"""
+    deploy(lab, "shop", web=snippet_service(snippet) | {"ports": ["7000:8080", "7000:8080/udp"]})
+    (lab.folder / "root.pem").write_text(lab.uc("caddy", "root").stdout)
+    with (
+        http_load(lab, "plain.example.org", lab.machines, websocket="plain.example.org") as load,
+        mixed_load(lab, "rpc.example.org", "plain.example.org", "root.pem") as answers,
+    ):
+        wait_until(lambda: load.refresh().sent > 300, "some requests")
+    assert load.failures == []
+    assert {version for counts in answers.values() for version in counts} == {"v1"}, answers
 
 
 @pytest.mark.slow
