@@ -128,7 +128,7 @@ def start_caddy(lab: Lab, sites: Sites) -> int:
 def start_traefik(lab: Lab, sites: Sites) -> int:
     routers: dict[str, object] = {}
     for number, name in enumerate(sites.hostnames):
-        router = {"rule": f"Host(`{name}`)", "service": "web"}
+        router: dict[str, object] = {"rule": f"Host(`{name}`)", "service": "web"}
         routers[f"http-{number}"] = {**router, "entryPoints": ["http"]}
         routers[f"https-{number}"] = {**router, "entryPoints": ["https"], "tls": {}}
     servers = [{"url": f"http://{backend}"} for backend in sites.backends]

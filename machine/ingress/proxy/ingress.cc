@@ -59,7 +59,9 @@ absl::StatusOr<std::unique_ptr<Ingress>> Ingress::Start(store::Mirror& mirror, d
     const absl::MutexLock lock(&self.mutex_);
     self.certificates_ = std::make_shared<const routes::Certificates>(certificates);
     self.changed_ = true;
-    return self.haproxy_ == nullptr ? absl::OkStatus() : self.UpdateHaproxy();
+    const absl::Status status = self.haproxy_ == nullptr ? absl::OkStatus() : self.UpdateHaproxy();
+    // After any other error, such as a taken port, HAProxy has still taken the certificates.
+    return absl::IsUnavailable(status) ? status : absl::OkStatus();
   };
   self.certificate_manager_ = std::make_unique<certificates::CertificateManager>(
       mirror, options.machine_id, folders, SecureHostnamesOf(*inputs.routes, snippet_sites), serve);
