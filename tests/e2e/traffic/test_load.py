@@ -1,7 +1,7 @@
 """No request fails during a deploy, and no other service's stream is closed."""
 
 import pytest
-from cluster import deploy, replicas, web
+from cluster import deploy, replicas, web, write
 from lab import wait_until
 from load import KINDS, http_load
 
@@ -31,12 +31,17 @@ def assert_flawless(load):
 
 
 @pytest.mark.slow
-def test_twenty_rolling_updates_fail_none_of_100000_requests(lab):
+def test_updates_undos_new_hostnames_and_reloads_fail_none_of_100000_requests(lab):
     with load_on(lab, rate=1500) as load:
         updates = 0
-        while (updates < 20 or load.sent < 100_000) and not load.failures:
+        while (updates < 12 or load.sent < 100_000) and not load.failures:
             updates += 1
-            update(lab, updates)
+            # The hostname gets a new certificate, and the header reloads HAProxy.
+            ports = ["8080/http", f"{updates}.example.org:8080/https"]
+            update(lab, updates, ports=ports, x_http={"headers": {"X-Third": str(updates // 3)}})
+            if updates % 4 == 0:
+                folder = write(lab, "shop", web=web("${REGISTRY}/echo:broken"))
+                assert lab.uc("deploy", "-y", cwd=folder, check=False).returncode == 3
             load.refresh()
     print(f"{updates} updates under {load.sent} requests")
     assert_flawless(load)

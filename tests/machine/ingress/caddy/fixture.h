@@ -17,7 +17,7 @@
 #include "machine/ingress/caddy/snippet_server.h"
 #include "machine/network/dns/server.h"
 #include "tests/machine/host/process/fakes/sandbox.h"
-#include "tests/machine/ingress/caddy/web_server.h"
+#include "tests/machine/ingress/haproxy/fakes/web_server.h"
 
 namespace uc::testing {
 

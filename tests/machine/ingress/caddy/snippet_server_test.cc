@@ -102,8 +102,8 @@ TEST_F(SnippetTest, ARequestThatKillsItsReplicaIsSentAgainOnlyIfItIsSafeAndOnlyO
   // Go treats a connection that has been used before differently.
   const auto crashes = [&](const Visit& visit) {
     for (int i = 0; i < 5; ++i) EXPECT_THAT(Fetch("shop.test", "/", visit), StartsWith("200 r"));
-    EXPECT_EQ(Fetch("shop.test", "/crash", visit), "502 ");
-    return std::ranges::count_if(replicas, &WebServer::crashed);
+    EXPECT_EQ(Fetch("shop.test", "/die", visit), "502 ");
+    return std::ranges::count_if(replicas, &WebServer::dead);
   };
   EXPECT_EQ(crashes({}), 2);
   EXPECT_EQ(crashes({.body = "posted"}), 3);

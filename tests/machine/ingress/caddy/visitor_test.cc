@@ -80,7 +80,7 @@ TEST_F(SnippetTest, TheAppGetsTheVisitorAloneAndIpHashSpreadsVisitors) {
                         php_fastcgi {{upstreams 9000}}
                       })"));
   EXPECT_THAT(
-      Fetch("a.test", "/head", {.https = true, .headers = {"X-Uc-Client-Subject: CN=made-up"}}),
+      Fetch("a.test", "/echo", {.https = true, .headers = {"X-Uc-Client-Subject: CN=made-up"}}),
       AllOf(HasSubstr("X-Forwarded-For: 203.0.113.7\r\n"), HasSubstr("X-Real-Ip: 203.0.113.7\r\n"),
             HasSubstr("X-Forwarded-Proto: https\r\n"), Not(HasSubstr("X-Uc-"))));
   std::set<std::string> answers;

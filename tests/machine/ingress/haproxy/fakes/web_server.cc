@@ -54,7 +54,11 @@ void WebServer::Serve(const Fd& connection) {
     if (received.size() < end + 4 + BodySize(head)) continue;
     if (absl::StrContains(head, "transfer-encoding") && !received.ends_with("0\r\n\r\n")) continue;
     const std::string first_line = head.substr(0, head.find('\r'));
-    if (absl::StrContains(first_line, " /crash ")) {
+    if (absl::StrContains(first_line, " /die ")) {
+      dead_ = true;
+      shutdown(listener_.get(), SHUT_RDWR);
+    }
+    if (dead_ || absl::StrContains(first_line, " /crash ")) {
       ++crashes_;
       shutdown(connection.get(), SHUT_RDWR);
       return;

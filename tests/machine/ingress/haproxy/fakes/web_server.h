@@ -12,8 +12,8 @@ namespace uc::testing {
 
 // A stand-in for a replica, which answers each request with its own name and the request's body,
 // and keeps connections open. A request for /hold is answered only after Release, one for /crash is
-// never answered, and one with "echo" in its first line gets its own head back. Create the server
-// inside a sandbox.
+// never answered, one for /die also ends the server, and one with "echo" in its first line gets its
+// own head back. Create the server inside a sandbox.
 class WebServer {
  public:
   WebServer(const routes::Backend& backend, std::string name);
@@ -22,6 +22,7 @@ class WebServer {
   void AwaitHeldRequest() const { holding_.WaitForNotification(); }
   void Release() { released_.Notify(); }
   int crashes() const { return crashes_; }
+  bool dead() const { return dead_; }
 
  private:
   void Serve(const Fd& connection);
@@ -29,6 +30,7 @@ class WebServer {
   const std::string name_;
   const Fd listener_;
   std::atomic<int> crashes_ = 0;
+  std::atomic<bool> dead_ = false;
   absl::Notification holding_;
   absl::Notification released_;
   TaskGroup connections_;
