@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "base/crypto.h"
 #include "machine/ingress/haproxy/syntax.h"
 
 namespace uc::haproxy {
@@ -11,7 +13,8 @@ namespace {
 
 // HAProxy closes half of the idle connections to a server in each such period, so none is left
 // after a second. An app that ends idle connections later than that never ends one under a request.
-constexpr char kIdleConnections[] = " pool-purge-delay 100ms";
+// A server that is added through the socket keeps no connections unless pool-max-conn is given.
+constexpr char kIdleConnections[] = " pool-max-conn -1 pool-purge-delay 100ms";
 // HAProxy can measure a body of unknown length only while that body fits into its buffer.
 constexpr uint64_t kMeasurableBodyBytes = 16 << 10;
 
@@ -96,10 +99,6 @@ std::string RewriteRules(const BackendSettings& settings) {
   http-request set-path "%[var(txn.route),concat(|,txn.path),regsub('^[^|]*[|][^|]*[|]([^|]*)[|]\\1/?','/')]"
 )";
   }
-  if (!settings.caddy_secret.empty()) {
-    absl::StrAppend(&text, "  http-request set-header X-Uc-Secret ",
-                    QuoteFormat(settings.caddy_secret), "\n");
-  }
   for (const auto& [name, value] : settings.policy.headers) {
     absl::StrAppend(&text, "  http-after-response ",
                     value.empty()
@@ -142,6 +141,22 @@ std::string TimeoutRules(const routes::HttpPolicy& policy, bool first_backend) {
                       Milliseconds(policy.stream_timeout), " if { var(txn.grpc) -m found }\n");
 }
 
+// A held request may have been admitted under other settings than those of the pool that serves it
+// in the end. So the first backend notes its guard, and the later backends demand it.
+std::string GuardRules(const BackendSettings& settings, bool first_backend) {
+  const std::string guard = GuardOf(settings);
+  if (guard.empty()) return "";
+  std::string text = absl::Substitute(
+      first_backend ? "  http-request set-var(txn.guard) str(:$0)\n"
+                    : "  http-request deny deny_status 503 unless { fc_pp_unique_id -m sub :$0 }\n",
+      guard);
+  if (!settings.caddy_secret.empty()) {
+    absl::StrAppend(&text, "  http-request set-header X-Uc-Secret ",
+                    QuoteFormat(settings.caddy_secret), "\n");
+  }
+  return text;
+}
+
 std::string ServerLines(const BackendSection& section, const std::vector<Server>& servers) {
   std::string text;
   for (size_t index = 0; index < servers.size(); ++index) {
@@ -154,6 +169,14 @@ std::string ServerLines(const BackendSection& section, const std::vector<Server>
 }
 
 }  // namespace
+
+std::string GuardOf(const BackendSettings& settings) {
+  const routes::HttpPolicy& policy = settings.policy;
+  const std::string rules =
+      absl::StrCat(absl::StrJoin(policy.allow, " "), settings.caddy_secret,
+                   policy.logins ? ":" + absl::StrJoin(*policy.logins, " ") : "");
+  return rules.empty() ? "" : Sha256Hex(rules).substr(0, 16);
+}
 
 std::vector<BackendSection> SectionsOf(const std::string& key, const BackendGroup& group) {
   if (key == kOwnProxyPool) return {{group.name}};
@@ -173,12 +196,14 @@ std::string BackendConfig(const std::string& key, const BackendGroup& group) {
   const routes::HttpPolicy& policy = group.settings.policy;
   absl::StrAppend(&text, " from http", key.empty() || key == group.name ? "" : "  # " + key, "\n",
                   AccessRules(policy), BodyRules(policy.max_body_bytes),
-                  RewriteRules(group.settings), TimeoutRules(policy, /*first_backend=*/true),
+                  RewriteRules(group.settings), GuardRules(group.settings, /*first_backend=*/true),
+                  TimeoutRules(policy, /*first_backend=*/true),
                   absl::Substitute(kPickServer, StickyRules(group), kRetryServer),
                   ServerLines(first, group.servers));
   for (size_t index = 1; index < sections.size(); ++index) {
     // The last server may be disabled just after the frontend `retry` has let a request through.
     absl::StrAppend(&text, "backend ", sections[index].name, " from http\n",
+                    GuardRules(group.settings, /*first_backend=*/false),
                     TimeoutRules(policy, /*first_backend=*/false), "  server again ", kRetryServer,
                     index == 1 ? "" : " proto h2", " backup\n",
                     ServerLines(sections[index], group.servers));

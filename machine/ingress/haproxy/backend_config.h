@@ -20,6 +20,10 @@ struct BackendSection {
   std::string server_options;
 };
 
+// Returns a short text that differs between settings which admit different visitors. It is empty if
+// the settings admit everyone.
+std::string GuardOf(const BackendSettings& settings);
+
 // Returns the backends of the group that serves the pool `key`.
 std::vector<BackendSection> SectionsOf(const std::string& key, const BackendGroup& group);
 

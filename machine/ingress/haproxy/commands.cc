@@ -15,7 +15,7 @@
 namespace uc::haproxy {
 namespace {
 
-constexpr std::array kMapOrder = {kTurnsMap,  kPoolsMap,       kRouteIdsMap,
+constexpr std::array kMapOrder = {kTurnsMap,  kPoolsMap,       kRouteIdsMap, kSplitSitesMap,
                                   kRoutesMap, kServerNamesMap, kWellKnownMap};
 
 // An empty line ends a command's payload, so a payload must contain none.
@@ -82,8 +82,7 @@ class CommandBuilder {
       const std::string list = folder_ + CertificateList(port);
       for (const std::string& hostname : has) {
         if (had.contains(hostname)) continue;
-        const std::string entry =
-            CertificateListEntry({true, port, hostname}, after_.frontends, folder_);
+        const std::string entry = CertificateListEntry({true, port, hostname}, after_, folder_);
         additions_.push_back({absl::StrCat("add ssl crt-list ", list, Payload(entry)), "Success!"});
       }
       for (const std::string& hostname : had) {

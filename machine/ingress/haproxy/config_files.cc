@@ -109,9 +109,9 @@ std::string InFolder(absl::string_view text, const std::string& folder) {
 
 std::string MainConfig(const Layout& layout, const std::string& folder) {
   const routes::HttpPolicy defaults;
-  std::string text =
-      absl::Substitute(kGlobal, layout.frontends.client_auth.empty() ? 20000 : 0,
-                       Milliseconds(defaults.response_timeout), Milliseconds(defaults.stream_timeout));
+  std::string text = absl::Substitute(kGlobal, layout.frontends.client_auth.empty() ? 20000 : 0,
+                                      Milliseconds(defaults.response_timeout),
+                                      Milliseconds(defaults.stream_timeout));
   text += FrontendConfig(layout.frontends, layout.groups.contains(kOwnProxyPool));
   for (const auto& [key, group] : layout.groups) text += BackendConfig(key, group);
   for (const std::string& name : layout.spares) text += BackendConfig("", {name});
@@ -135,7 +135,7 @@ std::map<std::string, std::string> ConfigFiles(const Layout& layout, const std::
   for (const auto& [port, hostnames] : layout.certified) {
     std::string& list = files[CertificateList(port)];
     for (const std::string& hostname : hostnames) {
-      list += CertificateListEntry({true, port, hostname}, layout.frontends, folder + "/");
+      list += CertificateListEntry({true, port, hostname}, layout, folder + "/");
       files[CertificateFile(hostname)] = layout.certificates->by_hostname.at(hostname);
     }
   }

@@ -27,6 +27,8 @@ struct Frontends {
   // For each port, whether it serves HTTPS.
   std::map<uint16_t, bool> ports = {{kHttpPort, false}, {kHttpsPort, true}};
   bool ipv6 = false;
+  // Whether any route has a path. The rules for paths cost every request a little.
+  bool paths = false;
   routes::TrustedProxies trusted_proxies;
   std::map<routes::RoutingTable::Site, routes::ClientAuth> client_auth;
 };

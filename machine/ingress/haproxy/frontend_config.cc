@@ -21,6 +21,17 @@ constexpr char kFindRoute[] =
   http-request set-var(txn.route) var(txn.rest),map_beg($$FOLDER/routes.map) unless routed
 )";
 
+// An app may read //admin or /%61dmin as /admin. On a site with paths, such a spelling is refused
+// if it would take a request past the route that guards /admin.
+constexpr char kCheckSpelling[] =
+    R"(  http-request set-var(txn.clean) path,url_dec,regsub(//+,/,g) if { path -m sub // /. % } { var(txn.host),map($FOLDER/split-sites.map) -m found }
+  acl respelt var(txn.clean) -m found
+  http-request deny deny_status 400 if { var(txn.clean),concat(/) -m sub /./ /../ }
+  http-request set-var-fmt(txn.key) %[var(txn.host)]%[var(txn.rest),field(1,/)]%[var(txn.clean)]/ if respelt
+  http-request set-var(txn.matched) var(txn.route),field(3,|),length if respelt
+  http-request deny deny_status 400 if respelt { var(txn.key),map_beg($FOLDER/routes.map),field(3,|),length,sub(txn.matched) gt 0 }
+)";
+
 constexpr char kFindPool[] = R"(  http-request set-var(txn.pool) var(txn.route),field(1,|)
   http-request set-var(txn.state) var(txn.pool),map($FOLDER/pools.map)
 )";
@@ -58,15 +69,16 @@ backend successor from http
   server grpc unix@/relay.sock send-proxy-v2 pool-max-conn 0 proto h2 weight 0
 )";
 
-// The PROXY header names the request's route, followed by a + for each earlier pass through here.
-// A held request looks its pool up again, because its route may have moved meanwhile.
+// The PROXY header names the request's route and guard, followed by a + for each earlier pass
+// through here. A held request looks its pool up again, because its route may have moved meanwhile.
 constexpr char kRetry[] = R"(
 frontend retry from http
   bind unix@$$FOLDER/jail/retry.sock$0
   unique-id-format %[fc_pp_unique_id]+
 $1  acl held var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map),field(3,|) -m int gt 0
-  http-request set-var(txn.id) fc_pp_unique_id,field(1,+)
-  http-request deny deny_status 503 if { fc_pp_unique_id -m end ++++++++ }
+  http-request set-var(txn.id) fc_pp_unique_id,field(1,:+)
+  http-request del-header X-Uc-Secret
+  http-request deny deny_status 503 if { fc_pp_unique_id,length gt 80 }
   http-request track-sc0 var(txn.id),map($$FOLDER/route-ids.map) table held if held
   http-request deny deny_status 503 if { sc0_conn_cur gt 1000 }
   http-request lua.hold if held
@@ -207,8 +219,8 @@ std::string ClientAuthRules(const Frontends& frontends) {
 // called.
 std::string RoutingRules(const Frontends& frontends, absl::string_view port) {
   std::string text =
-      absl::StrCat(kLogging, "  unique-id-format %[var(txn.route),field(2,|)]\n", kDetectGrpc,
-                   "  acl routed var(txn.route) -m found\n",
+      absl::StrCat(kLogging, "  unique-id-format %[var(txn.route),field(2,|),concat(,txn.guard)]\n",
+                   kDetectGrpc, "  acl routed var(txn.route) -m found\n",
                    "  http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower\n",
                    "  http-request set-var-fmt(txn.rest) :%[", port, "]%[path]/\n",
                    absl::Substitute(kFindRoute, ""));
@@ -221,7 +233,8 @@ std::string RoutingRules(const Frontends& frontends, absl::string_view port) {
 )",
                     absl::Substitute(kFindRoute, " unless routed"));
   }
-  return absl::StrCat(text, ClientAuthRules(frontends), kFindPool);
+  return absl::StrCat(text, frontends.paths ? kCheckSpelling : "", ClientAuthRules(frontends),
+                      kFindPool);
 }
 
 std::string PublicFrontend(const Frontends& frontends, bool shares_https_port) {
@@ -262,14 +275,19 @@ std::string FrontendConfig(const Frontends& frontends, bool shares_https_port) {
                       absl::Substitute(kRetry, kInnerSocket, kDetectGrpc), kFixedAnswers);
 }
 
-std::string CertificateListEntry(const routes::RoutingTable::Site& site, const Frontends& frontends,
+std::string CertificateListEntry(const routes::RoutingTable::Site& site, const Layout& layout,
                                  const std::string& folder) {
+  const Frontends& frontends = layout.frontends;
   std::string entry = folder + CertificateFile(site.hostname);
   if (const auto auth = frontends.client_auth.find(site); auth != frontends.client_auth.end()) {
     absl::StrAppend(&entry, " [ca-file ", folder, AuthoritiesFile(site), " verify ",
                     auth->second.required ? "required]" : "optional]");
   }
-  return absl::StrCat(entry, " ", site.hostname, "\n");
+  absl::StrAppend(&entry, " ", site.hostname);
+  // HAProxy would prefer a wildcard's ECDSA certificate to a hostname's own RSA certificate.
+  for (const std::string& hostname : CertifiedUnder(site.hostname, layout.certified.at(site.port)))
+    absl::StrAppend(&entry, " !", hostname);
+  return entry + "\n";
 }
 
 std::string AuthoritiesFile(const routes::RoutingTable::Site& site) {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "machine/ingress/haproxy/desired_state.h"
+#include "machine/ingress/haproxy/layout.h"
 
 namespace uc::haproxy {
 
@@ -12,7 +12,7 @@ namespace uc::haproxy {
 std::string FrontendConfig(const Frontends& frontends, bool shares_https_port);
 
 // Returns the site's line in its port's list of certificates. `folder` ends with a slash.
-std::string CertificateListEntry(const routes::RoutingTable::Site& site, const Frontends& frontends,
+std::string CertificateListEntry(const routes::RoutingTable::Site& site, const Layout& layout,
                                  const std::string& folder);
 
 // Returns the name of the file with the authorities of the site's visitors.

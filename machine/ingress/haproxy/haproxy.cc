@@ -25,7 +25,28 @@ namespace {
 
 constexpr absl::Duration kRetryDelay = absl::Seconds(2);
 // How long HAProxy is spared a configuration that it has rejected.
-constexpr absl::Duration kRejectionDelay = absl::Seconds(15);
+constexpr absl::Duration kRejectionDelay = absl::Minutes(5);
+
+// HAProxy listens on both families, so a program on an IPv6 address is in its way too.
+absl::Status CheckPortIsFree(uint16_t port) {
+  UC_RETURN_IF_ERROR(process::CheckPortIsFree(port, SOCK_STREAM));
+  UC_ASSIGN_OR_RETURN(const auto any, process::SocketAddress::Parse("::", port));
+  if (!absl::IsAlreadyExists(process::Listen(any, SOCK_STREAM).status())) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("TCP port ", port,
+                   " is taken by another program, on IPv6; see which with: ss -lnpt sport ", port));
+}
+
+// Returns the services whose pools do not have the desired settings in `layout`.
+std::set<Haproxy::Service> OutdatedServices(const Layout& layout, const DesiredState& desired) {
+  std::set<Haproxy::Service> services;
+  for (const auto& [key, pool] : desired.pools) {
+    const auto group = layout.groups.find(key);
+    if (group == layout.groups.end() || group->second.settings != pool.settings)
+      services.emplace(pool.project, pool.service);
+  }
+  return services;
+}
 
 // Marks the draining servers that have no connection left as free.
 void FreeIdleServers(const std::vector<ServerConnections>& connections, Layout& layout) {
@@ -70,7 +91,7 @@ class SupervisedHaproxy final : public Haproxy {
     SetDesired(std::move(desired));
     if (!adopted) {
       for (const uint16_t port : {kHttpPort, kHttpsPort}) {
-        if (!share_ports_) UC_RETURN_IF_ERROR(process::CheckPortIsFree(port, SOCK_STREAM));
+        if (!share_ports_) UC_RETURN_IF_ERROR(CheckPortIsFree(port));
       }
       DesiredState first = *Desired();
       DropTakenPorts(first.frontends).IgnoreError();
@@ -109,6 +130,11 @@ class SupervisedHaproxy final : public Haproxy {
     if (!instance_.IsRunning()) return instance_.NotRunning();
     const absl::MutexLock lock(&mutex_);
     return status_;
+  }
+
+  absl::Status ServiceStatus(const Service& service) override {
+    const absl::MutexLock lock(&mutex_);
+    return outdated_.contains(service) ? status_ : absl::OkStatus();
   }
 
   bool Listens(uint16_t port) override {
@@ -220,6 +246,7 @@ class SupervisedHaproxy final : public Haproxy {
     const absl::MutexLock lock(&mutex_);
     ports_ = layout_ ? layout_->frontends.ports : desired.frontends.ports;
     in_step_ = layout_.has_value();
+    outdated_ = layout_ ? OutdatedServices(*layout_, desired) : std::set<Service>();
     if (in_step_) applied_ = wanted;
     status_ = status;
     return status;
@@ -289,7 +316,7 @@ class SupervisedHaproxy final : public Haproxy {
       const uint16_t port = entry.first;
       if (share_ports_ || port == kHttpPort || port == kHttpsPort) return false;
       if (layout_ && layout_->frontends.ports.contains(port)) return false;
-      const absl::Status free = process::CheckPortIsFree(port, SOCK_STREAM);
+      const absl::Status free = CheckPortIsFree(port);
       if (free.ok() || (ConfigListensOn(config, port) && instance_.IsRunning())) return false;
       first.Update(free);
       return true;
@@ -369,6 +396,8 @@ class SupervisedHaproxy final : public Haproxy {
   absl::Status status_ ABSL_GUARDED_BY(mutex_);
   bool in_step_ ABSL_GUARDED_BY(mutex_) = false;
   std::map<uint16_t, bool> ports_ ABSL_GUARDED_BY(mutex_) = Frontends().ports;
+  // The services whose new settings HAProxy has rejected.
+  std::set<Service> outdated_ ABSL_GUARDED_BY(mutex_);
   // The addresses that are servers, or have been and are not yet known to be drained.
   std::set<Ipv4Address> servers_ ABSL_GUARDED_BY(mutex_);
   bool restarted_ ABSL_GUARDED_BY(mutex_) = false;

@@ -31,8 +31,9 @@ class Haproxy {
     std::string config;
   };
 
-  // The counters of each service, by project and name.
-  using Traffic = std::map<std::pair<std::string, std::string>, Counters>;
+  // A project and a service's name.
+  using Service = std::pair<std::string, std::string>;
+  using Traffic = std::map<Service, Counters>;
 
   // Starts HAProxy, or adopts and reloads a running one. The executable is $UC_HAPROXY or else
   // `haproxy`. Returns FailedPrecondition if another program has port 80 or 443.
@@ -49,6 +50,9 @@ class Haproxy {
 
   // Returns an error while HAProxy is down, or does not serve all that it should.
   virtual absl::Status Health() = 0;
+
+  // Returns an error if HAProxy has rejected the reload that the service's settings need.
+  virtual absl::Status ServiceStatus(const Service& service) = 0;
 
   virtual bool Listens(uint16_t port) = 0;
 

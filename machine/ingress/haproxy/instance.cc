@@ -22,8 +22,6 @@ namespace uc::haproxy {
 namespace {
 
 constexpr char kProcessName[] = "haproxy";
-// Loading takes a few milliseconds for each certificate.
-constexpr absl::Duration kLoadTimeout = absl::Minutes(1);
 
 // Only root may enter this folder.
 std::string FolderIn(const process::Folders& folders) { return folders.run + "/haproxy"; }
@@ -62,6 +60,8 @@ std::string Instance::ReadConfig() const {
 
 absl::Status Instance::WriteFiles(const Layout& layout) {
   std::map<std::string, std::string> files = ConfigFiles(layout, folder_);
+  // Loading takes a few milliseconds for each certificate and each group.
+  load_seconds_ = 10 + static_cast<int64_t>(files.size() + layout.groups.size()) / 25;
   if (files_.empty()) {
     UC_RETURN_IF_ERROR(MakeFolders(folder_));
     UC_RETURN_IF_ERROR(MakeFolders(absl::StrCat(folder_, "/", kJailFolder), 0755));
@@ -113,7 +113,7 @@ absl::Status Instance::Supervise(std::function<void()> on_restart) {
 }
 
 absl::Status Instance::AwaitMaster() {
-  const absl::Time deadline = absl::Now() + kLoadTimeout;
+  const absl::Time deadline = absl::Now() + absl::Seconds(load_seconds_.load());
   for (ExponentialBackoff backoff = LoadBackoff(); !api_.Ping().ok();) {
     if (process_->quick_exits() > 0 || !backoff.Wait(deadline)) return NotRunning();
   }
@@ -130,7 +130,7 @@ absl::Status Instance::Reload() {
   ExpectLoading();
   const absl::Cleanup loaded = [this] { loading_until_unix_ = 0; };
   master->Signal(SIGUSR2);
-  const absl::Time deadline = absl::Now() + kLoadTimeout;
+  const absl::Time deadline = absl::Now() + absl::Seconds(load_seconds_.load());
   for (ExponentialBackoff backoff = LoadBackoff(); backoff.Wait(deadline);) {
     if (process_->pid() != master->pid()) return NotRunning();
     const absl::StatusOr<Processes> now = api_.ListProcesses();
@@ -146,7 +146,7 @@ absl::Status Instance::Reload() {
 }
 
 void Instance::ExpectLoading() {
-  loading_until_unix_ = absl::ToUnixSeconds(absl::Now() + kLoadTimeout);
+  loading_until_unix_ = absl::ToUnixSeconds(absl::Now() + absl::Seconds(load_seconds_.load()));
 }
 
 absl::Status Instance::Probe() {

@@ -57,7 +57,9 @@ class Instance {
   const RuntimeApi api_;
   // The files as they were last written.
   std::map<std::string, std::string> files_;
-  // HAProxy does not respond while it loads its files, which it may take until this time to do.
+  // HAProxy does not respond while it loads its files. These fields say how long it may take, and
+  // until when the present load may last.
+  std::atomic<int64_t> load_seconds_ = 10;
   std::atomic<int64_t> loading_until_unix_ = 0;
   std::unique_ptr<process::ManagedProcess> process_;
 };

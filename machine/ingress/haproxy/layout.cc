@@ -61,6 +61,18 @@ void CompleteLayout(const DesiredState& desired, Layout& layout) {
 
 }  // namespace
 
+std::vector<std::string> CertifiedUnder(const std::string& hostname,
+                                        const std::set<std::string>& certified) {
+  std::vector<std::string> under;
+  if (!hostname.starts_with('*')) return under;
+  for (const std::string& other : certified) {
+    const size_t dot = other.find('.');
+    if (other != hostname && dot != std::string::npos && other.substr(dot) == hostname.substr(1))
+      under.push_back(other);
+  }
+  return under;
+}
+
 Layout FreshLayout(const DesiredState& desired) {
   Layout layout = {.frontends = desired.frontends};
   for (const auto& [key, pool] : desired.pools)
@@ -88,6 +100,14 @@ AdjustedLayout AdjustLayout(const Layout& running, const DesiredState& desired) 
     }
   }
   CompleteLayout(desired, layout);
+  // A wildcard's entry names the hostnames under it, and an entry cannot be edited.
+  for (const auto& [port, has] : layout.certified) {
+    const std::set<std::string>& had = running.certified.at(port);
+    for (const std::string& hostname : has) {
+      complete = complete && (!had.contains(hostname) ||
+                              CertifiedUnder(hostname, had) == CertifiedUnder(hostname, has));
+    }
+  }
   return {std::move(layout), complete};
 }
 

@@ -56,6 +56,10 @@ struct Layout {
   std::map<uint16_t, std::set<std::string>> certified;
 };
 
+// Returns the other hostnames in `certified` that `hostname` covers, if it is a wildcard.
+std::vector<std::string> CertifiedUnder(const std::string& hostname,
+                                        const std::set<std::string>& certified);
+
 // Returns the layout of a new worker that serves `desired`.
 Layout FreshLayout(const DesiredState& desired);
 

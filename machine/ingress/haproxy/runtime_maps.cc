@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/crypto.h"
+#include "machine/ingress/haproxy/backend_config.h"
 #include "machine/ingress/haproxy/syntax.h"
 
 namespace uc::haproxy {
@@ -75,11 +76,15 @@ void AddWellKnown(const DesiredState& desired, std::map<std::string, std::string
 }  // namespace
 
 Maps MakeMaps(const DesiredState& desired, const Layout& layout) {
-  Maps maps = {{kTurnsMap, {}}, {kPoolsMap, {}}, {kRouteIdsMap, {}}, {kRoutesMap, {}}};
+  Maps maps = {
+      {kTurnsMap, {}}, {kPoolsMap, {}}, {kRouteIdsMap, {}}, {kRoutesMap, {}}, {kSplitSitesMap, {}}};
   for (const auto& [key, pool] : desired.pools) {
     const auto group = layout.groups.find(key);
-    if (group != layout.groups.end() && key != kOwnProxyPool)
+    // A pool is closed for as long as its backends would admit other visitors than they should.
+    if (group != layout.groups.end() && key != kOwnProxyPool &&
+        GuardOf(group->second.settings) == GuardOf(pool.settings)) {
       AddPool(key, pool, group->second, maps);
+    }
   }
   const bool shares_port = layout.groups.contains(kOwnProxyPool);
   if (shares_port) maps[kServerNamesMap];
@@ -94,6 +99,7 @@ Maps MakeMaps(const DesiredState& desired, const Layout& layout) {
     const bool unguarded = desired.frontends.client_auth.contains(site) &&
                            !layout.frontends.client_auth.contains(site);
     AddRoute(route, unguarded ? Destination() : destination, maps);
+    if (!route.path.empty()) maps[kSplitSitesMap][site.hostname] = "paths";
     if (site.https) AddRedirectToHttps(route, maps);
     if (shares_port && site.port == kHttpsPort) maps[kServerNamesMap][site.hostname] = "site";
   }

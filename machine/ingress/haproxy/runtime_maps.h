@@ -6,6 +6,7 @@
 //   turns.map         POOL|INDEX         the server whose turn that index is
 //                     POOL|cCOOKIE       the server that a sticky cookie names
 //                     POOL|sSERVER       that server's cookie
+//   split-sites.map   HOST               "paths", for each hostname that has a route with a path
 //   server-names.map  HOST               "site", for each HTTPS site on a port 443 that is shared
 //   well-known.map    PATH               a challenge's answer, or the machine's health
 //

@@ -15,6 +15,7 @@ inline constexpr char kTurnsMap[] = "turns.map";
 inline constexpr char kPoolsMap[] = "pools.map";
 inline constexpr char kRouteIdsMap[] = "route-ids.map";
 inline constexpr char kRoutesMap[] = "routes.map";
+inline constexpr char kSplitSitesMap[] = "split-sites.map";
 inline constexpr char kServerNamesMap[] = "server-names.map";
 inline constexpr char kWellKnownMap[] = "well-known.map";
 

@@ -36,12 +36,16 @@ bool ProxiesTheSame(const routes::RoutingTable& a, const routes::RoutingTable& b
          a.own_tls_proxy == b.own_tls_proxy && a.trusted_proxies == b.trusted_proxies;
 }
 
-// Returns whether Caddy serves every site that a snippet of `routes` has.
-bool HasAllSnippetSites(const routes::RoutingTable& routes, const SnippetSites& served) {
-  return std::ranges::all_of(routes.snippets, [&](const routes::RoutingTable::Snippet& snippet) {
-    return std::ranges::all_of(snippet.sites,
-                               [&](const auto& one) { return served.contains(one); });
-  });
+// Returns whether the snippets of `routes` have fewer sites than Caddy serves, and no others.
+bool OnlyDropsSnippetSites(const routes::RoutingTable& routes, const SnippetSites& served) {
+  size_t kept = 0;
+  for (const routes::RoutingTable::Snippet& snippet : routes.snippets) {
+    for (const routes::RoutingTable::Site& site : snippet.sites) {
+      if (!served.contains(site)) return false;
+      ++kept;
+    }
+  }
+  return kept < served.size();
 }
 
 }  // namespace
@@ -103,8 +107,9 @@ Ingress::~Ingress() = default;
 absl::Status Ingress::Set(Inputs inputs) {
   const std::shared_ptr<const routes::RoutingTable> routes = inputs.routes;
   reaper_.SetRoutes(*routes);
-  // HAProxy must stop sending Caddy a site before Caddy drops it, and start after Caddy has it.
-  const bool caddy_first = !HasAllSnippetSites(*routes, snippets_->Sites());
+  // HAProxy must stop sending Caddy a site before Caddy drops it. Any other change reaches Caddy
+  // first, because HAProxy may then send it a new site, or leave a check to it.
+  const bool caddy_first = !OnlyDropsSnippetSites(*routes, snippets_->Sites());
   absl::Status status = caddy_first ? snippets_->SetRoutes(*routes) : absl::OkStatus();
   {
     const absl::MutexLock follow_lock(&follow_mutex_);
@@ -161,7 +166,8 @@ absl::Status Ingress::Health() {
   return status;
 }
 
-absl::Status Ingress::SnippetStatus(const std::string& project, const std::string& service) {
+absl::Status Ingress::ServiceStatus(const std::string& project, const std::string& service) {
+  UC_RETURN_IF_ERROR(haproxy_->ServiceStatus({project, service}));
   {
     const absl::MutexLock lock(&mutex_);
     const auto is_own = [&](const routes::RoutingTable::Snippet& snippet) {

@@ -37,6 +37,8 @@ class Ingress {
 
   // What the ingress follows.
   struct Inputs {
+    bool operator==(const Inputs&) const = default;
+
     std::shared_ptr<const routes::RoutingTable> routes;
     // Why load balancers should send this machine no traffic. The ingress serves either way.
     std::string unhealthy;
@@ -60,9 +62,9 @@ class Ingress {
 
   bool Listens(uint16_t port) { return haproxy_->Listens(port); }
 
-  // Returns why the service's snippet is not in force, or OK if it is or the service has none. A
-  // rejected snippet is tried again first.
-  absl::Status SnippetStatus(const std::string& project, const std::string& service);
+  // Returns why the service's options or snippet are not in force, or OK if they are. A rejected
+  // snippet is tried again first.
+  absl::Status ServiceStatus(const std::string& project, const std::string& service);
 
   // Waits until no request or stream is open to an address in `retired`, and none can begin.
   // Returns DeadlineExceeded if time runs out.

@@ -65,6 +65,7 @@ haproxy::DesiredState ProxyState(const Table& routes, const SnippetSites& snippe
   }
   if (routes.own_tls_proxy) state.pools[haproxy::kOwnProxyPool].servers = *routes.own_tls_proxy;
   for (const auto& [route, target] : routes.http_routes) {
+    state.frontends.paths = state.frontends.paths || !route.path.empty();
     haproxy::Destination& destination = state.routes[route];
     const Table::Pool* pool = routes.pools.Find(target.pool);
     if (pool == nullptr) {

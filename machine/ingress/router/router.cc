@@ -36,13 +36,16 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
     self.packets_status_ = self.packets_.SetRoutes(*self.routes_);
   }
   self.ReconcileIngress().IgnoreError();
-  self.refresher_.emplace([&self](const Cancellation&) {
-    self.Refresh();
-    absl::Status status = self.ReconcileIngress();
-    status.Update(self.RetryPacketRules());
-    LogIfError("the ingress", status);
-    return status.ok() ? absl::InfiniteDuration() : kIngressRetryDelay;
-  });
+  self.ingress_updater_.emplace(RetryOnFailure(
+      "the ingress", [&self](const Cancellation&) { return self.ReconcileIngress(); },
+      kIngressRetryDelay));
+  self.refresher_.emplace(RetryOnFailure(
+      "the packet rules",
+      [&self](const Cancellation&) {
+        self.RefreshWithoutWaiting();
+        return self.RetryPacketRules();
+      },
+      kIngressRetryDelay));
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeMachines(); });
   self.route_changes_.emplace(
       mirror,
@@ -58,15 +61,28 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
 }
 
 void Router::Refresh() {
+  RefreshTable();
+  UpdateIngress(/*even_if_unchanged=*/false).IgnoreError();
+  WakeIngressUpdater();
+}
+
+void Router::RefreshWithoutWaiting() {
+  RefreshTable();
+  WakeIngressUpdater();
+}
+
+void Router::WakeIngressUpdater() {
+  if (ingress_updater_) ingress_updater_->Wake();
+}
+
+void Router::RefreshTable() {
   const absl::MutexLock lock(&mutex_);
   std::shared_ptr<const routes::RoutingTable> routes = Build();
-  const bool changed = routes != nullptr && *routes != *routes_;
-  if (changed) {
-    routes_ = std::move(routes);
-    dns_->SetRoutes(routes_);
-  }
-  if (ingress_ != nullptr && (changed || IngressInputs().unhealthy != unhealthy_)) UpdateIngress();
-  if (changed) packets_status_ = packets_.SetRoutes(*routes_);
+  if (routes == nullptr || *routes == *routes_) return;
+  routes_ = std::move(routes);
+  // An address must lead somewhere before a name gives it.
+  packets_status_ = packets_.SetRoutes(*routes_);
+  dns_->SetRoutes(routes_);
 }
 
 proxy::Ingress::Inputs Router::IngressInputs() const {
@@ -79,20 +95,39 @@ proxy::Ingress::Inputs Router::IngressInputs() const {
           })};
 }
 
-void Router::UpdateIngress() {
-  proxy::Ingress::Inputs inputs = IngressInputs();
-  unhealthy_ = inputs.unhealthy;
-  ingress_status_ = ingress_->Set(std::move(inputs));
-  ingress_status_.Update(options_.open_ports(proxy::IngressPorts(*routes_)));
+absl::Status Router::UpdateIngress(bool even_if_unchanged) {
+  const absl::MutexLock ingress_lock(&ingress_mutex_);
+  std::shared_ptr<proxy::Ingress> ingress;
+  proxy::Ingress::Inputs inputs;
+  {
+    const absl::MutexLock lock(&mutex_);
+    ingress = ingress_;
+    inputs = IngressInputs();
+    if (ingress == nullptr || (inputs == ingress_inputs_ && !even_if_unchanged))
+      return ingress_status_;
+  }
+  ingress_inputs_ = inputs;
+  absl::Status status = ingress->Set(inputs);
+  status.Update(options_.open_ports(proxy::IngressPorts(*inputs.routes)));
+  const absl::MutexLock lock(&mutex_);
+  return ingress_status_ = status;
 }
 
 absl::Status Router::IngressStatus() const {
-  const absl::MutexLock lock(&mutex_);
-  absl::Status status = ingress_ == nullptr ? absl::OkStatus() : ingress_->Health();
-  status.Update(ingress_status_);
-  status.Update(packets_status_);
+  std::shared_ptr<proxy::Ingress> ingress;
+  absl::Status last;
+  {
+    const absl::MutexLock lock(&mutex_);
+    ingress = ingress_;
+    last = ingress_status_;
+    last.Update(packets_status_);
+  }
+  absl::Status status = ingress == nullptr ? absl::OkStatus() : ingress->Health();
+  status.Update(last);
   return status;
 }
+
+void Router::AwaitUnlocked() const { const absl::MutexLock lock(&mutex_); }
 
 std::shared_ptr<const routes::RoutingTable> Router::Build() {
   observed_.statuses[options_.machine_id] = StatusesByName(options_.local_statuses());
@@ -118,19 +153,23 @@ absl::Status Router::RetryPacketRules() {
 absl::Status Router::ReconcileIngress() {
   if (!options_.ingress) return absl::OkStatus();
   proxy::Ingress::Inputs inputs;
+  bool running = false;
+  bool failed = false;
   {
     const absl::MutexLock lock(&mutex_);
-    if (ingress_ != nullptr && !ingress_status_.ok()) UpdateIngress();
-    if (ingress_ != nullptr) return ingress_status_;
+    running = ingress_ != nullptr;
+    failed = !ingress_status_.ok();
     inputs = IngressInputs();
   }
-  auto started = proxy::Ingress::Start(
-      mirror_, *dns_, {options_.folders, options_.machine_id, options_.address}, std::move(inputs));
-  const absl::MutexLock lock(&mutex_);
-  if (!started.ok()) return ingress_status_ = started.status();
-  ingress_ = *std::move(started);
-  UpdateIngress();
-  return ingress_status_;
+  if (!running) {
+    auto started = proxy::Ingress::Start(mirror_, *dns_,
+                                         {options_.folders, options_.machine_id, options_.address},
+                                         std::move(inputs));
+    const absl::MutexLock lock(&mutex_);
+    if (!started.ok()) return ingress_status_ = started.status();
+    ingress_ = *std::move(started);
+  }
+  return UpdateIngress(/*even_if_unchanged=*/failed);
 }
 
 }  // namespace uc::router

@@ -46,6 +46,12 @@ class Router {
   // Updates the routes from the mirror and this machine's replicas before it returns.
   void Refresh();
 
+  // Works like Refresh, but leaves the ingress, whose reload can take seconds, to another thread.
+  void RefreshWithoutWaiting();
+
+  // Returns once no other thread is changing the routes, which shows that the router does not hang.
+  void AwaitUnlocked() const;
+
   // What Confirm checks and waits for. Replicas are given by name.
   struct Confirmation {
     // Confirm fails if a port, the snippet or the networks of one of these replicas cannot be set
@@ -88,7 +94,9 @@ class Router {
   std::shared_ptr<const routes::RoutingTable> Build() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const;
   proxy::Ingress::Inputs IngressInputs() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void UpdateIngress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RefreshTable();
+  void WakeIngressUpdater();
+  absl::Status UpdateIngress(bool even_if_unchanged);
   absl::Status ReconcileIngress();
   absl::Status RetryPacketRules();
   absl::Duration ProbeMachines();
@@ -99,6 +107,10 @@ class Router {
   std::unique_ptr<dns::Server> dns_;
   PacketRouter packets_;
 
+  // Held while the ingress is being updated, so that a slow proxy delays neither names nor packets.
+  absl::Mutex ingress_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  proxy::Ingress::Inputs ingress_inputs_ ABSL_GUARDED_BY(ingress_mutex_);
+
   mutable absl::Mutex mutex_;
   ObservedStatuses observed_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const routes::RoutingTable> routes_ ABSL_GUARDED_BY(mutex_);
@@ -107,13 +119,12 @@ class Router {
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
   // The ingress is set once, when HAProxy has started.
   std::shared_ptr<proxy::Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
-  // What the ingress last had to tell load balancers. See Ingress::Inputs.
-  std::string unhealthy_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
 
   // Only the prober thread uses this field.
   FailureDetector failure_detector_;
 
+  std::optional<Worker> ingress_updater_;
   std::optional<Worker> refresher_;
   std::optional<Worker> prober_;
   std::optional<store::Mirror::Subscription> route_changes_;

@@ -71,9 +71,8 @@ absl::Status Router::CheckRouted(const v1::Replica& replica, proxy::Ingress* ing
           "the ingress cannot open port ", PublishedPort(port), ": ", IngressStatus().message()));
     }
   }
-  if (replica.snippet_revision() != 0 && ingress != nullptr) {
-    UC_RETURN_IF_ERROR(ingress->SnippetStatus(replica.project(), replica.service()));
-  }
+  if (ingress != nullptr)
+    UC_RETURN_IF_ERROR(ingress->ServiceStatus(replica.project(), replica.service()));
   return Annotate(packets_.Check(forwarded), "its ports or networks cannot be set up");
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 // The daemon is killed only if a check then stays stuck for another 20 s or more.
 constexpr absl::Duration kPromptCheckTimeout = absl::Seconds(1);
-// The router holds its lock while it waits for other programs, each of which has its own timeout.
-constexpr absl::Duration kRouterCheckTimeout = absl::Minutes(5);
+// The router holds its lock while it runs nft.
+constexpr absl::Duration kRouterCheckTimeout = absl::Seconds(5);
 
 bool AnswersHealthCheck(const std::shared_ptr<grpc::Channel>& channel) {
   grpc::ClientContext context;
@@ -38,7 +38,7 @@ void AddSelfChecks(daemon::Daemon& daemon, const std::string& socket, init::Hear
   });
   heartbeat.AddCheck("the router", kRouterCheckTimeout, [&daemon] {
     const std::shared_ptr<daemon::Member> member = daemon.RunningMember();
-    if (member != nullptr) member->router().IngressStatus().IgnoreError();
+    if (member != nullptr) member->router().AwaitUnlocked();
     return true;
   });
 }

@@ -169,7 +169,7 @@ absl::Status Member::StartReplicasAndRouter() {
                      {.machine_id = self_.id(),
                       .folders = folders(),
                       .network = DockerNetwork(),
-                      .on_status = [this] { router_->Refresh(); },
+                      .on_status = [this] { router_->RefreshWithoutWaiting(); },
                       .on_engine_up =
                           [this] { LogIfError("repairing the firewall", mesh_->RepairFirewall()); },
                       .on_observed =

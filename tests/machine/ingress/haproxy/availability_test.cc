@@ -97,9 +97,13 @@ TEST_F(HaproxyTest, ARequestThatReachedAReplicaIsSentAgainOnceAndOnlyIfThatIsSaf
   EXPECT_EQ(crashes(), 3);
 }
 
-TEST_F(HaproxyTest, AnIdleConnectionToAReplicaIsClosed) {
-  EXPECT_EQ(Fetch("app.test"), "200 r1");
-  EXPECT_OK(host_->Shell("sleep 2; ! ss -Htn state established dst 10.210.0.2:8080 | grep ."));
+TEST_F(HaproxyTest, AConnectionToANewReplicaIsKeptWhileItIsBusyAndClosedWhenItIsIdle) {
+  const auto second = Serve(2);
+  app().servers = {Replica(2)};
+  ASSERT_OK(Publish());
+  EXPECT_THAT(Curl("'app.test/[1-100]'"), EndsWith("r2r2"));
+  EXPECT_LT(second->accepted(), 50);
+  EXPECT_OK(host_->Shell("sleep 2; ! ss -Htn state established dst 10.210.0.3:8080 | grep ."));
 }
 
 TEST_F(HaproxyTest, RequestsAreHeldUntilAReplicaIsReadyEvenAcrossAReloadAndAMove) {
@@ -120,6 +124,26 @@ TEST_F(HaproxyTest, RequestsAreHeldUntilAReplicaIsReadyEvenAcrossAReloadAndAMove
   desired_.routes[Http("app.test")] = {"moved"};
   ASSERT_OK(Publish());
   visitors.Wait();
+}
+
+TEST_F(HaproxyTest, AHeldRequestDoesNotPassAGuardThatWasAddedMeanwhile) {
+  const auto hold_and_then = [&](const std::vector<std::string>& allow) {
+    app().servers = {};
+    app().hold = absl::Minutes(1);
+    EXPECT_OK(Publish());
+    std::string answer;
+    TaskGroup visitor;
+    visitor.Run([&](const Cancellation&) { answer = Fetch("app.test"); });
+    EXPECT_TRUE(AwaitOpenRequests(1));
+    app().servers = {Replica(1)};
+    policy().allow = allow;
+    EXPECT_OK(Publish());
+    visitor.Wait();
+    return answer;
+  };
+  EXPECT_THAT(hold_and_then({"192.0.2.1"}), StartsWith("503 "));
+  policy().allow = {"127.0.0.1"};
+  EXPECT_EQ(hold_and_then({"127.0.0.1"}), "200 r1");
 }
 
 TEST_F(HaproxyTest, NoMoreThanAThousandRequestsAreHeld) {
@@ -173,13 +197,26 @@ TEST_F(HaproxyTest, ARejectedConfigurationKeepsNoOtherSiteFromChanging) {
   EXPECT_THAT(Publish(), StatusIs(absl::StatusCode::kInvalidArgument, "HAProxy rejects"));
   EXPECT_EQ(Fetch("app.test"), "200 r2");
   EXPECT_OK(host_->Shell("haproxy -c -f /run/uc/haproxy/haproxy.cfg"));
+  EXPECT_OK(haproxy_->ServiceStatus({"shop", "app"}));
+
+  // A guard that cannot be put in force closes its site, and fails the service's deploy.
+  policy().allow = {"192.0.2.1"};
+  EXPECT_FALSE(Publish().ok());
+  EXPECT_THAT(Fetch("app.test"), StartsWith("503 "));
+  EXPECT_FALSE(haproxy_->ServiceStatus({"shop", "app"}).ok());
   desired_.pools.erase("bad");
   EXPECT_OK(Publish());
+  EXPECT_THAT(Fetch("app.test"), StartsWith("403 "));
 }
 
 TEST_F(HaproxyTest, ASitesPortIsOpenedOnceItIsFreeAndAllOutlastsACrash) {
-  Fd other = host_->Run(
-      [] { return process::Listen(process::SocketAddress({}, 8000), SOCK_STREAM).value(); });
+  Fd other = host_->Run([] {
+    // The port is taken only on IPv6, if this host has that.
+    auto listener =
+        process::Listen(process::SocketAddress::Parse("::1", 8000).value(), SOCK_STREAM);
+    if (!listener.ok()) listener = process::Listen(process::SocketAddress({}, 8000), SOCK_STREAM);
+    return std::move(listener).value();
+  });
   for (const uint16_t port : {8000, 8001}) {
     desired_.frontends.ports[port] = false;
     desired_.routes[{{false, port, "app.test"}}] = {"app"};

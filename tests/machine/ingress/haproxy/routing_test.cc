@@ -71,6 +71,39 @@ TEST_F(HaproxyTest, TheLongestPathWinsByWholeSegments) {
   EXPECT_THAT(Fetch("app.test", "/api/v2.0?echo"), HasSubstr("GET /?echo "));
 }
 
+TEST_F(HaproxyTest, NoOtherSpellingTakesARequestPastAPathsRoute) {
+  desired_.frontends.paths = true;
+  desired_.pools["closed"];
+  desired_.routes[Http("app.test", "/admin")] = {"closed"};
+  desired_.routes[Http("app.test", "/a%20b")] = desired_.routes[Http("whole.test")] = {"app"};
+  ASSERT_OK(Publish());
+  const auto status = [&](const std::string& url) {
+    return Curl("--path-as-is -o /dev/null -w %{http_code} " + url);
+  };
+  for (const std::string path : {"//admin", "/%61dmin/x", "/x/../admin", "/x/%2e%2e", "/./admin"}) {
+    EXPECT_EQ(status("app.test" + path), "400") << path;
+    EXPECT_EQ(status("whole.test" + path), "200") << path;
+  }
+  for (const std::string path : {"/x//admin", "/.hidden/a%2Fb", "/a%20b/c", "/100%"})
+    EXPECT_EQ(status("app.test" + path), "200") << path;
+  EXPECT_EQ(status("app.test/admin//%61"), "503");
+}
+
+TEST_F(HaproxyTest, AHostnamesOwnCertificateWinsOverAWildcardsOfAnotherKind) {
+  desired_.routes[Https("*.app.test")] = {"app"};
+  Certify("*.app.test");
+  ASSERT_OK(Publish());
+  routes::Certificates certificates = *desired_.certificates;
+  ASSERT_OK_AND_ASSIGN(
+      certificates.by_hostname["own.app.test"],
+      host_->Shell("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mine -keyout - -out -"));
+  desired_.certificates = std::make_shared<routes::Certificates>(certificates);
+  desired_.routes[Https("own.app.test")] = {"app"};
+  ASSERT_OK(Publish());
+  EXPECT_THAT(Curl("-k https://own.app.test -w %{certs}"), HasSubstr("CN = mine"));
+  EXPECT_EQ(Curl("https://other.app.test"), "r1");
+}
+
 TEST_F(HaproxyTest, ReplicasTakeTurns) {
   const auto second = Serve(2);
   app().servers.push_back(Replica(2));

@@ -32,6 +32,7 @@ WebServer::WebServer(const routes::Backend& backend, std::string name)
                     .value()) {
   acceptor_.Run([this](const Cancellation&) {
     for (int fd = 0; (fd = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
+      ++accepted_;
       connections_.Run([this, connection = std::make_shared<Fd>(fd)](const Cancellation& stopping) {
         const Cancellation::Hook hook(stopping, [&] { shutdown(connection->get(), SHUT_RDWR); });
         Serve(*connection);

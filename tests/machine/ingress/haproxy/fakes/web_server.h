@@ -22,6 +22,7 @@ class WebServer {
   void AwaitHeldRequest() const { holding_.WaitForNotification(); }
   void Release() { released_.Notify(); }
   int crashes() const { return crashes_; }
+  int accepted() const { return accepted_; }
   bool dead() const { return dead_; }
 
  private:
@@ -30,6 +31,7 @@ class WebServer {
   const std::string name_;
   const Fd listener_;
   std::atomic<int> crashes_ = 0;
+  std::atomic<int> accepted_ = 0;
   std::atomic<bool> dead_ = false;
   absl::Notification holding_;
   absl::Notification released_;
