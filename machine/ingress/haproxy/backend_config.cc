@@ -26,17 +26,22 @@ constexpr char kPickServer[] = R"(  retries 1
   http-request track-sc0 be_id table turns
   http-request set-var(txn.servers) var(txn.state),field(2,|)
   http-request set-var(txn.turn) sc0_inc_gpc0,mod(txn.servers)
-$0  use-server retry-grpc if { var(txn.grpc) -m found }
-  use-server %[var(txn.pool),concat(|,txn.turn),map($$FOLDER/turns.map)] if TRUE
+$0  use-server %[var(txn.pool),concat(|,txn.turn),map($$FOLDER/turns.map)] if TRUE
   server retry-1 $1
   server retry-2 $1
-  server retry-grpc $1 proto h2 weight 0
 )";
 
 constexpr char kRetryServer[] =
     "unix@/retry.sock send-proxy-v2 proxy-v2-options unique-id pool-max-conn 0";
 
-std::string AccessRules(const routes::HttpPolicy& policy) {
+std::string RateTable(const routes::HttpPolicy& policy) {
+  if (policy.rate_requests == 0) return "";
+  return absl::Substitute("  stick-table type ipv6 size 100k expire $0 store gpc0,gpc0_rate($1)\n",
+                          Milliseconds(2 * policy.rate_period), Milliseconds(policy.rate_period));
+}
+
+std::string AccessRules(const BackendGroup& group) {
+  const routes::HttpPolicy& policy = group.settings.policy;
   std::string text;
   for (const std::string& range : policy.allow)
     absl::StrAppend(&text, "  acl allowed src ", Quote(range), "\n");
@@ -50,13 +55,11 @@ std::string AccessRules(const routes::HttpPolicy& policy) {
   if (policy.rate_requests != 0) {
     // Refused requests are not counted, so a visitor over the limit still gets its share.
     absl::SubstituteAndAppend(
-        &text, R"(  stick-table type ipv6 size 100k expire $0 store gpc0,gpc0_rate($1)
-  http-request track-sc1 src,ipmask(32,64)
-  http-request deny status 429 content-type text/plain string "Too many requests.\n" hdr Retry-After $2 if { sc1_gpc0_rate ge $3 }
+        &text, R"(  http-request track-sc1 src,ipmask(32,64) table $0
+  http-request deny status 429 content-type text/plain string "Too many requests.\n" hdr Retry-After $1 if { sc1_gpc0_rate ge $2 }
   http-request sc-inc-gpc0(1)
 )",
-        Milliseconds(2 * policy.rate_period), Milliseconds(policy.rate_period),
-        absl::ToInt64Seconds(absl::Ceil(policy.rate_period, absl::Seconds(1))),
+        group.name, absl::ToInt64Seconds(absl::Ceil(policy.rate_period, absl::Seconds(1))),
         policy.rate_requests);
   }
   if (policy.logins) {
@@ -77,7 +80,6 @@ std::string BodyRules(uint64_t max_bytes) {
   if (max_bytes == 0) return "";
   return absl::Substitute(
       R"(  acl measured req.hdr(content-length) -m found
-  acl measured var(txn.grpc) -m found
   acl upgrade req.hdr(upgrade) -m found
   acl chunked req.hdr(transfer-encoding) -m found
   http-request deny deny_status 413 if { req.hdr_val(content-length) gt $0 }
@@ -118,7 +120,7 @@ std::string StickyRules(const BackendGroup& group) {
   http-response set-var(txn.server) srv_name
   http-response set-var(txn.new_cookie) var(txn.pool),concat(|s,txn.server),map($$FOLDER/turns.map) unless { var(txn.stuck),strcmp(txn.server) eq 0 }
   http-response add-header Set-Cookie "$0=%[var(txn.new_cookie)]; Path=/; HttpOnly; SameSite=Lax" if { var(txn.new_cookie) -m found }
-  use-server %[var(txn.stuck)] if { var(txn.stuck) -m found } !{ var(txn.grpc) -m found }
+  use-server %[var(txn.stuck)] if { var(txn.stuck) -m found }
 )",
       "uc-replica-" + group.service);
 }
@@ -137,24 +139,24 @@ std::string TimeoutRules(const routes::HttpPolicy& policy, bool first_backend) {
   }
   if (policy.stream_timeout != defaults.stream_timeout)
     absl::StrAppend(&text, "  timeout tunnel ", Milliseconds(policy.stream_timeout), "\n");
-  return absl::StrCat(text, "  http-request set-timeout server ",
-                      Milliseconds(policy.stream_timeout), " if { var(txn.grpc) -m found }\n");
+  return text;
 }
 
 // A held request may have been admitted under other settings than those of the pool that serves it
-// in the end. So the first backend notes its guard, and the later backends demand it.
+// in the end. So the first backend notes its guard, and the second demands it.
 std::string GuardRules(const BackendSettings& settings, bool first_backend) {
   const std::string guard = GuardOf(settings);
   if (guard.empty()) return "";
-  std::string text = absl::Substitute(
+  return absl::Substitute(
       first_backend ? "  http-request set-var(txn.guard) str(:$0)\n"
                     : "  http-request deny deny_status 503 unless { fc_pp_unique_id -m sub :$0 }\n",
       guard);
-  if (!settings.caddy_secret.empty()) {
-    absl::StrAppend(&text, "  http-request set-header X-Uc-Secret ",
-                    QuoteFormat(settings.caddy_secret), "\n");
-  }
-  return text;
+}
+
+std::string SecretRule(const BackendSettings& settings) {
+  if (settings.caddy_secret.empty()) return "";
+  return absl::StrCat("  http-request set-header X-Uc-Secret ", QuoteFormat(settings.caddy_secret),
+                      "\n");
 }
 
 std::string ServerLines(const BackendSection& section, const std::vector<Server>& servers) {
@@ -184,7 +186,7 @@ std::vector<BackendSection> SectionsOf(const std::string& key, const BackendGrou
   const std::string options = absl::StrCat(kIdleConnections, tls ? " ssl verify none" : "");
   return {{group.name, options + " weight 0"},
           {group.name + ":retry", options},
-          {group.name + ":grpc", options + (tls ? " alpn h2" : " proto h2")}};
+          {group.name + kGrpcSuffix, options + (tls ? " alpn h2" : " proto h2")}};
 }
 
 std::string BackendConfig(const std::string& key, const BackendGroup& group) {
@@ -193,21 +195,23 @@ std::string BackendConfig(const std::string& key, const BackendGroup& group) {
   std::string text = absl::StrCat("\nbackend ", first.name);
   if (key == kOwnProxyPool)
     return absl::StrCat(text, " from tcp\n", ServerLines(first, group.servers));
-  const routes::HttpPolicy& policy = group.settings.policy;
+  const BackendSettings& settings = group.settings;
+  const routes::HttpPolicy& policy = settings.policy;
+  const std::string rules = AccessRules(group) + RewriteRules(settings) + SecretRule(settings);
   absl::StrAppend(&text, " from http", key.empty() || key == group.name ? "" : "  # " + key, "\n",
-                  AccessRules(policy), BodyRules(policy.max_body_bytes),
-                  RewriteRules(group.settings), GuardRules(group.settings, /*first_backend=*/true),
+                  RateTable(policy), rules, BodyRules(policy.max_body_bytes),
+                  GuardRules(settings, /*first_backend=*/true),
                   TimeoutRules(policy, /*first_backend=*/true),
                   absl::Substitute(kPickServer, StickyRules(group), kRetryServer),
                   ServerLines(first, group.servers));
-  for (size_t index = 1; index < sections.size(); ++index) {
-    // The last server may be disabled just after the frontend `retry` has let a request through.
-    absl::StrAppend(&text, "backend ", sections[index].name, " from http\n",
-                    GuardRules(group.settings, /*first_backend=*/false),
-                    TimeoutRules(policy, /*first_backend=*/false), "  server again ", kRetryServer,
-                    index == 1 ? "" : " proto h2", " backup\n",
-                    ServerLines(sections[index], group.servers));
-  }
+  // The last server may be disabled just after the frontend `retry` has let a request through.
+  absl::StrAppend(&text, "backend ", sections[1].name, " from http\n",
+                  GuardRules(settings, /*first_backend=*/false), SecretRule(settings),
+                  TimeoutRules(policy, /*first_backend=*/false), "  server again ", kRetryServer,
+                  " backup\n", ServerLines(sections[1], group.servers));
+  absl::StrAppend(&text, "backend ", sections[2].name, " from http\n", rules, "  timeout server ",
+                  Milliseconds(policy.stream_timeout), "\n",
+                  ServerLines(sections[2], group.servers));
   return text;
 }
 

@@ -2,9 +2,11 @@
 //
 // A pool has three backends. The first applies the pool's policy, and sends a request to the server
 // whose turn it is. Its servers have no weight, so its one retry goes to the frontend `retry`. That
-// frontend holds the request while the pool has no server, and passes it to the second backend, or
-// to the third for gRPC. Those two try many servers, but only until one accepts the connection. So
-// a request reaches a replica twice at most, however many replicas are dead.
+// frontend holds the request while the pool has no server, and passes it to the second backend,
+// which tries many servers, but only until one accepts the connection. So a request reaches a
+// replica twice at most, however many replicas are dead.
+//
+// The third backend takes gRPC. A call is never sent twice, so that backend works alone.
 #pragma once
 
 #include <string>
@@ -13,6 +15,8 @@
 #include "machine/ingress/haproxy/layout.h"
 
 namespace uc::haproxy {
+
+inline constexpr char kGrpcSuffix[] = ":grpc";
 
 struct BackendSection {
   std::string name;

@@ -83,7 +83,7 @@ for backend in io.lines("$FOLDER/pages/index") do
 end
 
 core.register_service("maintenance", "http", function(applet)
-  local page = pages[applet.sf:be_name()]
+  local page = pages[applet.sf:be_name():gsub(":grpc$", "")]
   applet:set_status(503)
   applet:add_header("Content-Type", "text/html; charset=utf-8")
   applet:add_header("Content-Length", #page)

@@ -32,20 +32,24 @@ constexpr char kCheckSpelling[] =
   http-request deny deny_status 400 if respelt { var(txn.key),map_beg($FOLDER/routes.map),field(3,|),length,sub(txn.matched) gt 0 }
 )";
 
+// A gRPC call is held here, because HTTP/2 does not pass reliably through the frontend `retry`.
+// gRPC-Web is plain HTTP, so its content types do not count.
 constexpr char kFindPool[] = R"(  http-request set-var(txn.pool) var(txn.route),field(1,|)
+  acl grpc req.fhdr(content-type) -m reg ^application/grpc($|[+;])
+  acl held var(txn.id) -m found
+  http-request set-var(txn.id) var(txn.route),field(2,|) if grpc { var(txn.pool),map($FOLDER/pools.map),field(3,|) -m int gt 0 }
+  http-request track-sc2 var(txn.pool) table held if held
+  http-request deny deny_status 503 if held { sc2_conn_cur gt 1000 }
+  http-request lua.hold if held
+  http-request set-var(txn.pool) var(txn.id),map($FOLDER/route-ids.map) if held
   http-request set-var(txn.state) var(txn.pool),map($FOLDER/pools.map)
 )";
 
 constexpr char kChooseBackend[] =
     R"(  use_backend well-known if { path,map($FOLDER/well-known.map) -m found }
+  use_backend %[var(txn.state),field(1,|)]:grpc if grpc { var(txn.state) -m found }
   use_backend %[var(txn.state),field(1,|)] if { var(txn.state) -m found }
   default_backend no-pool
-)";
-
-// gRPC-Web is plain HTTP, so its content types do not count.
-constexpr char kDetectGrpc[] = R"(  acl grpc req.fhdr(content-type) -m str application/grpc
-  acl grpc req.fhdr(content-type) -m beg application/grpc+ application/grpc;
-  http-request set-var(txn.grpc) bool(true) if grpc
 )";
 
 // Requests that end in an error are logged, without their query, which may hold a secret.
@@ -64,9 +68,9 @@ backend successor from http
   timeout tunnel 7d
   http-request set-header X-Uc-Port %[so_name]
   http-request set-header X-Uc-Server-Name %[ssl_fc_sni,lower]
-  use-server grpc if { var(txn.grpc) -m found }
-  server new unix@/relay.sock send-proxy-v2 pool-max-conn 0
-  server grpc unix@/relay.sock send-proxy-v2 pool-max-conn 0 proto h2 weight 0
+  use-server grpc if { req.fhdr(content-type) -m reg ^application/grpc($|[+;]) }
+  server new unix@/relay.sock pool-max-conn 0
+  server grpc unix@/relay.sock pool-max-conn 0 proto h2 weight 0
 )";
 
 // The PROXY header names the request's route and guard, followed by a + for each earlier pass
@@ -75,7 +79,7 @@ constexpr char kRetry[] = R"(
 frontend retry from http
   bind unix@$$FOLDER/jail/retry.sock$0
   unique-id-format %[fc_pp_unique_id]+
-$1  acl held var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map),field(3,|) -m int gt 0
+  acl held var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map),field(3,|) -m int gt 0
   http-request set-var(txn.id) fc_pp_unique_id,field(1,:+)
   http-request del-header X-Uc-Secret
   http-request deny deny_status 503 if { fc_pp_unique_id,length gt 80 }
@@ -85,15 +89,12 @@ $1  acl held var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map),fie
   http-request set-var(txn.state) var(txn.id),map($$FOLDER/route-ids.map),map($$FOLDER/pools.map)
   acl has_servers var(txn.state),field(2,|) -m int gt 0
   use_backend retry-in-successor if { stopping }
-  use_backend %[var(txn.state),field(1,|)]:grpc if has_servers grpc
   use_backend %[var(txn.state),field(1,|)]:retry if has_servers
 
 backend retry-in-successor from http
   timeout server 7d
   timeout tunnel 7d
-  use-server grpc if { var(txn.grpc) -m found }
   server new unix@/retry.sock send-proxy-v2 proxy-v2-options unique-id pool-max-conn 0
-  server grpc unix@/retry.sock send-proxy-v2 proxy-v2-options unique-id pool-max-conn 0 proto h2 weight 0
 
 backend held from http
   stick-table type string len 160 size 100k expire 1m store conn_cur
@@ -220,7 +221,7 @@ std::string ClientAuthRules(const Frontends& frontends) {
 std::string RoutingRules(const Frontends& frontends, absl::string_view port) {
   std::string text =
       absl::StrCat(kLogging, "  unique-id-format %[var(txn.route),field(2,|),concat(,txn.guard)]\n",
-                   kDetectGrpc, "  acl routed var(txn.route) -m found\n",
+                   "  acl routed var(txn.route) -m found\n",
                    "  http-request set-var(txn.host) req.fhdr(host),field(1,:),rtrim(.),lower\n",
                    "  http-request set-var-fmt(txn.rest) :%[", port, "]%[path]/\n",
                    absl::Substitute(kFindRoute, ""));
@@ -254,14 +255,15 @@ std::string PublicFrontend(const Frontends& frontends, bool shares_https_port) {
 }
 
 std::string RelayFrontend(const Frontends& frontends) {
-  return absl::StrCat("\nfrontend relay from http\n  bind unix@$FOLDER/jail/relay.sock",
-                      kInnerSocket, R"(
+  return absl::StrCat(
+      "\nfrontend relay from http\n  bind unix@$FOLDER/jail/relay.sock user haproxy mode 600", R"(
+  http-request set-src req.hdr_ip(x-forwarded-for)
   http-request set-var(txn.port) req.fhdr(x-uc-port)
   http-request set-var(txn.server_name) req.fhdr(x-uc-server-name)
   http-request del-header X-Uc-Port
   http-request del-header X-Uc-Server-Name
 )",
-                      RoutingRules(frontends, "var(txn.port)"), kChooseBackend);
+      RoutingRules(frontends, "var(txn.port)"), kChooseBackend);
 }
 
 }  // namespace
@@ -271,8 +273,8 @@ std::string FrontendConfig(const Frontends& frontends, bool shares_https_port) {
       absl::Substitute(kSharedHttpsPort, PublicBinds(frontends, kHttpsPort, "") +
                                              ProxyProtocolRule(frontends.trusted_proxies));
   return absl::StrCat(shares_https_port ? shared : "", PublicFrontend(frontends, shares_https_port),
-                      kSuccessor, RelayFrontend(frontends),
-                      absl::Substitute(kRetry, kInnerSocket, kDetectGrpc), kFixedAnswers);
+                      kSuccessor, RelayFrontend(frontends), absl::Substitute(kRetry, kInnerSocket),
+                      kFixedAnswers);
 }
 
 std::string CertificateListEntry(const routes::RoutingTable::Site& site, const Layout& layout,

@@ -48,6 +48,15 @@ std::set<Haproxy::Service> OutdatedServices(const Layout& layout, const DesiredS
   return services;
 }
 
+// Returns whether two layouts differ only in their servers and routes.
+bool HasSameSettings(const Layout& a, const Layout& b) {
+  const auto same = [](const auto& one, const auto& other) {
+    return one.first == other.first && one.second.settings == other.second.settings;
+  };
+  return a.frontends == b.frontends && a.certificates == b.certificates &&
+         a.certified == b.certified && std::ranges::equal(a.groups, b.groups, same);
+}
+
 // Marks the draining servers that have no connection left as free.
 void FreeIdleServers(const std::vector<ServerConnections>& connections, Layout& layout) {
   std::set<std::pair<std::string, std::string>> in_use;
@@ -283,10 +292,7 @@ class SupervisedHaproxy final : public Haproxy {
 
   absl::Status Reload(const DesiredState& desired) ABSL_EXCLUSIVE_LOCKS_REQUIRED(apply_mutex_) {
     Layout fresh = FreshLayout(desired);
-    if (absl::Now() < rejected_until_ && fresh.frontends == rejected_.frontends &&
-        AdjustLayout(rejected_, desired).complete) {
-      return rejection_;
-    }
+    if (absl::Now() < rejected_until_ && HasSameSettings(fresh, rejected_)) return rejection_;
     Traffic counted = CountTraffic();
     absl::Status status = instance_.WriteFiles(fresh);
     if (status.ok()) status = instance_.Reload();
@@ -370,10 +376,12 @@ class SupervisedHaproxy final : public Haproxy {
       Counters& sum =
           traffic.emplace(service, earlier == earlier_traffic_.end() ? Counters() : earlier->second)
               .first->second;
-      const Counters& own = (*backends)[group.name];
-      for (const auto& [kind, count] : own.responses) sum.responses[kind] += count;
-      sum.open += own.open;
-      sum.latency = std::max(sum.latency, own.latency);
+      for (const std::string& name : {group.name, group.name + kGrpcSuffix}) {
+        const Counters& own = (*backends)[name];
+        for (const auto& [kind, count] : own.responses) sum.responses[kind] += count;
+        sum.open += own.open;
+        sum.latency = std::max(sum.latency, own.latency);
+      }
     }
     return traffic;
   }

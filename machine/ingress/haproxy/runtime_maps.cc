@@ -76,8 +76,8 @@ void AddWellKnown(const DesiredState& desired, std::map<std::string, std::string
 }  // namespace
 
 Maps MakeMaps(const DesiredState& desired, const Layout& layout) {
-  Maps maps = {
-      {kTurnsMap, {}}, {kPoolsMap, {}}, {kRouteIdsMap, {}}, {kRoutesMap, {}}, {kSplitSitesMap, {}}};
+  Maps maps = {{kTurnsMap, {}}, {kPoolsMap, {}}, {kRouteIdsMap, {}}, {kRoutesMap, {}}};
+  if (layout.frontends.paths) maps[kSplitSitesMap];
   for (const auto& [key, pool] : desired.pools) {
     const auto group = layout.groups.find(key);
     // A pool is closed for as long as its backends would admit other visitors than they should.
@@ -99,7 +99,8 @@ Maps MakeMaps(const DesiredState& desired, const Layout& layout) {
     const bool unguarded = desired.frontends.client_auth.contains(site) &&
                            !layout.frontends.client_auth.contains(site);
     AddRoute(route, unguarded ? Destination() : destination, maps);
-    if (!route.path.empty()) maps[kSplitSitesMap][site.hostname] = "paths";
+    if (layout.frontends.paths && !route.path.empty())
+      maps[kSplitSitesMap][site.hostname] = "paths";
     if (site.https) AddRedirectToHttps(route, maps);
     if (shares_port && site.port == kHttpsPort) maps[kServerNamesMap][site.hostname] = "site";
   }

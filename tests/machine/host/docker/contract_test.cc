@@ -139,9 +139,12 @@ void CheckDocker(const Sandbox& sandbox) {
     EXPECT_OK(sandbox.Shell("find /sys/fs/cgroup -maxdepth 2 -name " + cgroup +
                             " -prune -exec rmdir {} +"));
   };
-  ASSERT_OK_AND_ASSIGN(const auto dockerd,
-                       process::ManagedProcess::Start(
-                           {"dockerd", "/run", "/run", [argv] { return std::vector(argv); }}));
+  ASSERT_OK_AND_ASSIGN(
+      const auto dockerd,
+      process::ManagedProcess::Start(
+          {.name = "dockerd", .run_folder = "/run", .log_folder = "/run", .argv = [argv] {
+             return std::vector(argv);
+           }}));
   const std::unique_ptr<docker::Engine> engine = docker::ConnectToDocker("/run/test.sock");
   ASSERT_TRUE(Eventually([&] { return engine->Ping().ok(); })) << dockerd->LastOutput();
   ASSERT_OK(sandbox.Shell(

@@ -44,6 +44,7 @@ TEST_F(HaproxyTest, TheHostDecidesTheAnswer) {
 TEST_F(HaproxyTest, TheLongestPathWinsByWholeSegments) {
   const auto second = Serve(2);
   const auto third = Serve(3);
+  desired_.frontends.paths = true;
   desired_.pools["api"].servers = {Replica(2)};
   desired_.pools["v2"].servers = {Replica(3)};
   desired_.routes[Http("app.test", "/api")] = {"api"};
@@ -152,8 +153,9 @@ TEST_F(HaproxyTest, GrpcReachesAReplicaByHttp2FromTlsAndPlain) {
   const std::string config = host_->scratch().path() + "/h2.cfg";
   ASSERT_OK(WriteFileAtomically(config, R"(listen replica
     mode http
-    maxconn 10
+    maxconn 100
     bind 10.210.0.9:8080
+    option http-buffer-request
     http-request return content-type text/plain lf-string "HTTP/%[fc_http_major] %[method]"
 )"));
   const absl::StatusOr<Child> replica = host_->Run([&] {
@@ -169,6 +171,24 @@ TEST_F(HaproxyTest, GrpcReachesAReplicaByHttp2FromTlsAndPlain) {
   EXPECT_EQ(Curl("https://app.test" + call + "grpc"), "HTTP/2 POST");
   EXPECT_EQ(Curl("https://app.test" + call + "grpc-web"), "HTTP/1 POST");
   EXPECT_EQ(Curl("--http2-prior-knowledge app.test" + call + "grpc+proto"), "HTTP/2 POST");
+
+  // Calls that share a connection are held together, and follow their route across a reload.
+  app().servers = {};
+  app().hold = absl::Minutes(1);
+  ASSERT_OK(Publish());
+  TaskGroup caller;
+  caller.Run([&](const Cancellation&) {
+    EXPECT_EQ(Curl("-Z 'https://app.test/[1-20]'" + call + "grpc | grep -o HTTP/2 | wc -l"),
+              "20\n");
+  });
+  EXPECT_TRUE(Eventually([&] {
+    const haproxy::RuntimeApi api("/run/uc/haproxy");
+    return host_->Run([&] { return api.Run({"show table held", "conn_cur=20"}).ok(); });
+  }));
+  app().servers = {Replica(8)};
+  policy().allow = {"127.0.0.1"};
+  ASSERT_OK(Publish());
+  caller.Wait();
 }
 
 TEST_F(HaproxyTest, AProjectsOwnProxyGetsTheConnectionsThatNoSiteClaims) {
