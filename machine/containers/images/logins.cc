@@ -1,9 +1,11 @@
 #include "machine/containers/images/logins.h"
 
 #include <map>
+#include <type_traits>
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/host/docker/errors.h"
 #include "proto/convert.h"
 #include "resolver/image_reference.h"
 
@@ -26,6 +28,9 @@ auto WithLogin(const store::Mirror& mirror, const ImageReference& image, Attempt
   if (login.repository().empty()) return attempt(docker::RegistryLogin());
   auto result = attempt(ForEngine(login, image));
   if (result.ok()) return result;
+  if constexpr (std::is_same_v<decltype(result), absl::Status>) {
+    if (docker::IsStalled(result)) return result;
+  }
   auto anonymous = attempt(docker::RegistryLogin());
   return anonymous.ok() ? anonymous : result;
 }

@@ -1,5 +1,6 @@
 #include "machine/containers/replicas/liveness.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -24,16 +25,25 @@ std::string LivenessTracker::FindProblem(const LivenessTarget& target, const Liv
   if (process.start_time != start_time_) return "its process has ended";
   if (facts.frozen) return "it is paused";
   if (process.state == "T") return "its process has been stopped by a signal";
-  if (!facts.probe) return "";
+  if (!facts.probe || !target.endpoint) return "";
+  const process::ProbeResult& probe = *facts.probe;
 
-  listened_.insert(facts.probe->open.begin(), facts.probe->open.end());
-  const bool must_answer = !target.has_health_check || !listened_.empty() || !facts.has_route;
-  if (!facts.probe->reachable && must_answer) return "its address cannot be reached";
-  for (const uint16_t port : facts.probe->refused) {
-    if (!target.has_health_check || listened_.contains(port))
-      return absl::StrCat("nothing accepts connections on its port ", port);
-  }
-  return "";
+  answered_ = answered_ || probe.reachable;
+  listened_.insert(probe.open.begin(), probe.open.end());
+  // Without a health check, the container became ready because these ports listened.
+  if (!target.has_health_check)
+    listened_.insert(target.ports_at_start.begin(), target.ports_at_start.end());
+  std::erase_if(listened_, [&](uint16_t port) { return !target.endpoint->ports.contains(port); });
+
+  const bool cut_off = facts.process && !facts.has_route;
+  const bool must_answer = target.endpoint->ports.empty() ? answered_ : !listened_.empty();
+  if (!probe.reachable && (must_answer || cut_off)) return "its address cannot be reached";
+
+  const bool closed = !listened_.empty() && std::ranges::includes(probe.refused, listened_);
+  closed_looks_ = closed ? closed_looks_ + 1 : 0;
+  if (target.has_health_check && closed_looks_ > kLooksForHealthCheck) listened_.clear();
+  if (!closed || listened_.empty()) return "";
+  return absl::StrCat("nothing accepts connections on its port ", *listened_.begin());
 }
 
 }  // namespace uc::replicas

@@ -19,6 +19,8 @@ struct LivenessTarget {
   std::optional<process::ProbeTarget> endpoint;
   // With a health check, a container may be ready though one of its ports never listens.
   bool has_health_check = false;
+  // The ports that were published when the replica started. A later deploy may publish others.
+  std::set<uint16_t> ports_at_start;
 };
 
 struct LivenessFacts {
@@ -39,6 +41,10 @@ bool NeedsProbe(const LivenessTarget& target, const LivenessFacts& facts);
 // Turns the successive facts about one run into the text of ReplicaStatus.problem.
 class LivenessTracker {
  public:
+  // A health check that still passes after this many looks at closed ports, which take two minutes,
+  // overrules them.
+  static constexpr int kLooksForHealthCheck = 60;
+
   // Returns why the container cannot answer, or an empty string if it can. A problem counts only
   // when it is seen twice in a row, and the first time gives nullopt.
   std::optional<std::string> Record(const LivenessTarget& target, const LivenessFacts& facts);
@@ -48,8 +54,11 @@ class LivenessTracker {
 
   // The start time of the process, once it has been seen. Another process may get the same pid.
   std::string start_time_;
-  // The ports that have been seen to listen.
+  // The published ports that are known to have listened. It is a problem if all of them refuse.
   std::set<uint16_t> listened_;
+  int closed_looks_ = 0;
+  // Whether any probe has been answered. The container may have a firewall that drops them all.
+  bool answered_ = false;
   bool missed_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "resolver/probed_ports.h"
 
 namespace uc::replicas {
 namespace {
@@ -43,7 +44,8 @@ LivenessFacts ReadProcessFacts(int pid) {
 
 }  // namespace
 
-absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controller>>& controllers) {
+absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controller>>& controllers,
+                                      const store::Mirror& mirror) {
   struct Watched {
     Controller* controller;
     LivenessTarget target;
@@ -52,8 +54,14 @@ absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controll
   std::vector<Watched> watched;
   std::vector<process::ProbeTarget> probes;
   for (const std::shared_ptr<Controller>& controller : controllers) {
-    const std::optional<LivenessTarget> target = controller->liveness_target();
+    std::optional<LivenessTarget> target = controller->liveness_target();
     if (!target) continue;
+    // A deploy that changes only the ports updates the store's record, and not the machine's.
+    mirror.Read([&](const store::ClusterView& view) {
+      const v1::Replica* replica = view.replicas.Find(controller->name());
+      if (replica != nullptr && target && target->endpoint)
+        target->endpoint->ports = ProbedPorts(*replica);
+    });
     watched.push_back({controller.get(), *target, ReadProcessFacts(target->pid)});
     if (target->endpoint && NeedsProbe(*target, watched.back().facts))
       probes.push_back(*target->endpoint);

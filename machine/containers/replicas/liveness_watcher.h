@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "machine/cluster/store/mirror.h"
 #include "machine/containers/replicas/controller.h"
 #include "machine/containers/replicas/liveness.h"
 
@@ -17,7 +18,8 @@ namespace uc::replicas {
 class LivenessWatcher {
  public:
   // Looks at each replica once, and returns when to do so again.
-  absl::Duration Check(const std::vector<std::shared_ptr<Controller>>& controllers);
+  absl::Duration Check(const std::vector<std::shared_ptr<Controller>>& controllers,
+                       const store::Mirror& mirror);
 
  private:
   // The tracker of each run, by the replica's name and the run's pid.

@@ -131,7 +131,7 @@ void ReplicaHost::Run() {
   reconcile_tasks_.emplace();
   if (engine_.HasLocalProcesses()) {
     liveness_worker_.emplace([this, watcher = LivenessWatcher()](const Cancellation&) mutable {
-      return watcher.Check(Controllers());
+      return watcher.Check(Controllers(), mirror_);
     });
   }
   goal_worker_.emplace([this](const Cancellation&) {

@@ -137,10 +137,12 @@ std::optional<LivenessTarget> ReplicaState::liveness_target() const {
                          !record.ready_run().empty() && !record.has_suspension() &&
                          record.end() == v1::LocalReplica::END_UNSPECIFIED;
   if (!(ready || was_ready) || !CheckInService(record).ok()) return std::nullopt;
-  LivenessTarget target = {.pid = pid, .has_health_check = has_health_check};
+  LivenessTarget target = {.pid = pid,
+                           .has_health_check = has_health_check,
+                           .ports_at_start = ProbedPorts(record.replica())};
   if (const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(record.address());
       address.ok())
-    target.endpoint = {*address, ProbedPorts(record.replica())};
+    target.endpoint = {*address, target.ports_at_start};
   return target;
 }
 

@@ -27,24 +27,33 @@ std::string FirstFreeAddress(const std::string& id, const std::set<std::string>&
 
 }  // namespace
 
-std::vector<store::Transaction::Put> AllocateAddresses(const store::ClusterView& view,
-                                                       const store::Codec& codec,
-                                                       const v1::RolloutRecord& rollout) {
+std::set<std::string> UnaddressedServices(const store::ClusterView& view,
+                                          const std::string& project,
+                                          const v1::ProjectRecord& revision) {
   // Release 0.1.0 let a cluster's network overlap the range.
   const absl::StatusOr<Ipv4Prefix> network = Ipv4Prefix::Parse(view.settings.Get("").network());
   if (network.ok() && network->Overlaps(routes::kServiceRange)) return {};
-  std::set<std::string> ids;
-  for (const auto& [service, revision] : rollout.target().services()) {
-    std::string id = absl::StrCat(rollout.project(), "/", service);
-    if (!view.service_addresses.rows.contains(id)) ids.insert(std::move(id));
+  std::set<std::string> services;
+  for (const auto& [service, spec_revision] : revision.services()) {
+    if (!view.service_addresses.rows.contains(absl::StrCat(project, "/", service)))
+      services.insert(service);
   }
-  if (ids.empty()) return {};
+  return services;
+}
+
+std::vector<store::Transaction::Put> AllocateAddresses(const store::ClusterView& view,
+                                                       const store::Codec& codec,
+                                                       const v1::RolloutRecord& rollout) {
+  const std::set<std::string> services =
+      UnaddressedServices(view, rollout.project(), rollout.target());
+  if (services.empty()) return {};
   std::set<std::string> taken;
   for (const auto& [id, row] : view.service_addresses.rows) taken.insert(row.value.address());
   std::vector<store::Transaction::Put> puts;
-  for (const std::string& id : ids) {
+  for (const std::string& service : services) {
     // The rest get their addresses from the project's next rollout.
     if (puts.size() == store::Transaction::kMaxWrites / 2) break;
+    const std::string id = absl::StrCat(rollout.project(), "/", service);
     v1::ServiceAddress row;
     row.set_address(*taken.insert(FirstFreeAddress(id, taken)).first);
     puts.push_back(codec.Put(store::keys::kServiceAddresses + id, row));

@@ -2,11 +2,18 @@
 // design.
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "machine/cluster/store/view.h"
 
 namespace uc::admission {
+
+// Returns the services of a project's revision that are to have an address, and have none yet.
+std::set<std::string> UnaddressedServices(const store::ClusterView& view,
+                                          const std::string& project,
+                                          const v1::ProjectRecord& revision);
 
 // Returns the rows for the services of the rollout's target that have no address yet. They must be
 // written in the transaction that admits the rollout, whose guard keeps the addresses unique.

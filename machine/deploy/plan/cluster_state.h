@@ -123,6 +123,8 @@ struct ClusterState {
   std::map<std::string, uint64_t> spec_revisions;
   // The services whose latest change is neither committed nor undone.
   std::set<std::string> unsettled_services;
+  // The committed services that the next rollout gives their first address.
+  std::set<std::string> unaddressed_services;
   // Whether the project's latest rollout has yet to end.
   bool rollout_open = false;
   // Whether the project's latest rollout is paused, and waits for the user.

@@ -3,9 +3,18 @@
 #include <algorithm>
 
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/singleton.h"
 #include "resolver/http_options.h"
 
 namespace uc::plan {
+namespace {
+
+bool OldReplicaServes(const ReplicaOp& op) {
+  return op.old != nullptr && op.old->replica.phase() == v1::Replica::PHASE_ROUTED &&
+         op.old->state == v1::ReplicaStatus::STATE_RUNNING && !op.old->suspended;
+}
+
+}  // namespace
 
 absl::Duration DrainTimeBeforeDowntime(const v1::HttpOptions& http) {
   constexpr int kPartsOfHold = 6;
@@ -27,6 +36,24 @@ absl::Duration DrainTimeOf(const ObservedReplica& old, const DesiredState& desir
 bool MayHaveTraffic(const v1::Replica& replica) {
   return replica.phase() == v1::Replica::PHASE_ROUTED ||
          replica.phase() == v1::Replica::PHASE_DRAINING;
+}
+
+bool AnyServesThroughout(const ServicePlan& service) {
+  const auto stays = [](const ReplicaOp& op) { return !op.Retires() && OldReplicaServes(op); };
+  return std::ranges::any_of(service.kept, stays) || std::ranges::any_of(service.ops, stays);
+}
+
+bool AnyServesBeside(const std::vector<const ReplicaOp*>& batch, bool first,
+                     const ServicePlan& service, const DesiredState& desired) {
+  if (MustRunAlone(desired, *service.desired)) return false;
+  if (!first || AnyServesThroughout(service)) return true;
+  // Additions come before the first batch. A surplus replica goes after the last, unless it holds
+  // something that a replacement needs.
+  return std::ranges::any_of(service.ops, [&](const ReplicaOp& op) {
+    if (op.action == v1::ReplicaChange::ACTION_ADD) return true;
+    if (!OldReplicaServes(op) || std::ranges::count(batch, &op) != 0) return false;
+    return op.action == v1::ReplicaChange::ACTION_REPLACE || !HoldsPortOrData(*op.old);
+  });
 }
 
 void SurgeBudget::Charge(const ObservedReplica& old) {

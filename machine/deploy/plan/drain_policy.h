@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "machine/deploy/plan/scheduler.h"
@@ -18,6 +19,14 @@ absl::Duration DrainTimeBeforeDowntime(const v1::HttpOptions& http);
 absl::Duration DrainTimeOf(const ObservedReplica& old, const DesiredState& desired, bool downtime);
 
 bool MayHaveTraffic(const v1::Replica& replica);
+
+// Returns whether a replica of the service serves from the beginning of the stage to its end.
+bool AnyServesThroughout(const ServicePlan& service);
+
+// Returns whether another replica serves while the old replicas of one `batch` of stop-first
+// replacements drain. `first` says that no batch has gone before.
+bool AnyServesBeside(const std::vector<const ReplicaOp*>& batch, bool first,
+                     const ServicePlan& service, const DesiredState& desired);
 
 // Chooses the outgoing replicas that may run on for their streams while further replacements start.
 // Each of them is one container more on its machine. The scheduler must have placed every service,

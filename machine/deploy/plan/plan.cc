@@ -248,6 +248,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
     for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
     for (const ServicePlan& service : changed)
       AddChangeNotices(service, steps.interrupted.contains(service.desired->name), scheduler, plan);
+    AddFirstAddressNotice(changed, observed, plan);
   }
   AddProjectNotices(desired, orphans, observed, plan);
   return plan;

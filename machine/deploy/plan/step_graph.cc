@@ -115,13 +115,16 @@ class StepGraphBuilder {
     StepSet monitored;
   };
 
-  // Adds the service's image fetches, and enters its outgoing replicas in `holders_`.
+  // Adds the service's image fetches, and enters its outgoing replicas in `holders_` and
+  // `covered_`.
   void PrepareService(const ServicePlan& service) {
     if (service.job && service.job->reused == nullptr) AddFetch(service, *service.job->machine);
     for (const ReplicaOp& op : service.ops) {
       if (op.Starts() && op.reused == nullptr) AddFetch(service, *op.machine);
     }
+    const bool covered = AnyServesThroughout(service);
     for (const ReplicaOp* op : RetirementsOf(service)) {
+      if (covered) covered_.insert(op);
       if (!HasEnded(*op->old) && HoldsPortOrData(*op->old))
         holders_.emplace(op->old->replica.machine_id(), op);
     }
@@ -184,6 +187,9 @@ class StepGraphBuilder {
       }
       StepSet done;
       serving.clear();
+      const bool covered = batch.front()->stop_first &&
+                           AnyServesBeside(batch, &batch == &lane.front(), service, desired_);
+      if (covered) covered_.insert(batch.begin(), batch.end());
       for (const ReplicaOp* op : batch) {
         const StartSteps started =
             StartAndRoute(service, *op, op->stop_first ? RetireWithDowntime(*op, after) : after);
@@ -362,7 +368,8 @@ class StepGraphBuilder {
     if (const auto found = stops_.find(&op); found != stops_.end()) return {found->second};
     if (MayHaveTraffic(op.old->replica)) {
       after = {AddOldReplicaStep(Step::KIND_UNROUTE, op, after)};
-      *LastStep().mutable_duration() = ToProto(DrainTimeOf(*op.old, desired_, downtime));
+      *LastStep().mutable_duration() =
+          ToProto(DrainTimeOf(*op.old, desired_, downtime && !covered_.contains(&op)));
     }
     stops_[&op] = AddOldReplicaStep(Step::KIND_STOP, op, Union(after, before_stop));
     LastStep().set_no_wait(!downtime && MayStopInBackground(*op.old));
@@ -508,6 +515,8 @@ class StepGraphBuilder {
   SurgeBudget surge_;
   // The stops that later steps may overtake, and that the commit therefore names itself.
   StepSet overlapping_stops_;
+  // The retirements during which another replica of the service serves, so that nothing is held.
+  std::set<const ReplicaOp*> covered_;
   StepGraph result_;
 };
 

@@ -66,13 +66,6 @@ void FillCommand(const Step& step, v1::MachineCommand& command) {
   }
 }
 
-// Returns how long the machines are to wait in the next call for an unrouting.
-absl::Duration NextDrainWait(const Step& step, const v1::StepProgress& progress) {
-  const absl::Duration period = FromProto(step.duration());
-  return Rollout::AwaitsStreams(progress) ? period - Rollout::kRequestTime
-                                          : std::min(period, Rollout::kRequestTime);
-}
-
 bool GoesToAllMachines(const Step& step) {
   return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
 }
@@ -260,8 +253,7 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
     if (GoesToAllMachines(step))
       command.set_no_wait(routing && routings_before_unroute_.contains(steps.front()));
     if (step.kind() == Step::KIND_UNROUTE && step.has_duration()) {
-      *command.mutable_duration() =
-          ToProto(NextDrainWait(step, journal_.progress.at(steps.front())));
+      *command.mutable_duration() = ToProto(NextDrainWait(steps.front()));
     }
 
     const uint64_t id = last_call_ + 1;
@@ -281,6 +273,14 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
   return calls;
 }
 
+absl::Duration Leader::NextDrainWait(uint32_t step) const {
+  if (const auto left = rollout_ ? rollout_->RecheckTime(step) : std::nullopt) return *left;
+  const absl::Duration period = FromProto(journal_.steps[step].duration());
+  return Rollout::AwaitsStreams(journal_.progress.at(step))
+             ? period - Rollout::kRequestTime
+             : std::min(period, Rollout::kRequestTime);
+}
+
 // Takes the steps that can be sent now, in groups that share their calls.
 std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
   std::vector<std::vector<uint32_t>> groups;
@@ -293,8 +293,7 @@ std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
     if (retry_singly_.erase(index) == 0 && GoesToAllMachines(step)) {
       // One service's slow request must not hold up another service.
       const std::tuple key(step.kind(), routing && routings_before_unroute_.contains(index),
-                           routing ? "" : step.replica().service(),
-                           NextDrainWait(step, journal_.progress.at(index)));
+                           routing ? "" : step.replica().service(), NextDrainWait(index));
       group = shared.try_emplace(key, group).first->second;
     }
     (group == groups.size() ? groups.emplace_back() : groups[group]).push_back(index);
@@ -349,12 +348,12 @@ void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
 void Leader::FinishCallGroup(CallGroup call_group) {
   const bool ambiguous = call_group.steps.size() > 1 && !call_group.ended.status.ok();
   for (const uint32_t index : call_group.steps) {
-    if (!ambiguous) {
-      call_group.ended.step = index;
-      events_.emplace_back(call_group.ended);
-    } else if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING) {
+    if (ambiguous && journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING) {
       due_steps_.insert(index);
       retry_singly_.insert(index);
+    } else {
+      call_group.ended.step = index;
+      events_.emplace_back(call_group.ended);
     }
   }
 }

@@ -82,6 +82,8 @@ class Leader {
   void BeginStage();
   void FinishCallGroup(CallGroup call_group);
   std::vector<std::vector<uint32_t>> TakeDueSteps();
+  // Returns how long the machines are to wait in the next call for an unrouting.
+  absl::Duration NextDrainWait(uint32_t step) const;
   void HandleReply(const Reply& reply, const store::ClusterView& view);
   // Returns why the rollout is to be undone now, if it has been cancelled or has run out of time.
   std::optional<std::string> InterruptCause(const store::ClusterView& view, absl::Time now) const;

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "machine/cluster/peers/broadcast.h"
+#include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/plan/claims.h"
 #include "resolver/traits.h"
 
@@ -266,6 +267,7 @@ plan::ClusterState Observe(const store::ClusterView& view, const ClusterSnapshot
   state.revision = head.revision();
   const v1::RolloutRecord* last = view.LastRollout(project);
   state.next_revision = (last == nullptr ? head.revision() : last->revision()) + 1;
+  state.unaddressed_services = admission::UnaddressedServices(view, project, head);
   state.rollout_open = view.OpenRollout(project) != nullptr;
   state.rollout_paused = view.IsPaused(project);
   for (const auto& [service, spec] : store::SpecsOf(view, project, head))

@@ -95,8 +95,12 @@ std::vector<Rollout::Command> Rollout::Handle(const Event& event, absl::Time now
     }
   }
   BeginSteps(inherited_, /*journalled=*/true);
-  if (verdict_ <= Verdict::kReplan || stage_.undo()) BeginSteps(ready_, /*journalled=*/false);
-  if (open_.empty()) {
+  if (verdict_ <= Verdict::kReplan || stage_.undo()) {
+    BeginSteps(ready_, /*journalled=*/false);
+  } else {
+    rechecks_.clear();
+  }
+  if (open_.empty() && rechecks_.empty()) {
     ended_ = true;
     commands_.emplace_back(EndStage{verdict_});
   }
@@ -115,10 +119,13 @@ void Rollout::OnInterrupt(const Interrupt& interrupt) {
 }
 
 void Rollout::OnStepEnded(const StepEnded& ended) {
+  // The stop follows a recheck whatever its result, because the routes are gone already.
+  rechecks_.erase(ended.step);
   if (!open_.contains(ended.step)) return;
   const Step& step = StepAt(ended.step);
   if (ended.status.ok() && ended.still_open) return OnStillOpen(ended);
   if (ended.status.ok()) {
+    if (step.kind() == Step::KIND_UNROUTE) NodeAt(ended.step).drained_at = now_;
     EndStep(ended.step, Progress::STATE_DONE, ended.detail);
     return;
   }
@@ -171,6 +178,29 @@ void Rollout::BeginAwaitingStreams(uint32_t unroute) {
       return true;
     });
   }
+}
+
+std::optional<absl::Duration> Rollout::RecheckTime(uint32_t step) const {
+  const auto found = rechecks_.find(step);
+  return found == rechecks_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Rollout::AwaitsRecheck(const Step& stop) {
+  for (const uint32_t earlier : stop.after()) {
+    if (rechecks_.contains(earlier)) return true;
+    Node& unroute = NodeAt(earlier);
+    const std::optional<absl::Time> drained_at = std::exchange(unroute.drained_at, std::nullopt);
+    // While one machine waited for a stream, the others had long since answered.
+    if (!drained_at || (*drained_at == now_ && !unroute.awaits_streams)) continue;
+    // With whole seconds, the rechecks of one service can share their calls.
+    const absl::Duration left =
+        absl::Trunc(unroute.began + FromProto(StepAt(earlier).duration()) - now_, absl::Seconds(1));
+    if (left <= absl::ZeroDuration()) continue;
+    rechecks_[earlier] = left;
+    commands_.emplace_back(RunStep{earlier});
+    return true;
+  }
+  return false;
 }
 
 void Rollout::OnFailure(const StepEnded& ended) {
@@ -240,6 +270,7 @@ void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
     if (LoadsEngine(step.kind())) {
       int& load = engine_load_[step.machine_id()];
       if (load >= kEngineStepsPerMachine) return false;
+      if (step.kind() == Step::KIND_STOP && !journalled && AwaitsRecheck(step)) return false;
       ++load;
     }
     open_.insert(index);

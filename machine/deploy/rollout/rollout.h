@@ -107,6 +107,11 @@ class Rollout {
   // Returns whether a running step's progress says that it only waits for streams.
   static bool AwaitsStreams(const v1::StepProgress& progress) { return !progress.detail().empty(); }
 
+  // An idle connection counts as drained but stays open, so a call may begin on it. An unrouting
+  // that is done is therefore run once more if its stop comes later. Returns how long that run may
+  // wait, or nothing if the step is in no such run.
+  std::optional<absl::Duration> RecheckTime(uint32_t step) const;
+
   // Returns when the next Tick is due.
   absl::Time NextTick() const;
 
@@ -122,6 +127,8 @@ class Rollout {
     // had a fair chance.
     bool machine_lost = false;
     bool awaits_streams = false;
+    // When an unrouting found nothing open. Unset once it has been run again.
+    std::optional<absl::Time> drained_at;
   };
 
   const v1::Step& StepAt(uint32_t step) const { return stage_.steps(Offset(step)); }
@@ -134,6 +141,9 @@ class Rollout {
   // Notes that an unrouting only waits for streams. If it has `no_wait`, the steps after its
   // replica's stop no longer wait for that stop, except for the commit.
   void BeginAwaitingStreams(uint32_t unroute);
+  // Returns whether the stop must wait for a recheck of its unrouting, and begins that if it is
+  // due.
+  bool AwaitsRecheck(const v1::Step& stop);
   void OnFailure(const StepEnded& ended);
   // Returns whether the steps that wait for `step` may begin once it is in `state`.
   bool UnblocksDependants(uint32_t step, v1::StepProgress::State state) const;
@@ -155,6 +165,8 @@ class Rollout {
   std::set<uint32_t> open_;
   // The times at which a step is to be retried, or a wait step is over.
   std::multimap<absl::Time, uint32_t> timers_;
+  // The unroutings that are being run once more, each with what was left of its period.
+  std::map<uint32_t, absl::Duration> rechecks_;
   std::map<std::string, int> engine_load_;
   Verdict verdict_;
   bool interrupted_ = false;

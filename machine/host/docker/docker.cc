@@ -11,6 +11,7 @@
 #include "machine/host/docker/container_body.h"
 #include "machine/host/docker/docker_streams.h"
 #include "machine/host/docker/engine_instance.h"
+#include "machine/host/docker/pull_watch.h"
 #include "machine/host/docker/volume_anchor.h"
 #include "machine/host/docker/wire.h"
 
@@ -112,11 +113,13 @@ class Docker : public Engine {
                          const RegistryLogin& login, const Cancellation& cancellation) override {
     // Without a digest the engine would pull every tag.
     UC_CHECK(!digest.empty());
-    return SendWithProgress(
+    PullWatch watch(cancellation);
+    return watch.Explain(SendWithProgress(
         {.method = "POST",
          .url = "/images/create?fromImage=" + UrlEncode(name) + "&tag=" + UrlEncode(digest),
          .headers = LoginHeaders(login),
-         .cancellation = &cancellation});
+         .cancellation = &watch.cancellation()},
+        &watch));
   }
 
   absl::StatusOr<v1::ListImagesResponse> ListImages() override {
@@ -296,8 +299,11 @@ class Docker : public Engine {
 
   // Sends a request whose response is lines of progress, and returns any failure that they report.
   // The last line may lack a line break.
-  absl::Status SendWithProgress(HttpRequest request) {
-    const ByteSink check = SplitLines(CheckProgress);
+  absl::Status SendWithProgress(HttpRequest request, PullWatch* watch = nullptr) {
+    const ByteSink check = SplitLines([watch](const std::string& line) {
+      if (watch != nullptr) watch->Record(line);
+      return CheckProgress(line);
+    });
     request.body_sink = std::cref(check);
     request.timeout = kTransferTimeout;
     UC_RETURN_IF_ERROR(api_.Send(std::move(request)).status());

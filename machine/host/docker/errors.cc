@@ -8,6 +8,7 @@ namespace uc::docker {
 namespace {
 
 constexpr char kDiskFullPayload[] = "uc/disk-full";
+constexpr char kStalledPayload[] = "uc/stalled";
 
 }  // namespace
 
@@ -24,6 +25,16 @@ absl::Status MarkDiskFull(absl::Status status) {
 
 bool IsDiskFull(const absl::Status& status) {
   return status.GetPayload(kDiskFullPayload).has_value();
+}
+
+absl::Status StalledError(absl::string_view message) {
+  absl::Status status = absl::UnknownError(message);
+  status.SetPayload(kStalledPayload, absl::Cord());
+  return status;
+}
+
+bool IsStalled(const absl::Status& status) {
+  return status.GetPayload(kStalledPayload).has_value();
 }
 
 int ExitCodeOfFailedStart(absl::string_view reason) {

@@ -15,6 +15,11 @@ absl::Status EngineError(absl::string_view message);
 absl::Status MarkDiskFull(absl::Status status);
 bool IsDiskFull(const absl::Status& status);
 
+// The error of a pull whose download has stalled. It is not transient, because another attempt
+// would take as long.
+absl::Status StalledError(absl::string_view message);
+bool IsStalled(const absl::Status& status);
+
 // Returns the exit code that a shell would give to a command that the engine could not start for
 // `reason`: 127 if the program is missing, and otherwise 126.
 int ExitCodeOfFailedStart(absl::string_view reason);

@@ -23,6 +23,8 @@ class ConnectionDrain {
   };
 
   Decision Observe(uint32_t mark, absl::Time now);
+  // Ends one wait. A later wait again gives the requests that are in flight by then their time.
+  void ForgetRequests() { requests_ = 0; }
 
  private:
   bool observed_ = false;

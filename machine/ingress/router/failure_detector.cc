@@ -81,7 +81,7 @@ void FailureDetector::RecordProbes(const std::vector<process::ProbeResult>& resu
     const process::ProbeResult& result = results.at(index);
     const bool closed =
         endpoint.must_listen && !result.refused.empty() && result.refused == endpoint.target.ports;
-    endpoint.probed = true;
+    endpoint.conclusive = endpoint.conclusive || result.reachable || !endpoint.target.ports.empty();
     endpoint.misses = result.reachable && !closed ? 0 : endpoint.misses + 1;
     // An endpoint that is in doubt keeps its place at the head of the queue.
     if (endpoint.misses == 0 || endpoint.misses >= kMissesToBeDead) endpoint.due = next_probe_at_;
@@ -111,8 +111,8 @@ void FailureDetector::Judge(const std::string& id, const SilentMachine& machine,
   const bool kernel_answers = machine.kernel.misses < kMissesToBeDead;
   std::vector<std::string> lost;
   for (const auto& [name, endpoint] : machine.replicas) {
-    // A replica that has yet to be probed shares the fate of its machine.
-    if (endpoint.probed ? endpoint.misses >= kMissesToBeDead : !kernel_answers)
+    // A replica of which the probes say nothing shares the fate of its machine.
+    if (endpoint.conclusive ? endpoint.misses >= kMissesToBeDead : !kernel_answers)
       lost.push_back(name);
   }
   if (lost.size() == machine.replicas.size() && machine.misses > kMissesToBeDead) {

@@ -56,7 +56,9 @@ class FailureDetector {
     absl::Time due;
     // Whether it is a miss if all the target's ports refuse.
     bool must_listen = true;
-    bool probed = false;
+    // Whether the probes say anything. With no published port they do so only once one has been
+    // answered, because a firewall may drop them all.
+    bool conclusive = false;
     int misses = 0;
   };
 

@@ -1,7 +1,6 @@
 #include "machine/ingress/router/packet_router.h"
 
 #include <algorithm>
-#include <list>
 #include <set>
 #include <utility>
 
@@ -11,8 +10,6 @@
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/host/process/sockets.h"
-#include "machine/ingress/router/connection_drain.h"
-#include "machine/network/firewall/conntrack.h"
 #include "machine/network/firewall/service_rules.h"
 #include "machine/network/interfaces/interfaces.h"
 
@@ -82,42 +79,11 @@ bool IsStray(const firewall::Flow& flow, const firewall::PacketRules& rules,
          std::ranges::count(port->second, flow.actual_destination) == 0;
 }
 
-// Returns the flows to `retired` that began at this machine, apart from those of the ingress.
-absl::StatusOr<std::vector<firewall::Flow>> FlowsTo(const std::vector<Ipv4Address>& retired) {
-  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
-  std::erase_if(flows, [&](const firewall::Flow& flow) {
-    return (flow.mark & (firewall::kForwardedMark | firewall::kCallMark)) == 0 ||
-           std::ranges::count(retired, flow.actual_destination.address) == 0;
-  });
-  return flows;
-}
-
-// Waits for a moment at which none of the TCP flows is busy. The kernel reports no change of a
-// flow unless conntrack events are enabled, so this function polls.
-absl::Status AwaitIdle(const std::vector<firewall::Flow>& flows, absl::Time deadline) {
-  std::list<std::pair<firewall::Flow, ConnectionDrain>> open;
-  for (const firewall::Flow& flow : flows) open.emplace_back(flow, ConnectionDrain());
-  for (ExponentialBackoff backoff(absl::Milliseconds(10), kLongestPause);;) {
-    std::optional<Ipv4Address> busy;
-    for (auto one = open.begin(); one != open.end();) {
-      UC_ASSIGN_OR_RETURN(const std::optional<firewall::Flow> flow,
-                          firewall::RereadFlow(one->first));
-      if (!flow) {
-        one = open.erase(one);
-        continue;
-      }
-      const ConnectionDrain::Decision decision = one->second.Observe(flow->mark, absl::Now());
-      if (decision.busy) busy = flow->actual_destination.address;
-      if ((decision.set | decision.clear) != 0)
-        UC_RETURN_IF_ERROR(firewall::ChangeMark(*flow, decision.set, decision.clear));
-      ++one;
-    }
-    if (!busy) return absl::OkStatus();
-    if (!backoff.Wait(deadline)) {
-      return absl::DeadlineExceededError(
-          absl::StrCat("connections to ", busy->ToString(), " are still open"));
-    }
-  }
+// Returns whether the flow began at this machine, though not at the ingress, and leads to one of
+// the addresses.
+bool IsCallTo(const firewall::Flow& flow, const std::vector<Ipv4Address>& addresses) {
+  return (flow.mark & (firewall::kForwardedMark | firewall::kCallMark)) != 0 &&
+         std::ranges::count(addresses, flow.actual_destination.address) != 0;
 }
 
 }  // namespace
@@ -205,7 +171,9 @@ absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
                                       absl::Time deadline) {
   if (retired.empty()) return absl::OkStatus();
   const absl::Time last_move = absl::Now() + kMoveDelay;
-  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, FlowsTo(retired));
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
+  ForgetEndedConnections(flows);
+  std::erase_if(flows, [&](const firewall::Flow& flow) { return !IsCallTo(flow, retired); });
   const bool any_udp = std::erase_if(flows, [](const auto& flow) { return flow.udp; }) != 0;
   {
     const absl::MutexLock lock(&mutex_);
@@ -216,7 +184,48 @@ absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
     }
     AwaitMoves(any_udp ? last_move : udp_port_move_, deadline);
   }
-  return AwaitIdle(flows, deadline);
+  return AwaitIdle({flows.begin(), flows.end()}, deadline);
+}
+
+PacketRouter::ConnectionId PacketRouter::IdOf(const firewall::Flow& flow) {
+  return {flow.client.address, flow.client.port, flow.actual_destination.address,
+          flow.actual_destination.port};
+}
+
+void PacketRouter::ForgetEndedConnections(const std::vector<firewall::Flow>& flows) {
+  const absl::MutexLock lock(&drains_mutex_);
+  auto before = std::exchange(drains_, {});
+  for (const firewall::Flow& flow : flows) drains_.insert(before.extract(IdOf(flow)));
+}
+
+// The kernel reports no change of a flow unless conntrack events are enabled, so this function
+// polls.
+absl::Status PacketRouter::AwaitIdle(std::list<firewall::Flow> open, absl::Time deadline) {
+  for (ExponentialBackoff backoff(absl::Milliseconds(10), kLongestPause);;) {
+    std::optional<Ipv4Address> busy;
+    for (auto one = open.begin(); one != open.end();) {
+      const absl::MutexLock lock(&drains_mutex_);
+      UC_ASSIGN_OR_RETURN(const std::optional<firewall::Flow> flow, firewall::RereadFlow(*one));
+      if (!flow) {
+        one = open.erase(one);
+        continue;
+      }
+      const ConnectionDrain::Decision decision =
+          drains_[IdOf(*one)].Observe(flow->mark, absl::Now());
+      if (decision.busy) busy = flow->actual_destination.address;
+      if ((decision.set | decision.clear) != 0)
+        UC_RETURN_IF_ERROR(firewall::ChangeMark(*flow, decision.set, decision.clear));
+      ++one;
+    }
+    if (!busy) break;
+    if (!backoff.Wait(deadline)) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("connections to ", busy->ToString(), " are still open"));
+    }
+  }
+  const absl::MutexLock lock(&drains_mutex_);
+  for (const firewall::Flow& flow : open) drains_[IdOf(flow)].ForgetRequests();
+  return absl::OkStatus();
 }
 
 void PacketRouter::AwaitMoves(absl::Time due, absl::Time deadline) const {

@@ -3,16 +3,20 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/threads.h"
+#include "machine/ingress/router/connection_drain.h"
+#include "machine/network/firewall/conntrack.h"
 #include "machine/network/firewall/keep_alive_closer.h"
 #include "machine/network/firewall/packet_rules.h"
 #include "machine/network/routes/routing_table.h"
@@ -53,9 +57,18 @@ class PacketRouter {
   // have no work in flight. Those are the connections through this machine's published ports, from
   // its containers, and from the machine to a service's address. Callers that speak HTTP/1.1 are
   // told to reconnect. Returns DeadlineExceeded if a connection is still busy at the deadline.
+  // A further call goes on from what this one has seen of each connection.
   absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline);
 
  private:
+  // The caller's address and port, and the replica's.
+  using ConnectionId = std::tuple<Ipv4Address, uint16_t, Ipv4Address, uint16_t>;
+
+  static ConnectionId IdOf(const firewall::Flow& flow);
+  // Keeps the state of only those connections that are among `flows`.
+  void ForgetEndedConnections(const std::vector<firewall::Flow>& flows);
+  // Waits for a moment at which none of the TCP flows is busy.
+  absl::Status AwaitIdle(std::list<firewall::Flow> open, absl::Time deadline);
   // Waits until the moves that are due by `due` have been made.
   void AwaitMoves(absl::Time due, absl::Time deadline) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   absl::Status ForgetStrayFlows() const;
@@ -76,6 +89,8 @@ class PacketRouter {
   std::vector<absl::Time> moves_ ABSL_GUARDED_BY(mutex_);
   // The time of the move that follows the last change to a UDP port.
   absl::Time udp_port_move_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  absl::Mutex drains_mutex_;
+  std::map<ConnectionId, ConnectionDrain> drains_ ABSL_GUARDED_BY(drains_mutex_);
   Worker mover_;
 };
 

@@ -63,6 +63,8 @@ class Router {
     bool await_drain = true;
     // How long Confirm waits at most.
     absl::Duration timeout = absl::Seconds(30);
+    // Ends the wait within about a second, and Confirm then returns Unavailable.
+    const Cancellation* cancellation = &Cancellation::Never();
   };
 
   // Waits until this machine routes traffic according to the mirror's current state. Returns a

@@ -1,6 +1,7 @@
 // The part of Router that tells a rollout when a change of routes has taken effect here.
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -8,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/ingress/router/router.h"
+#include "machine/ingress/router/sliced_wait.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::router {
@@ -15,6 +17,7 @@ namespace {
 
 // This timeout is longer than it takes to notice that the store is gone.
 constexpr absl::Duration kObservationTimeout = absl::Seconds(15);
+constexpr char kStillRouted[] = "it still routed to a replica";
 
 bool ServesSite(const v1::Replica& replica) { return std::ranges::any_of(replica.ports(), IsHttp); }
 
@@ -32,13 +35,13 @@ bool IsRoutedTo(const routes::RoutingTable& routes, const v1::Replica& replica,
 absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
   Refresh();
   std::vector<v1::Replica> routed;
-  std::vector<Ipv4Address> addresses;
+  std::map<std::string, Ipv4Address> draining;
   mirror_.Read([&](const store::ClusterView& view) {
     for (const std::string& name : confirmation.routed) routed.push_back(view.replicas.Get(name));
     for (const std::string& name : confirmation.drain) {
       const auto address = Ipv4Address::Parse(
           view.statuses.Get(store::keys::StatusId(view.replicas.Get(name))).address());
-      if (address.ok()) addresses.push_back(*address);
+      if (address.ok()) draining[name] = *address;
     }
   });
   std::shared_ptr<proxy::Ingress> ingress;
@@ -50,16 +53,38 @@ absl::StatusOr<std::string> Router::Confirm(const Confirmation& confirmation) {
   for (const v1::Replica& replica : routed) UC_RETURN_IF_ERROR(CheckRouted(replica, ingress.get()));
   if (!confirmation.await_drain) return "";
   const absl::Time deadline = absl::Now() + confirmation.timeout;
-  absl::Status drain_status = packets_.AwaitDrain(addresses, deadline);
+  // A replica that an undo or `uc start` has given its routes back would never drain.
+  bool routed_again = false;
+  const auto addresses = [&] {
+    std::vector<Ipv4Address> left;
+    for (const auto& entry : draining) {
+      const v1::Replica replica = mirror_.Read(
+          [&](const store::ClusterView& view) { return view.replicas.Get(entry.first); });
+      const absl::MutexLock lock(&mutex_);
+      if (replica.phase() == v1::Replica::PHASE_ROUTED &&
+          IsRoutedTo(*routes_, replica, entry.second.ToString())) {
+        routed_again = true;
+      } else {
+        left.push_back(entry.second);
+      }
+    }
+    return left;
+  };
+  absl::Status drain_status =
+      WaitInSlices(deadline, *confirmation.cancellation,
+                   [&](absl::Time until) { return packets_.AwaitDrain(addresses(), until); });
   // A snippet can lead to any replica, so only the ingress knows which addresses it has served.
-  if (ingress != nullptr && (!addresses.empty() || std::ranges::any_of(routed, ServesSite)))
-    drain_status.Update(ingress->AwaitDrain(addresses, deadline));
+  if (ingress != nullptr && (!draining.empty() || std::ranges::any_of(routed, ServesSite))) {
+    drain_status.Update(WaitInSlices(deadline, *confirmation.cancellation, [&](absl::Time until) {
+      return ingress->AwaitDrain(addresses(), until);
+    }));
+  }
   if (absl::IsDeadlineExceeded(drain_status)) {
     if (confirmation.timeout == absl::ZeroDuration()) return "requests were still open";
     return "requests were still open after " + absl::FormatDuration(confirmation.timeout);
   }
   UC_RETURN_IF_ERROR(drain_status);
-  return "";
+  return routed_again ? kStillRouted : "";
 }
 
 absl::Status Router::CheckRouted(const v1::Replica& replica, proxy::Ingress* ingress) const {
@@ -96,7 +121,7 @@ absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::s
   const bool in_time =
       mutex_.LockWhenWithTimeout(absl::Condition(&change_observed), kObservationTimeout);
   mutex_.Unlock();
-  if (!in_time) return routed ? "it has no route to a replica yet" : "it still routed to a replica";
+  if (!in_time) return routed ? "it has no route to a replica yet" : kStillRouted;
   if (routed) return Confirm({.routed = replicas});
   return Confirm({.drain = replicas, .timeout = drain_time});
 }

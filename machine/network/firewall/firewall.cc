@@ -62,6 +62,12 @@ absl::Status RunNft(const std::string& script) {
   return RunChecked({"nft", "-f", "-"}, {.input = script}).status();
 }
 
+absl::Status ReplaceServicesTable(const std::string& script) {
+  UC_RETURN_IF_ERROR(RunNft(script));
+  LogIfError("adding the rules that end kept HTTP connections", RunNft(DivertScript()));
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> ListTable(const std::string& family, const std::string& name) {
   return RunChecked({"nft", "list", "table", family, name});
 }
@@ -173,29 +179,40 @@ absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
   // The isolation rules come first, so that no address leads to a replica that they do not know.
   UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
   absl::Status status = bridge_.Set(BridgeRulesScript(rules));
-  status.Update(detour_.Set(WantedDetour(policy_.subnet)));
   status.Update(SetBalancers(rules.balancers));
   return status;
 }
 
 absl::Status Firewall::SetBalancers(const Balancers& balancers) {
+  const bool hide_neighbours = !SetDetour();
   // Release 0.1.0 let a cluster's network overlap the range. Its services get no addresses.
-  if (balancers == balancers_ || policy_.network.Overlaps(routes::kServiceRange))
-    return absl::OkStatus();
+  if (policy_.network.Overlaps(routes::kServiceRange)) return absl::OkStatus();
   // A change fails if another program has removed what it changes.
-  if (!balancers_ || !RunNft(ServiceChangesScript(*balancers_, balancers)).ok())
-    UC_RETURN_IF_ERROR(RunNft(ServicesScript(balancers, policy_.network, policy_.subnet)));
+  if (!balancers_ || hide_neighbours != hides_neighbours_ ||
+      (balancers != *balancers_ && !RunNft(ServiceChangesScript(*balancers_, balancers)).ok())) {
+    UC_RETURN_IF_ERROR(ReplaceServicesTable(
+        ServicesScript(balancers, policy_.network, policy_.subnet, hide_neighbours)));
+  }
   balancers_ = balancers;
+  hides_neighbours_ = hide_neighbours;
   return absl::OkStatus();
+}
+
+bool Firewall::SetDetour() {
+  const absl::Status status = detour_.Set(WantedDetour(policy_.subnet));
+  LogIfError("routing the calls between this machine's containers", status);
+  return status.ok();
 }
 
 absl::Status Firewall::RepairBalancers() {
   if (!balancers_) return absl::OkStatus();
-  UC_RETURN_IF_ERROR(detour_.Set(WantedDetour(policy_.subnet)));
-  UC_RETURN_IF_ERROR(detour_.Repair());
-  const std::string script = ServicesScript(*balancers_, policy_.network, policy_.subnet);
-  const bool intact = HasSameAddresses(ListTable("ip", kServicesTable).value_or(""), script);
-  return intact ? absl::OkStatus() : RunNft(script);
+  const bool hide_neighbours = !SetDetour() || !detour_.Repair().ok();
+  const std::string script =
+      ServicesScript(*balancers_, policy_.network, policy_.subnet, hide_neighbours);
+  if (!HasSameAddresses(ListTable("ip", kServicesTable).value_or(""), script))
+    UC_RETURN_IF_ERROR(ReplaceServicesTable(script));
+  hides_neighbours_ = hide_neighbours;
+  return absl::OkStatus();
 }
 
 // Errors are ignored, because Docker creates the bridge and may not have done so yet.

@@ -60,6 +60,8 @@ class Firewall {
 
   absl::Status Apply(const FirewallPolicy& policy) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status SetBalancers(const Balancers& balancers) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns false if the host needs the detour of DetourScript, and its kernel refuses it.
+  bool SetDetour() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status RepairBalancers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status RepairIptables();
   void WatchAndRepair(const Cancellation& stopping);
@@ -77,6 +79,7 @@ class Firewall {
   Table detour_ ABSL_GUARDED_BY(mutex_) = {"bridge", kServicesTable};
   // The content of the table of services. Unset until the table has been written once.
   std::optional<Balancers> balancers_ ABSL_GUARDED_BY(mutex_);
+  bool hides_neighbours_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> has_forwarded_ports_ = false;
   // Legacy iptables sends no notice of changes, so its rules are polled while it has any.
   std::atomic<bool> uses_legacy_ = false;

@@ -4,12 +4,16 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace uc::firewall {
 namespace {
@@ -17,17 +21,28 @@ namespace {
 constexpr absl::string_view kConnectionName = "Connection:";
 constexpr absl::string_view kCloseValue = "close";
 
-// Returns the first whole header line that starts with `name` and has room for the new header.
-absl::string_view FindHeaderLine(absl::string_view response, absl::string_view name) {
-  const absl::string_view whole_lines = response.substr(0, response.rfind("\r\n") + 1);
-  for (const absl::string_view line : absl::StrSplit(whole_lines, '\n')) {
-    if (line == "\r" || !absl::EndsWith(line, "\r")) break;
-    if (absl::StartsWithIgnoreCase(line, name) &&
-        line.size() > kConnectionName.size() + kCloseValue.size()) {
-      return line.substr(0, line.size() - 1);
-    }
-  }
-  return {};
+// Returns whether the text begins with the status line of a final response.
+bool BeginsFinalResponse(absl::string_view text) {
+  return absl::ConsumePrefix(&text, "HTTP/1.1 ") && text.size() > 3 && text[0] >= '2' &&
+         text[0] <= '5' && absl::ascii_isdigit(text[1]) && absl::ascii_isdigit(text[2]) &&
+         (text[3] == ' ' || text[3] == '\r');
+}
+
+// Returns the whole header lines without their line breaks, or none if any is not a plain header.
+std::vector<absl::string_view> HeaderLines(absl::string_view response) {
+  std::vector<absl::string_view> lines = absl::StrSplit(response, "\r\n");
+  lines.pop_back();
+  lines.erase(std::ranges::find(lines, ""), lines.end());
+  // Some callers take a bare line feed for a line break, so the body may begin after one.
+  const auto has_line_feed = [](absl::string_view line) { return absl::StrContains(line, '\n'); };
+  if (lines.empty() || std::ranges::any_of(lines, has_line_feed)) return {};
+  lines.erase(lines.begin());
+  const auto is_header = [](absl::string_view line) {
+    const size_t name_end = line.find_first_of(": \t");
+    return name_end != 0 && name_end != absl::string_view::npos && line[name_end] == ':';
+  };
+  if (!std::ranges::all_of(lines, is_header)) return {};
+  return lines;
 }
 
 // Returns the checksum of RFC 1071 over the segment and its pseudo-header, in network byte order.
@@ -43,11 +58,15 @@ uint16_t TcpChecksum(const iphdr& ip, absl::string_view segment) {
 
 std::string WithConnectionClose(absl::string_view response) {
   std::string result(response);
-  if (!absl::StartsWith(response, "HTTP/1.1 ") || absl::StartsWith(response, "HTTP/1.1 1"))
-    return result;
+  if (!BeginsFinalResponse(response)) return result;
+  const std::vector<absl::string_view> lines = HeaderLines(response);
   for (const char* name : {"Connection:", "Keep-Alive:", "Date:", "Server:"}) {
-    const absl::string_view line = FindHeaderLine(response, name);
-    if (line.empty()) continue;
+    const auto found = std::ranges::find_if(lines, [&](absl::string_view line) {
+      return absl::StartsWithIgnoreCase(line, name) &&
+             line.size() >= kConnectionName.size() + kCloseValue.size();
+    });
+    if (found == lines.end()) continue;
+    const absl::string_view line = *found;
     const std::string padding(line.size() - kConnectionName.size() - kCloseValue.size(), ' ');
     return result.replace(line.data() - response.data(), line.size(),
                           absl::StrCat(kConnectionName, padding, kCloseValue));

@@ -10,8 +10,8 @@
 namespace uc::firewall {
 
 // Returns the start of a response with "Connection: close" in the place of its header Connection,
-// or else of Keep-Alive, Date or Server. An interim response, or one that has no room, is
-// unchanged.
+// or else of Keep-Alive, Date or Server. An interim response, a malformed one, or one that has no
+// room, is unchanged.
 std::string WithConnectionClose(absl::string_view response);
 
 // Applies WithConnectionClose to the payload of an IPv4 packet of TCP, which may have been cut

@@ -55,6 +55,7 @@ $CHAINS
     ct original ip daddr != $RANGE accept
     ip saddr . ip daddr @to_itself snat to $SELF
     ip saddr != $SUBNET snat to $SELF
+    $NEIGHBOURS
   }
 
   # Conntrack does not translate a packet that it finds invalid. A caller would answer such a packet
@@ -66,19 +67,14 @@ $CHAINS
     oifname "$BRIDGE" icmp type redirect drop
   }
 
-  chain divert {
-    meta mark & $COPY != 0 ct mark set ct mark & $NOT_DIVERTING return
-    ct mark & $DIVERTING == $DIVERTED ct mark set ct mark & $NOT_DIVERTED log group $GROUP drop
-    ct mark & $DIVERTED != 0 ct mark set ct mark & $NOT_DIVERT log group $GROUP drop
-    ct mark & $UNANSWERED != 0 ct mark set ct mark | $DIVERTED log group $GROUP drop
+  # DivertScript fills this chain.
+  chain inspect {
   }
 
-  # The last packet of every write has the flag PSH. The payload follows a header of 32 bytes with
-  # timestamps, or of 20 without.
+  # The last packet of every write has the flag PSH.
   chain turns {
     ct mark & $WATCHED == 0 accept
-    ct direction reply ct mark & $DIVERTING != 0 tcp doff 8 @th,256,64 $HTTP jump divert
-    ct direction reply ct mark & $DIVERTING != 0 tcp doff 5 @th,160,64 $HTTP jump divert
+    ct mark & $OPAQUE == 0 jump inspect
     tcp flags & psh == 0 accept
     ct direction reply ct mark set ct mark & $NOT_UNANSWERED | $REPLY accept
     ct mark & $UNANSWERED == 0 ct mark set ct mark | $ASKED
@@ -96,6 +92,40 @@ $CHAINS
 }
 )";
 
+// The payload follows a header of 32 bytes with timestamps, or of 20 without. A comparison with a
+// byte of the payload fails if the packet has none.
+constexpr char kDivertText[] = R"(table ip $TABLE {
+  # Only the first packet of an answer goes to the daemon. What looks like a head while the copy is
+  # awaited may be a part of the body, and so is merely dropped.
+  chain head {
+    meta mark & $COPY != 0 ct mark set ct mark & $NOT_DIVERTING return
+    ct mark & $DIVERTING == $DIVERTED ct mark set ct mark & $NOT_DIVERTED drop
+    ct mark & $DIVERTED != 0 ct mark set ct mark & $NOT_DIVERT drop
+    ct mark & $UNANSWERED == 0 return
+    ct mark set ct mark & $NOT_UNANSWERED | $REPLY
+    ct mark & $DIVERTING != 0 ct mark set ct mark | $DIVERTED log group $GROUP drop
+  }
+
+  chain opaque {
+    ct mark set ct mark | $OPAQUE
+  }
+
+  chain inspect {
+    ct direction original tcp doff 8 @th,256,64 $CONNECT goto opaque
+    ct direction original tcp doff 5 @th,160,64 $CONNECT goto opaque
+    ct direction original return
+    tcp doff 8 @th,256,64 $HTTP @th,320,32 $SWITCHING goto opaque
+    tcp doff 5 @th,160,64 $HTTP @th,224,32 $SWITCHING goto opaque
+    tcp doff 8 @th,256,64 $HTTP goto head
+    tcp doff 5 @th,160,64 $HTTP goto head
+    ct mark & $UNANSWERED == 0 return
+    tcp doff 8 @th,256,8 <= 255 goto opaque
+    tcp doff 5 @th,160,8 <= 255 goto opaque
+    tcp flags & psh != 0 goto opaque
+  }
+}
+)";
+
 constexpr char kDetourText[] = R"(add table bridge $TABLE
 flush table bridge $TABLE
 table bridge $TABLE {
@@ -107,8 +137,27 @@ table bridge $TABLE {
 }
 )";
 
-// The bytes of "HTTP/1.1".
+// The bytes of "HTTP/1.1", " 101" and "CONNECT ".
 constexpr char kHttpVersionBytes[] = "0x485454502f312e31";
+constexpr char kSwitchingProtocolsBytes[] = "0x20313031";
+constexpr char kConnectBytes[] = "0x434f4e4e45435420";
+
+std::string WithMarks(absl::string_view text) {
+  return absl::StrReplaceAll(text,
+                             {{"$CALL", absl::StrCat(kCallMark)},
+                              {"$WATCHED", absl::StrCat(kCallMark | kForwardedMark)},
+                              {"$UNANSWERED", absl::StrCat(kUnansweredMark)},
+                              {"$NOT_UNANSWERED", absl::StrCat(~kUnansweredMark)},
+                              {"$ASKED", absl::StrCat(kUnansweredMark | kRequestMark)},
+                              {"$REPLY", absl::StrCat(kReplyMark)},
+                              {"$OPAQUE", absl::StrCat(kOpaqueMark)},
+                              {"$COPY", absl::StrCat(kForwardedMark)},
+                              {"$DIVERTING", absl::StrCat(kDivertMark | kDivertedMark)},
+                              {"$NOT_DIVERTING", absl::StrCat(~(kDivertMark | kDivertedMark))},
+                              {"$DIVERTED", absl::StrCat(kDivertedMark)},
+                              {"$NOT_DIVERTED", absl::StrCat(~kDivertedMark)},
+                              {"$NOT_DIVERT", absl::StrCat(~kDivertMark)}});
+}
 
 std::string ChainName(Ipv4Address service) { return "to-" + service.ToString(); }
 
@@ -148,7 +197,7 @@ std::vector<absl::string_view> SortedAddressesIn(absl::string_view text) {
 }  // namespace
 
 std::string ServicesScript(const Balancers& balancers, const Ipv4Prefix& network,
-                           const Ipv4Prefix& subnet) {
+                           const Ipv4Prefix& subnet, bool hide_neighbours) {
   std::string chains;
   std::vector<std::string> elements;
   for (const auto& [service, balancer] : balancers) {
@@ -156,7 +205,7 @@ std::string ServicesScript(const Balancers& balancers, const Ipv4Prefix& network
     elements.push_back(MapElement(service));
   }
   return absl::StrReplaceAll(
-      kServicesText,
+      WithMarks(kServicesText),
       {{"$TABLE", kServicesTable},
        {"$CHAINS", chains},
        {"$SERVICES",
@@ -167,20 +216,17 @@ std::string ServicesScript(const Balancers& balancers, const Ipv4Prefix& network
        {"$NETWORK", network.ToString()},
        {"$SUBNET", subnet.ToString()},
        {"$SELF", ports::MachineAddress(subnet).ToString()},
-       {"$GROUP", absl::StrCat(kDivertGroup)},
-       {"$HTTP", kHttpVersionBytes},
-       {"$CALL", absl::StrCat(kCallMark)},
-       {"$WATCHED", absl::StrCat(kCallMark | kForwardedMark)},
-       {"$UNANSWERED", absl::StrCat(kUnansweredMark)},
-       {"$NOT_UNANSWERED", absl::StrCat(~kUnansweredMark)},
-       {"$ASKED", absl::StrCat(kUnansweredMark | kRequestMark)},
-       {"$REPLY", absl::StrCat(kReplyMark)},
-       {"$COPY", absl::StrCat(kForwardedMark)},
-       {"$DIVERTING", absl::StrCat(kDivertMark | kDivertedMark)},
-       {"$NOT_DIVERTING", absl::StrCat(~(kDivertMark | kDivertedMark))},
-       {"$DIVERTED", absl::StrCat(kDivertedMark)},
-       {"$NOT_DIVERTED", absl::StrCat(~kDivertedMark)},
-       {"$NOT_DIVERT", absl::StrCat(~kDivertMark)}});
+       {"$NEIGHBOURS", hide_neighbours ? absl::StrCat("ip daddr ", subnet.ToString(), " snat to ",
+                                                      ports::MachineAddress(subnet).ToString())
+                                       : ""}});
+}
+
+std::string DivertScript() {
+  return absl::StrReplaceAll(WithMarks(kDivertText), {{"$TABLE", kServicesTable},
+                                                      {"$GROUP", absl::StrCat(kDivertGroup)},
+                                                      {"$HTTP", kHttpVersionBytes},
+                                                      {"$SWITCHING", kSwitchingProtocolsBytes},
+                                                      {"$CONNECT", kConnectBytes}});
 }
 
 std::string ServiceChangesScript(const Balancers& before, const Balancers& after) {

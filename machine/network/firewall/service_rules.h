@@ -34,6 +34,8 @@ inline constexpr uint32_t kReplyMark = 0x10000000;
 // gone.
 inline constexpr uint32_t kDivertMark = 0x20000000;
 inline constexpr uint32_t kDivertedMark = 0x40000000;
+// The flow is a tunnel, or an answer on it has not begun like HTTP/1.1. It is never diverted.
+inline constexpr uint32_t kOpaqueMark = 0x80000000;
 
 // The group of nfnetlink_log that receives diverted packets.
 inline constexpr uint16_t kDivertGroup = 7751;
@@ -41,9 +43,15 @@ inline constexpr uint16_t kDivertGroup = 7751;
 using Balancers = SharedMap<Ipv4Address, routes::Balancer>;
 
 // Returns input for `nft -f` that replaces the table in one transaction. `network` is the
-// cluster's, and `subnet` is this machine's part of it.
+// cluster's, and `subnet` is this machine's part of it. `hide_neighbours` gives a call between two
+// of the machine's containers the machine's address as its source, so that the reply passes
+// conntrack without the detour.
 std::string ServicesScript(const Balancers& balancers, const Ipv4Prefix& network,
-                           const Ipv4Prefix& subnet);
+                           const Ipv4Prefix& subnet, bool hide_neighbours);
+
+// Returns the script that adds the rules for kDivertMark to a table that ServicesScript has just
+// made. It is a transaction of its own, because a kernel may lack nft_log or nfnetlink_log.
+std::string DivertScript();
 
 // Returns input for `nft -f` that rewrites only the services that differ. It is empty if none does.
 std::string ServiceChangesScript(const Balancers& before, const Balancers& after);

@@ -33,9 +33,22 @@ absl::StatusOr<v1::CommandResult> ConfirmRoutes(Member& member, const v1::Machin
                           {.routed = {routes.routed().begin(), routes.routed().end()},
                            .drain = {routes.drain().begin(), routes.drain().end()},
                            .await_drain = !command.no_wait(),
-                           .timeout = DrainTimeOf(command)})));
+                           .timeout = DrainTimeOf(command),
+                           .cancellation = &member.closing()})));
   result.set_still_open(!routes.drain().empty() && !result.detail().empty());
   return result;
+}
+
+// ConfirmOnceObserved cannot be cancelled, so it leaves the wait for open requests to Confirm.
+absl::StatusOr<std::string> ConfirmControl(Member& member, const v1::MachineCommand& command) {
+  const v1::MachineCommand::Control& control = command.control();
+  const std::vector<std::string> replicas(control.replicas().begin(), control.replicas().end());
+  const bool routed = control.action() == v1::MachineCommand::Control::ACTION_CONFIRM_ROUTED;
+  UC_ASSIGN_OR_RETURN(std::string warning,
+                      member.router().ConfirmOnceObserved(replicas, routed, absl::ZeroDuration()));
+  if (routed || warning.empty()) return warning;
+  return member.router().Confirm(
+      {.drain = replicas, .timeout = DrainTimeOf(command), .cancellation = &member.closing()});
 }
 
 absl::StatusOr<v1::CommandResult> ExecuteControl(Member& member,
@@ -50,9 +63,7 @@ absl::StatusOr<v1::CommandResult> ExecuteControl(Member& member,
       return member.replicas().Control(control, member.closing(), DrainTimeOf(command));
     case Control::ACTION_CONFIRM_UNROUTED:
     case Control::ACTION_CONFIRM_ROUTED:
-      return WithDetail(member.router().ConfirmOnceObserved(
-          {control.replicas().begin(), control.replicas().end()},
-          control.action() == Control::ACTION_CONFIRM_ROUTED, DrainTimeOf(command)));
+      return WithDetail(ConfirmControl(member, command));
     case Control::ACTION_CONFIRM_KNOWN:
       member.router().Refresh();
       return v1::CommandResult();

@@ -63,6 +63,13 @@ def pid_of(lab, replica):
     return lab.docker(replica["machine"], "inspect", "-f", "{{.State.Pid}}", replica["name"])
 
 
+def resets_sent(lab, machine, pid):
+    """Returns how many TCP resets the process's network has sent. Each probe is answered by one."""
+    lines = lab.run(machine, "cat", f"/proc/{pid}/net/snmp").stdout.splitlines()
+    names, values = (line.split() for line in lines if line.startswith("Tcp:"))
+    return int(values[names.index("OutRsts")])
+
+
 @pytest.mark.parametrize(
     ("fault", "remedy", "text"),
     [
@@ -92,6 +99,9 @@ def test_the_replicas_of_a_silent_daemon_keep_their_routes_while_they_answer(lab
     pid = pid_of(lab, app)
     with http_load(lab, "near.lab.test", ["m1"], rate=20) as load, frozen(lab, "m3", "ucd"):
         wait_until(lambda: machine_states(lab, on="m1")["m3"] == "down", "m3 to be down")
+        # With no published port, a replica's silence counts only once it has answered.
+        before = resets_sent(lab, "m3", pid)
+        wait_until(lambda: resets_sent(lab, "m3", pid) >= before + 6, "the others' probes")
         lab.run("m3", "kill", "-KILL", pid)
         wait_until(lambda: not is_routed(lab, app), "the dead replica to lose its route")
         assert is_routed(lab, near)

@@ -359,6 +359,43 @@ void AddChangeNotices(const ServicePlan& service, bool interrupted, const Schedu
     *plan.add_notices() = std::move(notice);
 }
 
+void AddFirstAddressNotice(const std::vector<ServicePlan>& changed, const ClusterState& observed,
+                           v1::Plan& plan) {
+  const auto runs = [](const ObservedReplica& one) {
+    return one.replica.phase() == v1::Replica::PHASE_ROUTED && !one.suspended &&
+           one.state == v1::ReplicaStatus::STATE_RUNNING;
+  };
+  std::set<std::string> replaced;
+  std::set<const ObservedReplica*> outgoing;
+  for (const ServicePlan& service : changed) {
+    const DesiredService& desired = *service.desired;
+    for (const ReplicaOp& op : service.ops) {
+      if (op.Retires()) outgoing.insert(op.old);
+      if (op.action == v1::ReplicaChange::ACTION_REPLACE && runs(*op.old) &&
+          observed.unaddressed_services.contains(desired.name) &&
+          desired.spec->endpoint_mode() != v1::ServiceSpec::ENDPOINT_MODE_DNSRR &&
+          !UsesHostNetwork(desired.spec->container())) {
+        replaced.insert(desired.name);
+      }
+    }
+  }
+  std::string callers;
+  for (const auto& [name, replicas] : observed.replicas) {
+    const auto stays = [&](const ObservedReplica& one) {
+      return runs(one) && !outgoing.contains(&one);
+    };
+    if (!replaced.contains(name) && std::ranges::any_of(replicas, stays))
+      absl::StrAppend(&callers, " ", name, ".", plan.project());
+  }
+  if (replaced.empty() || callers.empty()) return;
+  NoticeWriter(plan, "").Warn(
+      "containers that keep running may have cached the addresses of the old replicas of ",
+      absl::StrJoin(replaced, ", "),
+      ", as nginx does. From now on a name keeps one address, so once after this deploy, run: uc "
+      "restart",
+      callers);
+}
+
 void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan) {
   if (service.spec == nullptr) return;
   NoticeWriter notices(plan, service.name);

@@ -18,6 +18,11 @@ namespace uc::plan {
 void AddChangeNotices(const ServicePlan& service, bool interrupted, const Scheduler& scheduler,
                       v1::Plan& plan);
 
+// Warns if the plan replaces replicas whose own addresses other containers may have cached, because
+// their service has had no address until now.
+void AddFirstAddressNotice(const std::vector<ServicePlan>& changed, const ClusterState& observed,
+                           v1::Plan& plan);
+
 // Warns of each local path with edits that this deploy cannot deliver.
 void AddWithheldFileNotices(const DesiredService& service, v1::Plan& plan);
 

@@ -14,7 +14,8 @@ class LivenessTest : public ::testing::Test {
     return tracker_.Record(target_, facts_).value_or("undecided");
   }
 
-  replicas::LivenessTarget target_ = {.pid = 7, .endpoint = process::ProbeTarget{{}, {8080}}};
+  replicas::LivenessTarget target_ = {
+      .pid = 7, .endpoint = process::ProbeTarget{{}, {8080}}, .ports_at_start = {8080}};
   replicas::LivenessFacts facts_ = {
       .process = process::ProcessStat{.state = "S", .start_time = "1"},
       .has_route = true,
@@ -57,6 +58,52 @@ TEST_F(LivenessTest, WithAHealthCheckOnlyAPortThatHasListenedMustListen) {
   EXPECT_EQ(Verdict(), "");
   facts_.probe = {.reachable = true, .refused = {8080}};
   EXPECT_EQ(Verdict(), "nothing accepts connections on its port 8080");
+}
+
+TEST_F(LivenessTest, OnePortThatStillListensIsEnough) {
+  target_.endpoint = process::ProbeTarget{{}, {21, 30000, 30001}};
+  facts_.probe = {.reachable = true, .open = {21, 30000}, .refused = {30001}};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true, .open = {21}, .refused = {30000, 30001}};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true, .refused = {21, 30000, 30001}};
+  EXPECT_EQ(Verdict(), "nothing accepts connections on its port 21");
+}
+
+TEST_F(LivenessTest, APortThatIsNoLongerPublishedOrHasNeverListenedDoesNotCount) {
+  ASSERT_EQ(Verdict(), "");
+  target_.endpoint = process::ProbeTarget{{}, {9090}};
+  facts_.probe = {.reachable = true, .refused = {9090}};
+  EXPECT_EQ(Verdict(), "");
+}
+
+TEST_F(LivenessTest, AHealthCheckThatGoesOnPassingOverrulesAClosedPort) {
+  for (const bool has_health_check : {true, false}) {
+    target_.has_health_check = has_health_check;
+    facts_.probe = {.reachable = true, .open = {8080}};
+    ASSERT_EQ(Verdict(), "");
+    facts_.probe = {.reachable = true, .refused = {8080}};
+    for (int looks = 0; looks < replicas::LivenessTracker::kLooksForHealthCheck; looks += 2)
+      ASSERT_NE(Verdict(), "");
+    EXPECT_EQ(Verdict().empty(), has_health_check);
+  }
+}
+
+TEST_F(LivenessTest, WithNoPublishedPortSilenceCountsOnlyAfterAnAnswer) {
+  target_ = {.endpoint = process::ProbeTarget()};
+  facts_ = {.probe = process::ProbeResult()};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = {.reachable = true};
+  EXPECT_EQ(Verdict(), "");
+  facts_.probe = process::ProbeResult();
+  EXPECT_EQ(Verdict(), "its address cannot be reached");
+}
+
+TEST_F(LivenessTest, AProcessWithNoRouteNeedsNoEarlierAnswer) {
+  target_ = {.pid = 7, .endpoint = process::ProbeTarget()};
+  facts_.has_route = false;
+  facts_.probe = process::ProbeResult();
+  EXPECT_EQ(Verdict(), "its address cannot be reached");
 }
 
 TEST_F(LivenessTest, WithNoPublishedPortAContainerIsProbedOnlyOnceItHasNoRoute) {

@@ -593,6 +593,46 @@ TEST_F(TransactionTest, AReplicaDrainsForItsPeriodButLeavesMostOfTheHoldWhenItSt
   }
 }
 
+TEST_F(TransactionTest, AReplicaThatStopsFirstHasItsWholePeriodWhileAnotherServes) {
+  const auto periods = [&](const std::string& settings) {
+    Plan({Spec({"web", 3, 2}, kStopFirst + settings)});
+    std::vector<int64_t> seconds;
+    for (const v1::Step& step : plan_.steps()) {
+      if (step.kind() == v1::Step::KIND_UNROUTE) seconds.push_back(step.duration().seconds());
+    }
+    return seconds;
+  };
+  Apply({Spec({"web", 3})});
+  EXPECT_THAT(periods(""), ElementsAre(30, 30, 30));
+  EXPECT_THAT(periods("update { parallelism: 2 }"), ElementsAre(30, 30, 30));
+  EXPECT_THAT(periods("update { parallelism: 3 }"), ElementsAre(5, 5, 5));
+  EXPECT_THAT(periods("update { parallelism: 0 }"), ElementsAre(5, 5, 5));
+  for (auto& [name, replica] : model_.replicas) replica.state = v1::ReplicaStatus::STATE_UNHEALTHY;
+  EXPECT_THAT(periods(""), ElementsAre(5, 30, 30));
+}
+
+TEST_F(TransactionTest, ReplacingAServiceThatGetsItsFirstAddressNamesTheCallersToRestart) {
+  const auto warnings = [&](const Specs& specs) {
+    Plan(specs);
+    std::vector<std::string> found;
+    for (const v1::Notice& notice : plan_.notices()) {
+      if (absl::StrContains(notice.message(), "uc restart")) found.push_back(notice.message());
+    }
+    return found;
+  };
+  Apply({Spec({"api"}), Spec({"db"}), Spec({"front"}), Spec({"worker"})});
+  const Specs backends = {Spec({"api", 1, 2}), Spec({"db", 1, 2})};
+  EXPECT_THAT(warnings(backends), IsEmpty());
+  model_.base.unaddressed_services = {"api", "db", "front", "worker"};
+  EXPECT_THAT(warnings(backends), ElementsAre(::testing::AllOf(
+                                      HasSubstr("of api, db"),
+                                      ::testing::EndsWith("uc restart front.shop worker.shop"))));
+  EXPECT_THAT(warnings({Spec({"api", 2})}), IsEmpty()) << "no replica goes";
+  EXPECT_THAT(warnings({backends[0], backends[1], Spec({"front", 1, 2}), Spec({"worker", 1, 2})}),
+              IsEmpty())
+      << "no container stays";
+}
+
 TEST_F(TransactionTest, DrainsOverlapAsFarAsReservationsAndDataAllow) {
   const std::string reserves = "container { resources { reserved_memory_bytes: 100 } } ";
   const auto overlapping = [&](const std::string& settings, int64_t capacity) {

@@ -123,6 +123,45 @@ TEST_F(RolloutDrainTest, WithoutRoomForTheSurgeStreamsHoldUpTheNextStart) {
   EXPECT_THAT(StillOpen(), ElementsAre("run 0"));
 }
 
+TEST_F(RolloutDrainTest, AStreamThatEndsEarlyIsFollowedByOneMoreLook) {
+  AddLane(absl::Seconds(30), /*overlaps=*/false);
+  StillOpen();
+  now_ += absl::Seconds(12);
+  EXPECT_THAT(Done(0), ElementsAre("done 0", "run 0"));
+  EXPECT_THAT(StillOpen(), ElementsAre("run 1"));
+}
+
+// The stop waits for an unrouting that is done, and for a monitor period.
+class RolloutLateStopTest : public RolloutTest {
+ protected:
+  RolloutLateStopTest() {
+    *Add(Step::KIND_UNROUTE).mutable_duration() = ToProto(absl::Seconds(30));
+    Add(Step::KIND_MONITOR);
+    Add(Step::KIND_STOP, {0, 1});
+    Tick();
+    Done(0);
+  }
+};
+
+TEST_F(RolloutLateStopTest, TheDrainIsConfirmedAgainWithinItsPeriod) {
+  now_ += absl::Seconds(5);
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 0"));
+  EXPECT_EQ(rollout_ ? rollout_->RecheckTime(0) : std::nullopt, absl::Seconds(25));
+  EXPECT_THAT(Tick(), IsEmpty());
+  EXPECT_THAT(Fail(0), ElementsAre("run 2"));
+}
+
+TEST_F(RolloutLateStopTest, AfterThePeriodTheStopBeginsAtOnce) {
+  now_ += absl::Seconds(30);
+  EXPECT_THAT(Done(1), ElementsAre("done 1", "run 2"));
+}
+
+TEST_F(RolloutLateStopTest, AnUndoDoesNotWaitForTheConfirmation) {
+  now_ += absl::Seconds(5);
+  Done(1);
+  EXPECT_THAT(Handle(rollout::Rollout::Interrupt{"cancelled"}), ElementsAre("undo", "end"));
+}
+
 TEST_F(RolloutDrainTest, APeriodOfZeroIsOverAtOnce) {
   AddLane(absl::ZeroDuration(), /*overlaps=*/true);
   EXPECT_THAT(StillOpen(), ElementsAre("done 0", "run 1"));

@@ -100,6 +100,15 @@ TEST_F(SilentDaemonTest, AReplicaKeepsItsRoutesForAsLongAsItAnswers) {
   EXPECT_EQ(After(1), "2");
 }
 
+TEST_F(SilentDaemonTest, WithNoPublishedPortAndNoAnswerYetAReplicaSharesItsMachinesFate) {
+  AddReplica(2);
+  AddReplica(3, 8080);
+  network_[2] = network_[3] = {};
+  EXPECT_EQ(After(10), "3");
+  network_.clear();
+  EXPECT_EQ(After(2), "dead");
+}
+
 TEST_F(SilentDaemonTest, AMachineIsDeadOnceNothingHasAnsweredTwice) {
   AddReplica(2);
   network_.clear();

@@ -361,6 +361,73 @@ TEST_P(PacketRouterTest, ADrainTellsAnHttpCallerToReconnect) {
   }
 }
 
+TEST_P(PacketRouterTest, ADrainInShortSlicesSeesThatAConnectionIsIdle) {
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));
+  const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+  int slices = 0;
+  while (!AwaitDrain(0, absl::Milliseconds(300)).ok()) ASSERT_LT(++slices, 50);
+  EXPECT_OK(AwaitDrain(0, absl::ZeroDuration()));
+  ASSERT_EQ(Pass(caller, "query", callee), "query");
+  EXPECT_FALSE(AwaitDrain(0, absl::ZeroDuration()).ok());
+}
+
+TEST_P(PacketRouterTest, ADrainLeavesTunnelsAndOtherProtocolsAlone) {
+  ASSERT_OK(Balance({0}));
+  const std::string request = "GET / HTTP/1.1\r\n\r\n";
+  const std::string response = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n";
+  const std::vector<std::pair<std::string, std::string>> openings = {
+      {"CONNECT example.com:80 HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"},
+      {request, "HTTP/1.1 101 Switching Protocols\r\n\r\n"},
+      {"hello", "ok"}};
+  for (const auto& [question, answer] : openings) {
+    ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));
+    const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+    ASSERT_EQ(Pass(caller, question, callee), question);
+    ASSERT_EQ(Pass(callee, answer, caller), answer);
+    ASSERT_EQ(Pass(caller, request, callee), request);
+    ASSERT_FALSE(AwaitDrain(0, absl::ZeroDuration()).ok());
+    EXPECT_EQ(Pass(callee, response, caller), response) << question;
+  }
+}
+
+TEST_P(PacketRouterTest, ADrainLeavesABodyThatLooksLikeAResponseAlone) {
+  ASSERT_OK(Balance({0}));
+  ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));
+  const Fd callee(accept(tcp_[0].get(), nullptr, nullptr));
+  ASSERT_EQ(Pass(caller, "GET", callee), "GET");
+  // With MSG_MORE the head leaves without the flag PSH, as that of a long response does.
+  std::string head = "HTTP/1.1 200 OK\r\n\r\n";
+  ASSERT_EQ(send(callee.get(), head.data(), head.size(), MSG_MORE), std::ssize(head));
+  ASSERT_EQ(recv(caller.get(), head.data(), head.size(), MSG_WAITALL), std::ssize(head));
+  ASSERT_FALSE(AwaitDrain(0, absl::ZeroDuration()).ok());
+  const std::string body = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\n\r\n";
+  EXPECT_EQ(Pass(callee, body, caller), body);
+}
+
+TEST_P(PacketRouterTest, AServicesAddressWorksOnAKernelThatCanNeitherLogNorFilterABridge) {
+  const ScratchFolder folder;
+  const std::string path = std::getenv("PATH");
+  const std::string nft = folder.path() + "/nft";
+  ASSERT_OK(host().Shell(absl::Substitute(R"(cat >$0 <<'END'
+#!/bin/sh
+[ "$$1" = -f ] || exec $1 "$$@"
+script=$$(cat)
+case $$script in *'log group'* | *'table bridge'*) exit 1 ;; esac
+printf '%s\n' "$$script" | $1 -f -
+END
+chmod +x $0)",
+                                          nft, FindProgram("nft").value())));
+  setenv("PATH", absl::StrCat(folder.path(), ":", path).c_str(), 1);
+  EXPECT_OK(Balance({0}));
+  EXPECT_OK(host().Run([&] { return firewall_->Repair(); }));
+  EXPECT_FALSE(host().Shell("nft list chain ip uc-services head").ok());
+  EXPECT_NE(Arrival(world_->containers[1], kService, 8080, 0), "nobody");
+  router_.reset();
+  firewall_.reset();
+  setenv("PATH", path.c_str(), 1);
+}
+
 TEST_P(PacketRouterTest, AResponseStillArrivesIfTheDaemonStopsDuringADrain) {
   ASSERT_OK(Balance({0}));
   ASSERT_OK_AND_ASSIGN(const Fd caller, Dial(world_->containers[1], kService, 8080));

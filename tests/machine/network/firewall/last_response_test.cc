@@ -29,6 +29,10 @@ TEST(LastResponse, BodiesInterimResponsesAndCutLinesStayAsTheyAre) {
                                "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n\r\n",
                                "HTTP/1.1 200 OK\r\nDate: Sat, 02 Jan 2027 18:",
                                "HTTP/1.1 200 OK\r\nServer: 1234567\r\n\r\n",
+                               "HTTP/1.1 is a protocol\r\nDate: Sat, 02 Jan 2027\r\n\r\n",
+                               "HTTP/1.1 200 OK\n\nbody\r\nDate: Sat, 02 Jan 2027\r\n\r\n",
+                               "HTTP/1.1 200 OK\r\nDate: Sat, 02 Jan 2027\r\n 18:00:00 GMT\r\n\r\n",
+                               "HTTP/1.1 200 OK\r\nsome text\r\nDate: Sat, 02 Jan 2027\r\n\r\n",
                                "+OK\r\nDate: Sat, 02 Jan 2027\r\n\r\n", "HTTP/1.1 200", ""}) {
     EXPECT_EQ(firewall::WithConnectionClose(response), response);
   }
