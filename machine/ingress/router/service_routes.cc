@@ -79,7 +79,7 @@ std::vector<ServerReplica> ServersAmong(const std::vector<ReplicaState>& replica
     servers.push_back(
         {.record = &record,
          .status = &StatusOf(record, view, observed),
-         .unreachable = observed.dead.contains(record.machine_id()),
+         .unreachable = replica.address && observed.dead.contains(record.machine_id()),
          .serving = replica.ready && record.phase() == serving ? replica.address : std::nullopt});
   }
   return servers;

@@ -44,8 +44,8 @@ class ScriptedDaemon::Server : public grpc::Service {
       cluster_ =
           grpc::CreateChannel("unix:" + cluster.unix_socket, grpc::InsecureChannelCredentials());
     }
-    for (const char* name : {"Admin", "Cluster", "Events", "Monitoring", "Revisions", "Secrets",
-                             "Services", "Setup", "Upkeep", "Volumes"}) {
+    for (const char* name : {"Admin", "Cluster", "Events", "IngressAdmin", "Monitoring",
+                             "Revisions", "Secrets", "Services", "Setup", "Upkeep", "Volumes"}) {
       const auto& service = *google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
           absl::StrCat("uc.v1.", name));
       for (int i = 0; i < service.method_count(); ++i) {

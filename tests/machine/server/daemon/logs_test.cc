@@ -42,7 +42,7 @@ TEST(ReadLog, ReadsOnlyTheLogsOfItsOwnPrograms) {
   EXPECT_EQ(daemon::ReadLog({.log = folder.path()}, request).value().text(), "");
   request.set_program("./caddy");
   EXPECT_THAT(daemon::ReadLog({.log = folder.path()}, request).status(),
-              StatusIs(absl::StatusCode::kInvalidArgument, "caddy, etcd"));
+              StatusIs(absl::StatusCode::kInvalidArgument, "caddy, dns, etcd"));
 }
 
 TEST(ReadLog, LosesAndRepeatsNothingOverRotations) {
