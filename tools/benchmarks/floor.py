@@ -12,9 +12,6 @@ from benchmarks.lab import Host, Lab
 from benchmarks.workload import MONITOR_MS, PARALLELISM, Workload
 
 SUBNET = "172.30.0"
-# The time from a change of routes until Caddy has dropped the old route.
-# See machine/ingress/proxy/ingress.cc.
-DRAIN_SECONDS = 0.15
 
 
 class Replica(NamedTuple):
@@ -34,14 +31,11 @@ def wait_for_all(calls: Iterable[Future[None]]) -> None:
 
 
 class Floor:
-    """A contender with no orchestrator. With `waits`, it pauses where uc must: to let routes drain,
-    and to monitor new replicas.
-    """
+    """A contender with no orchestrator. With `waits`, it pauses to monitor new replicas."""
 
     def __init__(self, lab: Lab, waits: bool) -> None:
         self.name = "floor" if waits else "floor without waits"
         self.lab = lab
-        self.drain = DRAIN_SECONDS if waits else 0
         self.monitor = MONITOR_MS / 1000 if waits else 0
         self.running: list[list[Replica]] = []
 
@@ -86,7 +80,7 @@ class Floor:
         def replace_one(index: int) -> None:
             self.launch([new[index]], version)
             last = index // PARALLELISM == (len(new) - 1) // PARALLELISM
-            time.sleep(max(self.drain, self.monitor) if last else self.drain)
+            time.sleep(self.monitor if last else 0)
             old[index].host.call(engine.stop, old[index].name).result()
 
         with ThreadPoolExecutor(PARALLELISM) as pool:

@@ -69,7 +69,7 @@ class Cluster:
         wait_until(lambda: self.host.output("sh", "-c", 'ls "$0" || true', socket), socket, 0.02)
         self.host.run(
             *("uc", "machine", "add" if number else "init", target(number), "-n", f"s{number}"),
-            *("--no-install", "--no-caddy", "--wg-endpoint", f"192.0.2.{number + 1}", "-y"),
+            *("--no-install", "--no-ingress", "--wg-endpoint", f"192.0.2.{number + 1}", "-y"),
         )
         if number == 0:
             self.host.run("uc", "dns", "set", "lab.test", "-y")
@@ -149,7 +149,7 @@ class Cluster:
 def compare(work: str, small: dict[str, Series], large: dict[str, Series], times: float) -> Result:
     costs = [name for name in large if name != "broadcast"]
     return Result(
-        f"{work}; simulated engine and mesh, no Caddy",
+        f"{work}; simulated engine and mesh, no ingress",
         [one for name in costs for one in (small[name], large[name])],
         [ratio(name, large[name], small[name], "at most", SLACK * times) for name in costs],
     )

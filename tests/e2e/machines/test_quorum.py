@@ -49,7 +49,7 @@ def pids(lab, machine, program):
 
 def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
     before = containers(lab)
-    caddies = [pids(lab, machine, "^[^ ]*caddy run") for machine in lab.machines]
+    proxies = [pids(lab, machine, "^[^ ]*haproxy .*master.sock") for machine in lab.machines]
     with http_load(lab, "web.lab.test", lab.machines) as load:
         for process in ("ucd", "etcd", "ucd"):
             for machine in lab.machines:
@@ -58,12 +58,14 @@ def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
     assert load.failures == []
     assert load.sent > 100
     assert containers(lab) == before
-    assert all(caddies)
-    assert [pids(lab, machine, "^[^ ]*caddy run") for machine in lab.machines] == caddies
+    assert all(proxies)
+    assert [
+        pids(lab, machine, "^[^ ]*haproxy .*master.sock") for machine in lab.machines
+    ] == proxies
 
 
-def test_caddy_and_containers_return_after_their_own_deaths(lab):
-    lab.control("kill", "m1", "--only", "caddy")
+def test_the_ingress_and_containers_return_after_their_own_deaths(lab):
+    lab.control("kill", "m1", "--only", "haproxy")
     lab.control("kill", "m2", "--only", "dockerd")
     wait_until(lambda: "Docker" in lab.uc_json("machine", "ls")[1]["problem"], "m2 to say so")
     lab.control("start", "m2")

@@ -134,7 +134,7 @@ def test_a_stop_changes_nothing_where_docker_is_down(lab):
     wait_until(lambda: states(lab, "db") == [("running", False)], "db to run again")
 
 
-def test_caddy_runs_where_it_is_deployed(lab):
+def test_the_ingress_runs_where_it_is_deployed(lab):
     lab.uc("caddy", "deploy", "-y", "-m", "m1")
     assert [lab.get(machine, "web.lab.test").status for machine in lab.machines] == [200, 0]
     lab.uc("caddy", "deploy", "-y", "-m", "m1,m2")
@@ -150,7 +150,7 @@ def test_down_keeps_the_volumes_unless_told(lab):
     assert lab.uc("volume", "ls", "-q").stdout == ""
 
 
-def test_down_and_caddy_deploy_say_what_waits_for_a_machine_that_is_away(lab):
+def test_down_and_ingress_deploy_say_what_waits_for_a_machine_that_is_away(lab):
     deploy(lab, "blog", app=web(replicas=1, ports=[], volumes=["/cache"], x_machines="m2"))
     lab.control("kill", "m2")
     for _ in range(2):

@@ -86,7 +86,7 @@ def test_a_container_and_an_unprivileged_user_reach_no_control_port_or_socket(la
     assert not connects(lab, "client", address=lab.addresses["m1"], port=CONTROL_PORTS["daemon"])
 
     sockets = lab.run("m1", "find", "/run/uc", "/run/wireguard", "-type", "s").stdout.split()
-    assert any("caddy" in path for path in sockets)
+    assert any("haproxy" in path for path in sockets)
     assert "/run/uc/uc.sock" in sockets
     connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])"
     for path in sockets:
