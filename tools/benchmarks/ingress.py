@@ -129,8 +129,8 @@ def start_traefik(lab: Lab, sites: Sites) -> int:
     routers: dict[str, object] = {}
     for number, name in enumerate(sites.hostnames):
         router: dict[str, object] = {"rule": f"Host(`{name}`)", "service": "web"}
-        routers[f"http-{number}"] = {**router, "entryPoints": ["http"]}
-        routers[f"https-{number}"] = {**router, "entryPoints": ["https"], "tls": {}}
+        routers[f"http-{number}"] = dict(router, entryPoints=["http"])
+        routers[f"https-{number}"] = dict(router, entryPoints=["https"], tls={})
     servers = [{"url": f"http://{backend}"} for backend in sites.backends]
     files = [f"{CERTIFICATES}/{name}.pem" for name in sites.hostnames]
     config = {

@@ -62,12 +62,12 @@ def test_two_services_share_a_hostname_and_each_has_its_own_options(lab):
     assert f"location: {site}/a?b\n" in curl(lab, "https://www.example.org/a?b")
     assert "hunter2" not in lab.uc("ingress", "config").stdout
 
-    lab.uc("maintenance", "on", "web", "-y")
+    lab.uc("maintenance", "on", "web")
     assert [status(lab, site, machine=machine) for machine in lab.machines] == [503] * 3
     assert status(lab, f"{site}/api", *login) == 200
-    lab.uc("maintenance", "on", "web", "-y", "--allow", CLIENT)
+    lab.uc("maintenance", "on", "web", "--allow", CLIENT)
     assert status(lab, site) == 200
-    lab.uc("maintenance", "off", "web", "-y")
+    lab.uc("maintenance", "off", "web")
 
 
 @pytest.mark.slow
@@ -113,7 +113,7 @@ def test_one_replica_with_a_volume_is_updated_restarted_and_moved_without_an_err
     with http_load(lab, "web.lab.test", lab.machines) as load:
         assert apply(image=V2) == 0
         lab.uc("restart", "-y", "web")
-        lab.uc("volume", "move", "-y", "shop_data", "--to", target)
+        lab.uc("volume", "move", "-y", "shop_data", target)
         time.sleep(1)
     assert (load.failures, set(load.versions)) == ([], {"v1", "v2"})
 
