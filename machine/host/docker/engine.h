@@ -43,6 +43,8 @@ struct ContainerConfig {
   std::string address;
   // Whether the container's stdin closes when the first attached client closes its input.
   bool stdin_once = false;
+  // The ports that the engine lists for the container, each as PORT/PROTOCOL.
+  std::vector<std::string> exposed_ports;
 };
 
 struct VolumeConfig {
