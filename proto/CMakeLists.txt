@@ -39,6 +39,7 @@ endfunction()
 # The public API.
 set(api_services
     uc/v1/admin
+    uc/v1/blob
     uc/v1/cluster
     uc/v1/event
     uc/v1/image
