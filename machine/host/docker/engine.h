@@ -94,6 +94,8 @@ struct ExecResult {
 // The state of a container as the engine reports it. A run lasts from one start to the next exit.
 struct ContainerInfo {
   std::string id;
+  // The name that the engine shows for the container.
+  std::string name;
   bool running = false;
   // When the latest run began. Unset if the container has never been started.
   std::optional<absl::Time> started_at;
@@ -114,6 +116,9 @@ struct ContainerInfo {
   std::string stop_signal = "SIGTERM";
   // The pid of the container's main process, while the container runs.
   int pid = 0;
+  // The container's mounts of volumes, each with its source, its target and whether it is
+  // read-only.
+  std::vector<v1::Mount> volumes;
 };
 
 // The networks, images, volumes and containers of one machine's container engine. Calls block, and
@@ -192,6 +197,15 @@ class Engine {
   // Returns AlreadyExists if the name is taken. The engine never restarts the container by itself.
   virtual absl::Status CreateContainer(const ContainerConfig& config) = 0;
   virtual absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) = 0;
+  // Makes `name` mean the container with that id in all calls and reports of this object, whatever
+  // the engine itself calls the container. That lasts until a container is created under `name`, or
+  // removed.
+  virtual void BindContainerName(const std::string& /*name*/, const std::string& /*id*/) {}
+  // Changes the name that the engine shows for a container whose `name` has been bound. Returns
+  // AlreadyExists if `shown` is taken.
+  virtual absl::Status RenameContainer(const std::string& /*name*/, const std::string& /*shown*/) {
+    return absl::UnimplementedError("the engine cannot rename containers");
+  }
   // Starting a running container, or stopping a stopped one, is not an error.
   virtual absl::Status StartContainer(const std::string& name) = 0;
   virtual absl::Status StopContainer(const std::string& name, absl::Duration grace) = 0;
