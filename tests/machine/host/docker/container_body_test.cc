@@ -24,9 +24,9 @@ void ListFields(const google::protobuf::Descriptor& type, const std::string& bef
                 const std::string& after, std::map<std::string, std::string>& specs) {
   // These fields are skipped: the daemon itself acts on them or on their parts, or they are sent
   // outside the body.
-  const std::set<std::string> elsewhere = {"files",    "secret_environment", "secret_options",
-                                           "restart",  "post_start",         "pre_stop",
-                                           "platform", "reserved_nano_cpus", "mounts"};
+  const std::set<std::string> elsewhere = {
+      "files",    "secret_environment", "secret_options",     "restart", "post_start",
+      "pre_stop", "platform",           "reserved_nano_cpus", "mounts",  "pre_start"};
   for (int index = 0; index < type.field_count(); ++index) {
     const FieldDescriptor& field = *type.field(index);
     if (elsewhere.contains(field.name())) continue;
