@@ -128,6 +128,8 @@ ConvertedProject Convert(Project& project, const ComposeOptions& options, LocalI
     }
     FitSeeds(result.deployment);
   }
+  result.deployment.mutable_missing_paths()->Add(shared.missing_paths.begin(),
+                                                 shared.missing_paths.end());
   result.secret_commands = std::move(shared.secret_commands);
   return result;
 }

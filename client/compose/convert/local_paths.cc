@@ -112,13 +112,18 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
   }
   const bool written =
       IsWritten(absolute, service.relations()) || item->At("type").text == "volume";
-  if (!PathExists(absolute) && (!written || item->At("bind").Has("create_host_path"))) {
+  const bool missing = !PathExists(absolute);
+  if (missing && item->At("bind").Has("create_host_path")) {
     return item.Error(name, " does not exist here", kOnTheMachine);
   }
   if (written) return MountSeededVolume(item, absolute, name, service, mount);
+  if (missing) {
+    item.Warn(name, " does not exist here, so it is an empty folder", kOnTheMachine);
+    service.shared.missing_paths.insert(name);
+  }
 
-  const absl::StatusOr<v1::ProjectFiles>& files =
-      PackOnce(absolute, Owners::kOnlyIfPrivate, service.shared);
+  const absl::StatusOr<v1::ProjectFiles> files =
+      missing ? PackEmptyFolder() : PackOnce(absolute, Owners::kOnlyIfPrivate, service.shared);
   if (!files.ok()) {
     return item.Error("cannot ship ", name, ": ", files.status().message(),
                       ". Put it in the image or in a volume", kOnTheMachine);

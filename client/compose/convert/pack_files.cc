@@ -105,11 +105,7 @@ absl::Status WriteEntry(const Entry& entry, const std::string& content, MemoryTa
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners) {
-  std::vector<Entry> entries;
-  UC_RETURN_IF_ERROR(ListTree(path, ".", entries));
+absl::StatusOr<v1::ProjectFiles> PackEntries(std::vector<Entry> entries, Owners owners) {
   size_t total = 0;
   for (const Entry& entry : entries) total += S_ISREG(entry.info.st_mode) ? entry.info.st_size : 0;
   if (total > kMaxContentBytes) return TooLarge();
@@ -132,6 +128,20 @@ absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owner
   files.set_single_file(S_ISREG(entries.front().info.st_mode));
   files.set_digest(Sha256Hex(manifest));
   return files;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners) {
+  std::vector<Entry> entries;
+  UC_RETURN_IF_ERROR(ListTree(path, ".", entries));
+  return PackEntries(std::move(entries), owners);
+}
+
+absl::StatusOr<v1::ProjectFiles> PackEmptyFolder() {
+  Entry top = {.name = "."};
+  top.info.st_mode = S_IFDIR | 0755;
+  return PackEntries({top}, Owners::kOnlyIfPrivate);
 }
 
 v1::ProjectFiles OutlineFiles(const std::string& path) {

@@ -22,6 +22,9 @@ enum class Owners : uint8_t {
 // ResourceExhausted as soon as a size limit is passed.
 absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners);
 
+// Returns what PackFiles gives for an empty folder that everyone may read.
+absl::StatusOr<v1::ProjectFiles> PackEmptyFolder();
+
 // Describes a path that cannot be packed. The result has no archive, only a digest of the names and
 // sizes that can be read.
 v1::ProjectFiles OutlineFiles(const std::string& path);

@@ -29,6 +29,8 @@ struct Conversion {
   std::map<std::string, SecretCommand> secret_commands;
   // The archives by local path, so that each path is packed once.
   std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;
+  // See Deployment.missing_paths.
+  std::set<std::string> missing_paths;
 };
 
 // One service while it is converted: its node in the normal form, and the spec built so far.

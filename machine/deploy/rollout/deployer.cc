@@ -15,6 +15,7 @@
 #include "machine/cluster/store/damage.h"
 #include "machine/cluster/store/migration.h"
 #include "machine/deploy/admission/free_ports.h"
+#include "machine/deploy/admission/missing_paths.h"
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/admission/shared_networks.h"
@@ -88,6 +89,7 @@ absl::StatusOr<v1::Deployment> FillInFromStore(const store::ClusterView& view,
                                                const v1::Deployment& deployment) {
   UC_RETURN_IF_ERROR(admission::CheckCheckout(view, deployment));
   UC_RETURN_IF_ERROR(admission::CheckDataOwners(view, deployment));
+  UC_RETURN_IF_ERROR(admission::CheckMissingPaths(view, deployment));
   UC_ASSIGN_OR_RETURN(v1::Deployment filled, secrets::WithSecrets(view, deployment));
   UC_ASSIGN_OR_RETURN(filled, revisions::WithAmendments(view, std::move(filled)));
   UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));

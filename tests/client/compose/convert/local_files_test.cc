@@ -127,7 +127,21 @@ TEST_F(LocalFilesTest, SaysWhatIsNotTheMachinesPath) {
   const std::string yaml = Web("volumes: ['~/notes:/a:ro']");
   EXPECT_EQ(MountOf(yaml).files().path(), "~/notes");
   EXPECT_THAT(Load(yaml)->warnings, ElementsAre(HasSubstr("from your home on this computer")));
-  EXPECT_THAT(Load(Web("volumes: ['./gone:/a:ro']")), StatusIs(kInvalid, "./gone does not exist"));
+}
+
+TEST_F(LocalFilesTest, AMissingReadOnlyPathIsAnEmptyFolder) {
+  const std::string yaml = Web("volumes: ['./gone:/a:ro']");
+  ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(yaml));
+  EXPECT_THAT(project.warnings, ElementsAre(HasSubstr("./gone does not exist here")));
+  EXPECT_THAT(project.deployment.missing_paths(), ElementsAre("./gone"));
+  EXPECT_THAT(Load(Web("volumes: [{type: bind, source: ./gone, target: /a, read_only: true, "
+                       "bind: {create_host_path: false}}]")),
+              StatusIs(kInvalid, "./gone does not exist"));
+
+  const std::string digest = MountOf(yaml).files().digest();
+  ASSERT_OK(MakeFolders(options_.working_folder + "/gone", 0755));
+  EXPECT_EQ(MountOf(yaml).files().digest(), digest);
+  EXPECT_THAT(Load(yaml)->deployment.missing_paths(), IsEmpty());
 }
 
 TEST_F(LocalFilesTest, PastTheLimitASeedIsLeftOutAndShippedFilesAreRefused) {

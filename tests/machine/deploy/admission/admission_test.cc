@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
 #include "machine/deploy/admission/free_ports.h"
+#include "machine/deploy/admission/missing_paths.h"
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/admission/shared_networks.h"
 #include "tests/base/fakes/testing.h"
@@ -46,6 +47,23 @@ class Admission : public ::testing::Test {
 
   store::ClusterView view_;
 };
+
+TEST_F(Admission, AMissingPathMayNotEmptyWhatAServiceHas) {
+  const auto mounting = [](const std::string& digest, const std::string& more = "") {
+    return Parse("app", absl::StrCat("services { name: 'web' container { mounts { files { path: "
+                                     "'./plugins' digest: '",
+                                     digest, "' } } } } ", more));
+  };
+  const std::string missing = "missing_paths: './plugins' ";
+  EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty", missing)));
+  Commit(mounting("empty"));
+  EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty", missing)));
+  Commit(mounting("full"));
+  EXPECT_THAT(admission::CheckMissingPaths(view_, mounting("empty", missing)),
+              StatusIs(Code::kFailedPrecondition, "./plugins does not exist here, but had files"));
+  EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty")));
+  EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty", missing + "if_missing: 'web'")));
+}
 
 TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {
   const std::string web = "services { name: 'web' } ";
