@@ -52,6 +52,7 @@ absl::Status CheckPattern(absl::string_view field, absl::string_view text, const
 absl::Status CheckAbsolutePath(absl::string_view field, absl::string_view path);
 
 // These functions check the larger parts of a spec. They are defined in the files check_*.cc.
+absl::Status CheckAttachments(const v1::ServiceSpec& spec);
 absl::Status CheckContainer(const v1::ContainerSpec& container);
 absl::Status CheckHook(absl::string_view field, const v1::Hook& hook);
 absl::Status CheckMountsAndFiles(const v1::ContainerSpec& container);

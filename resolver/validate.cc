@@ -18,6 +18,7 @@
 #include "resolver/http_options.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
+#include "resolver/network_names.h"
 #include "resolver/port_bindings.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
@@ -182,6 +183,7 @@ absl::Status ValidateNetworking(const v1::ServiceSpec& spec) {
     if (network.empty()) return Invalid("networks: a name is empty");
     UC_RETURN_IF_ERROR(checks::CheckPattern("networks", network, "[[:print:]]{1,255}", "a name"));
   }
+  UC_RETURN_IF_ERROR(checks::CheckAttachments(spec));
   UC_RETURN_IF_ERROR(CheckText("x-caddy", spec.caddyfile()));
   if (spec.container().network_mode() == "none" &&
       (!spec.ports().empty() || !spec.caddyfile().empty())) {
@@ -260,6 +262,16 @@ absl::Status ValidateDistinctSites(const v1::Deployment& deployment) {
   return absl::OkStatus();
 }
 
+absl::Status ValidateAttachedNetworks(const std::string& project, const v1::ServiceSpec& spec) {
+  const std::set<std::string> networks = NetworkNames(project, spec.networks());
+  for (const auto& [network, attachment] : spec.attachments()) {
+    if (networks.contains(network)) continue;
+    return Invalid("service ", spec.name(), ": attachments: it is not on the network ",
+                   QuoteInput(network));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ValidateDependencies(const v1::Deployment& deployment) {
   DependencyGraph graph;
   std::map<std::string, v1::ServiceSpec::Mode> modes;
@@ -320,6 +332,7 @@ absl::Status ValidateUnpinned(const v1::Deployment& deployment) {
   for (const v1::ServiceSpec& spec : deployment.services()) {
     UC_RETURN_IF_ERROR(ValidateSpec(spec));
     UC_RETURN_IF_ERROR(ValidateFilledIn(spec));
+    UC_RETURN_IF_ERROR(ValidateAttachedNetworks(deployment.project(), spec));
   }
   UC_RETURN_IF_ERROR(ValidateDistinctNames(deployment));
   UC_RETURN_IF_ERROR(ValidateDependencies(deployment));

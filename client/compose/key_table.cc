@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "client/compose/convert/attachments.h"
 #include "client/compose/convert/container.h"
 #include "client/compose/convert/http.h"
 #include "client/compose/convert/lifecycle.h"
@@ -227,9 +228,9 @@ Key MountKeys() {
 Key Attachment() {
   return Section("*",
                  {
-                     Texts("aliases").To("aliases").Note("hold on all of the service's networks"),
+                     Texts("aliases").To("aliases").Note("hold on this network, for every project on it"),
                      Text("mac_address").To("container.mac_address"),
-                     Text("ipv4_address").Ignored(kOwnAddress),
+                     Text("ipv4_address").Note("leads to the service from this network; no interface has it"),
                      Text("ipv6_address").Ignored(kOwnAddress),
                      Texts("link_local_ips").Ignored(kOwnAddress),
                      Text("interface_name").Ignored(kOneInterface),
@@ -391,7 +392,7 @@ std::vector<Key> NetworkKeys() {
       Text("domainname").To("container.domainname"),
       Texts("links").Note("an alias resolves in the whole project"),
       Texts("external_links")
-          .Ignored("on a shared network, another project's service is SERVICE.PROJECT.internal"),
+          .Read(ReadExternalLinks).Note("the other service must be on a shared network"),
       Texts("dns").ShortForm(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
       Texts("dns_search").ShortForm(ExpandOneToList).To("container.dns_search"),
       Texts("dns_opt").To("container.dns_opt"),
@@ -489,7 +490,7 @@ Key Network() {
                       .Complete(CompleteSubnets),
                   Options("options"),
               })
-          .Ignored(kOwnAddress),
+          .Ignored("containers call from the cluster's network; an `ipv4_address` works without it"),
   });
 }
 

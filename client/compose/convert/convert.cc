@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/compose/convert/assign.h"
+#include "client/compose/convert/attachments.h"
 #include "client/compose/convert/lifecycle.h"
 #include "client/compose/convert/local_paths.h"
 #include "client/compose/convert/networks.h"
@@ -87,6 +88,7 @@ v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool
     ReportUnsupported(field, service_key);
     ReadKeys(field, service_key, service);
     AddLinkAliases(service);
+    AddAttachments(service);
     MakeJobIfAwaited(service);
   }
   service.spec.set_name(name);

@@ -31,6 +31,16 @@ bool SameNames(const Names& a, const Names& b) {
   return std::is_permutation(a.begin(), a.end(), b.begin(), b.end());
 }
 
+bool SameAttachments(const v1::Replica& replica, const v1::ServiceSpec& spec) {
+  return replica.attachments().size() == spec.attachments().size() &&
+         std::all_of(spec.attachments().begin(), spec.attachments().end(), [&](const auto& entry) {
+           const auto had = replica.attachments().find(entry.first);
+           return had != replica.attachments().end() &&
+                  had->second.ipv4_address() == entry.second.ipv4_address() &&
+                  SameNames(had->second.aliases(), entry.second.aliases());
+         });
+}
+
 std::string WhyNotServing(const ObservedReplica& replica) {
   switch (replica.state) {
     case v1::ReplicaStatus::STATE_UNHEALTHY:
@@ -81,6 +91,7 @@ bool ReplacementReasons::RoutesDiffer(const ObservedReplica& replica) const {
   return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
          !SameNames(replica.replica.aliases(), spec.aliases()) ||
          !SameNames(replica.replica.networks(), spec.networks()) ||
+         !SameAttachments(replica.replica, spec) ||
          replica.replica.internal() != spec.internal() || replica.caddyfile != spec.caddyfile() ||
          replica.endpoint_mode != spec.endpoint_mode() ||
          !google::protobuf::util::MessageDifferencer::Equals(replica.http, spec.http());

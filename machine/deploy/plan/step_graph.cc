@@ -440,6 +440,7 @@ class StepGraphBuilder {
     const v1::ServiceSpec& spec = *service.spec;
     *replica.mutable_ports() = spec.ports();
     *replica.mutable_aliases() = spec.aliases();
+    *replica.mutable_attachments() = spec.attachments();
     *replica.mutable_networks() = spec.networks();
     replica.set_internal(spec.internal());
     replica.set_snippet_revision(HasRouteSettings(spec) ? service.revision : 0);

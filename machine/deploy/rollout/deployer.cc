@@ -14,10 +14,12 @@
 #include "machine/cluster/store/capacity.h"
 #include "machine/cluster/store/damage.h"
 #include "machine/cluster/store/migration.h"
+#include "machine/deploy/admission/fixed_addresses.h"
 #include "machine/deploy/admission/free_ports.h"
 #include "machine/deploy/admission/missing_paths.h"
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/admission/service_addresses.h"
+#include "machine/deploy/admission/shared_names.h"
 #include "machine/deploy/admission/shared_networks.h"
 #include "machine/deploy/plan/plan.h"
 #include "machine/deploy/revisions/amendments.h"
@@ -95,6 +97,7 @@ absl::StatusOr<v1::Deployment> FillInFromStore(const store::ClusterView& view,
   UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
   UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
   UC_RETURN_IF_ERROR(ValidateResolved(filled));
+  UC_RETURN_IF_ERROR(admission::CheckFixedAddresses(view, filled));
   ResolveLocalPaths(view, filled);
   if (admission::AnyAwaitsFreePort(filled))
     UC_RETURN_IF_ERROR(admission::AssignFreePorts(view, ListClaims(view), filled));
@@ -188,10 +191,11 @@ absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deploymen
   });
   UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::plan::MakePlan(deployment, observed));
   if (!deployment.has_relocation()) {
-    mirror_.Read([&](const store::ClusterView& view) {
+    UC_RETURN_IF_ERROR(mirror_.Read([&](const store::ClusterView& view) {
       revisions::ExplainRevisions(view, deployment, plan);
       admission::AddLostNetworkNotice(view, deployment, plan);
-    });
+      return admission::CheckSharedNames(view, deployment, plan);
+    }));
   }
   plan.set_open_rollout(open);
   if (open == 0) {

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "resolver/network_names.h"
@@ -56,14 +58,19 @@ bool GivesReplicas(const AddressedService& service, const store::ClusterView& vi
   });
 }
 
+// Returns the committed spec or, for a new service, the pending one. It may be null.
+const v1::ServiceSpec* StandingSpec(const AddressedService& service,
+                                    const store::ClusterView& view) {
+  return service.revision == 0 ? service.pending : &SpecAt(service, service.revision, view);
+}
+
 routes::Networks NetworksOfService(const AddressedService& service,
                                    const store::ClusterView& view) {
   const std::string& project = service.id.first;
   routes::Networks networks;
-  if (service.revision != 0) {
-    const v1::ServiceSpec& committed = SpecAt(service, service.revision, view);
-    if (UsesHostNetwork(committed.container())) return {};
-    networks = NetworkNames(project, committed.networks());
+  if (const v1::ServiceSpec* standing = StandingSpec(service, view)) {
+    if (UsesHostNetwork(standing->container())) return {};
+    networks = NetworkNames(project, standing->networks());
   }
   for (const AddressedService::Replica& replica : service.replicas) {
     if (UsesHostNetwork(SpecAt(service, replica.record->revision(), view).container())) return {};
@@ -94,6 +101,44 @@ std::vector<routes::NamedService::Replica> ReplicasByRelease(const AddressedServ
   return {replicas.begin(), replicas.end()};
 }
 
+// Returns the networks that list each alias, by the alias in lower case.
+std::map<std::string, routes::Networks> NetworksByAlias(const AddressedService& service,
+                                                        const store::ClusterView& view) {
+  std::map<std::string, routes::Networks> networks;
+  const auto add = [&](const auto& holder) {
+    for (const auto& [network, attachment] : holder.attachments()) {
+      for (const std::string& alias : attachment.aliases())
+        networks[absl::AsciiStrToLower(alias)].insert(network);
+    }
+  };
+  if (const v1::ServiceSpec* standing = StandingSpec(service, view)) add(*standing);
+  for (const AddressedService::Replica& replica : service.replicas) add(*replica.record);
+  return networks;
+}
+
+std::vector<FixedAddress> FixedAddressesOf(const AddressedService& service, Ipv4Address own,
+                                           const store::ClusterView& view) {
+  std::map<std::pair<std::string, Ipv4Address>, FixedAddress> claims;
+  const auto add = [&](const auto& holder, bool served, bool pending) {
+    for (const auto& [network, attachment] : holder.attachments()) {
+      if (attachment.ipv4_address().empty()) continue;
+      const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(attachment.ipv4_address());
+      if (!address.ok()) continue;
+      FixedAddress& claim = claims[{network, *address}];
+      claim = {*address, network, service.id.first, own, claim.served || served,
+               claim.pending || pending};
+    }
+  };
+  add(SpecAt(service, service.revision, view), /*served=*/false, /*pending=*/false);
+  if (service.pending != nullptr) add(*service.pending, /*served=*/false, /*pending=*/true);
+  for (const AddressedService::Replica& replica : service.replicas)
+    add(*replica.record, replica.serving, /*pending=*/false);
+  std::vector<FixedAddress> list;
+  list.reserve(claims.size());
+  for (auto& [key, claim] : claims) list.push_back(std::move(claim));
+  return list;
+}
+
 }  // namespace
 
 void AddAddressRoutes(const AddressedService& service, const store::ClusterView& view,
@@ -110,7 +155,14 @@ void AddAddressRoutes(const AddressedService& service, const store::ClusterView&
     named.addresses = AddressesWhere(service, &AddressedService::Replica::serving);
   if (std::ranges::any_of(service.replicas, &AddressedService::Replica::local))
     named.replicas = ReplicasByRelease(service, view);
-  for (const auto& [one, members] : routes.names) routes.named_services[{project, one}] = {named};
+  const std::map<std::string, routes::Networks> listed = NetworksByAlias(service, view);
+  for (const auto& [one, members] : routes.names) {
+    routes::NamedService& entry = routes.named_services[{project, one}].emplace_back(named);
+    const bool is_alias = !absl::EqualsIgnoreCase(one, name);
+    entry.shared = !is_alias || listed.contains(one);
+    if (is_alias && entry.shared) entry.networks = listed.at(one);
+  }
+  routes.fixed_addresses = FixedAddressesOf(service, *address, view);
 }
 
 }  // namespace uc::router

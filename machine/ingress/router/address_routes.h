@@ -25,13 +25,15 @@ struct AddressedService {
   ServiceId id;
   // The committed revision, or zero.
   uint64_t revision = 0;
+  // See PendingSpec.
+  const v1::ServiceSpec* pending = nullptr;
   std::vector<Replica> replicas;
   // Whether uc is replacing, restarting or moving the service, so that its callers are to wait.
   bool hold = false;
 };
 
-// Adds the service's balancer to `routes`, and an entry for each name that `routes` has. Adds
-// nothing if the service has no address, as when release 0.1.0 deployed it.
+// Adds the service's balancer and fixed addresses to `routes`, and an entry for each name that
+// `routes` has. Adds nothing if the service has no address, as when release 0.1.0 deployed it.
 void AddAddressRoutes(const AddressedService& service, const store::ClusterView& view,
                       ServiceRoutes& routes);
 

@@ -74,9 +74,9 @@ class RouteBuilder::State {
     return true;
   }
 
-  // Requests are held for the services of an open rollout.
+  // Requests are held, and names are reserved, for the services of a pending rollout.
   void OnRolloutChanged(const store::ClusterView& view, const std::string& project) {
-    const v1::RolloutRecord* open = view.OpenRollout(project);
+    const v1::RolloutRecord* open = PendingRollout(view, project);
     std::vector<std::string>& changing = changing_[project];
     for (const std::string& service : changing) stale_.emplace(project, service);
     if (open == nullptr) {
@@ -96,7 +96,8 @@ class RouteBuilder::State {
     one_off_owners_.clear();
     for (const auto& [project, row] : view.projects.rows) OnProjectChanged(view, project);
     for (const auto& [id, row] : view.rollouts.rows) {
-      if (!row.value.finished()) OnRolloutChanged(view, row.value.project());
+      if (&row.value == PendingRollout(view, row.value.project()))
+        OnRolloutChanged(view, row.value.project());
     }
     for (const auto& [id, row] : view.replicas.rows)
       OnRowChanged(view.replicas, id, &Service::replicas, replica_owners_);
@@ -193,14 +194,13 @@ class RouteBuilder::State {
   }
 
   void Rebuild(const store::ClusterView& view, const ServiceId& id) {
-    const auto found = services_.find(id);
-    if (found == services_.end()) return;
+    const auto found = services_.try_emplace(id).first;
     const Service& service = found->second;
     std::vector<const v1::Replica*> replicas;
     replicas.reserve(service.replicas.size());
     for (const std::string& row : service.replicas) replicas.push_back(&view.replicas.Get(row));
     for (const std::string& row : service.one_offs) replicas.push_back(&view.one_offs.Get(row));
-    if (replicas.empty() && service.revision == 0) {
+    if (replicas.empty() && service.revision == 0 && PendingSpec(view, id) == nullptr) {
       merger_.Remove(id);
       services_.erase(found);
     } else {
@@ -213,7 +213,7 @@ class RouteBuilder::State {
   Owners replica_owners_;
   Owners one_off_owners_;
   ObservedStatuses observed_;
-  // The services of each project's open rollout.
+  // The services of each project's pending rollout.
   std::map<std::string, std::vector<std::string>> changing_;
   std::set<ServiceId> stale_;
   RouteMerger merger_;

@@ -50,23 +50,41 @@ Ports UdpPorts(Ports ports) {
   return ports;
 }
 
-// Returns whether a port or a service's address no longer leads to a replica that it led to.
+// Returns whether a port or a service's address no longer leads to a replica that it led to, or a
+// fixed address has changed its meaning.
 bool AnyRouteIsLost(const firewall::PacketRules& before, const firewall::PacketRules& after) {
   bool lost = before.ports != after.ports;
   after.balancers.VisitChangesSince(
       before.balancers, [&](Ipv4Address, const routes::Balancer* was, const routes::Balancer* is) {
         lost = lost || is == nullptr ||
-               (was != nullptr && !std::ranges::includes(is->replicas, was->replicas));
+               (was == nullptr ? !is->fixed_addresses.empty()
+                               : !std::ranges::includes(is->replicas, was->replicas) ||
+                                     is->fixed_addresses != was->fixed_addresses);
       });
   return lost;
+}
+
+// The service's address that a fixed address stands for, by the caller and the fixed address.
+using FixedTargets = std::map<std::pair<Ipv4Address, Ipv4Address>, Ipv4Address>;
+
+FixedTargets FixedTargetsOf(const firewall::PacketRules& rules) {
+  FixedTargets targets;
+  for (const auto& [service, balancer] : rules.balancers) {
+    for (const auto& [address, callers] : balancer.fixed_addresses) {
+      for (const Ipv4Address caller : callers) targets[{caller, address}] = service;
+    }
+  }
+  return targets;
 }
 
 // Returns whether the flow can move, and leads to no current replica. That includes a UDP flow that
 // began before its port was forwarded on one of `addresses`, and so leads to no replica at all.
 bool IsStray(const firewall::Flow& flow, const firewall::PacketRules& rules,
-             const std::set<Ipv4Address>& addresses) {
+             const FixedTargets& fixed, const std::set<Ipv4Address>& addresses) {
   if (!flow.udp && !flow.connecting) return false;
-  const routes::Backend& called = flow.original_destination;
+  routes::Backend called = flow.original_destination;
+  if (const auto target = fixed.find({flow.client.address, called.address}); target != fixed.end())
+    called.address = target->second;
   if (routes::kServiceRange.Contains(called.address)) {
     const routes::Balancer* balancer = rules.balancers.Find(called.address);
     return balancer == nullptr ||
@@ -240,8 +258,11 @@ absl::Status PacketRouter::ForgetStrayFlows() const {
   UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address_));
   UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
   const absl::MutexLock lock(&mutex_);
-  std::erase_if(flows, [&](const firewall::Flow& flow) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return !rules_ || !IsStray(flow, *rules_, addresses);
+  if (!rules_) return absl::OkStatus();
+  const firewall::PacketRules& rules = *rules_;
+  const FixedTargets fixed = FixedTargetsOf(rules);
+  std::erase_if(flows, [&](const firewall::Flow& flow) {
+    return !IsStray(flow, rules, fixed, addresses);
   });
   return firewall::DeleteFlows(flows);
 }

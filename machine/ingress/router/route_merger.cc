@@ -57,7 +57,7 @@ void ReplaceEntries(const std::map<Key, Value>& before, const std::map<Key, Valu
 
 bool HasRareFields(const ServiceRoutes& routes) {
   return !routes.snippet_backends.empty() || !routes.ports.empty() ||
-         !routes.local_addresses.empty() || !routes.own_ports.empty() || routes.snippet;
+         !routes.local_addresses.empty() || !routes.own_ports.empty() || !routes.fixed_addresses.empty() || routes.snippet;
 }
 
 void AddRareFields(const std::string& project, const ServiceRoutes& routes,
@@ -77,6 +77,7 @@ void AddRareFields(const std::string& project, const ServiceRoutes& routes,
   }
   table.own_name_servers.insert(routes.own_name_servers.begin(), routes.own_name_servers.end());
   table.internal.insert(routes.internal.begin(), routes.internal.end());
+  table.external_links.insert(routes.external_links.begin(), routes.external_links.end());
   table.own_ports.insert(routes.own_ports.begin(), routes.own_ports.end());
 }
 
@@ -140,7 +141,14 @@ void RouteMerger::Remove(const ServiceId& id) {
 routes::RoutingTable RouteMerger::Table(const store::ClusterView& view,
                                         const std::string& machine_id) const {
   routes::RoutingTable table = merged_;
-  for (const ServiceId& id : with_rare_fields_) AddRareFields(id.first, by_service_.at(id), table);
+  std::vector<FixedAddress> fixed_addresses;
+  for (const ServiceId& id : with_rare_fields_) {
+    const ServiceRoutes& service_routes = by_service_.at(id);
+    AddRareFields(id.first, service_routes, table);
+    fixed_addresses.insert(fixed_addresses.end(), service_routes.fixed_addresses.begin(),
+                           service_routes.fixed_addresses.end());
+  }
+  AddFixedAddresses(fixed_addresses, table);
   AddSnippets(view, table);
   const v1::TrustedProxies& trusted = view.ingress_settings.Get("").trusted_proxies();
   table.trusted_proxies = {{trusted.ranges().begin(), trusted.ranges().end()},

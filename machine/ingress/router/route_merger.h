@@ -37,7 +37,7 @@ class RouteMerger {
   Sources<routes::RoutingTable::Route, routes::RoutingTable::Target> http_routes_;
   Sources<std::string, routes::RoutingTable::Pool> pools_;
   Sources<Ipv4Address, routes::Networks> networks_;
-  Sources<std::pair<std::string, std::string>, std::vector<routes::NamedService>> named_services_;
+  Sources<routes::NameKey, std::vector<routes::NamedService>> named_services_;
   Sources<Ipv4Address, routes::Balancer> balancers_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "machine/host/ports/ports.h"
 #include "machine/ingress/router/address_routes.h"
 #include "machine/ingress/router/http_routes.h"
@@ -159,6 +160,26 @@ void AddLocal(const store::ClusterView& view, const ReplicaState& replica, Servi
   }
 }
 
+// A change of links replaces no container, so the newer of the two specs counts.
+void AddExternalLinks(const store::ClusterView& view, const ReplicaState& replica,
+                      uint64_t committed, ServiceRoutes& routes) {
+  if (!replica.address || replica.on_host) return;
+  const v1::Replica& record = *replica.record;
+  const v1::ServiceSpec& spec = view.specs.Get(store::keys::SpecId(
+      record.project(), std::max(committed, record.revision()), record.service()));
+  for (const auto& [alias, target] : spec.external_links())
+    routes.external_links[*replica.address][absl::AsciiStrToLower(alias)] =
+        absl::AsciiStrToLower(target);
+}
+
+// Keeps a name that the service is about to get from meaning another project's service until then.
+// A name with a dot may be the internet's, which has to work meanwhile.
+void ReserveNames(const std::string& name, const v1::ServiceSpec& pending, ServiceRoutes& routes) {
+  for (const std::string& one : NamesOf(name, pending)) {
+    if (!absl::StrContains(one, '.')) routes.names.try_emplace(one);
+  }
+}
+
 std::vector<AddressedService::Replica> AddressedReplicas(const std::vector<ReplicaState>& replicas,
                                                          const store::ClusterView& view,
                                                          const ObservedStatuses& observed,
@@ -185,6 +206,21 @@ std::vector<AddressedService::Replica> AddressedReplicas(const std::vector<Repli
 
 }  // namespace
 
+const v1::RolloutRecord* PendingRollout(const store::ClusterView& view,
+                                        const std::string& project) {
+  return view.IsPaused(project) ? view.LastRollout(project) : view.OpenRollout(project);
+}
+
+const v1::ServiceSpec* PendingSpec(const store::ClusterView& view, const ServiceId& id) {
+  const auto& [project, name] = id;
+  const v1::RolloutRecord* rollout = PendingRollout(view, project);
+  if (rollout == nullptr || !rollout->target().services().contains(name) ||
+      std::ranges::count(rollout->services(), name) == 0) {
+    return nullptr;
+  }
+  return view.specs.Find(store::keys::SpecId(project, rollout->target().services().at(name), name));
+}
+
 ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::Replica*>& replicas,
                               const store::ClusterView& view, const ObservedStatuses& observed,
                               const std::string& machine_id) {
@@ -206,7 +242,10 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   AddHttpRoutes(id, servers, view, routes);
   for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
-    if (record.machine_id() == machine_id) AddLocal(view, replica, routes);
+    if (record.machine_id() == machine_id) {
+      AddLocal(view, replica, routes);
+      AddExternalLinks(view, replica, revision, routes);
+    }
     if (replica.address && !replica.on_host) {
       // A replica keeps its old networks until the commit, because its peers may not have moved
       // yet.
@@ -221,11 +260,16 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
     if (record.phase() < v1::Replica::PHASE_RETIRED && record.role() == v1::Replica::ROLE_SERVER)
       AddRoutes(name, record, record.phase() == serving ? replica.ready : std::nullopt, routes);
   }
+  const v1::ServiceSpec* pending = PendingSpec(view, id);
+  // A new service has its address before its first replica, for the callers that start earlier.
+  if (pending != nullptr && revision == 0) ReserveNames(name, *pending, routes);
   AddAddressRoutes({.id = id,
                     .revision = revision,
+                    .pending = pending,
                     .replicas = AddressedReplicas(seen, view, observed, machine_id),
                     .hold = HoldOf(id, servers, view) > absl::ZeroDuration()},
                    view, routes);
+  if (pending != nullptr) ReserveNames(name, *pending, routes);
   return routes;
 }
 

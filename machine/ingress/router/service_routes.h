@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "machine/cluster/store/view.h"
+#include "machine/ingress/router/fixed_addresses.h"
 #include "machine/network/routes/routing_table.h"
 
 namespace uc::router {
@@ -32,7 +33,7 @@ struct ServiceRoutes {
   std::map<routes::RoutingTable::Route, routes::RoutingTable::Target> http_routes;
   std::map<std::string, routes::RoutingTable::Pool> pools;
   std::map<Ipv4Address, routes::Networks> networks;
-  std::map<std::pair<std::string, std::string>, std::vector<routes::NamedService>> named_services;
+  std::map<routes::NameKey, std::vector<routes::NamedService>> named_services;
   std::map<Ipv4Address, routes::Balancer> balancers;
 
   // The remaining fields are rare: few services have any of them.
@@ -41,11 +42,19 @@ struct ServiceRoutes {
   std::set<Ipv4Address> local_addresses;
   std::set<Ipv4Address> own_name_servers;
   std::set<Ipv4Address> internal;
+  std::map<Ipv4Address, std::map<std::string, std::string>> external_links;
+  std::vector<FixedAddress> fixed_addresses;
   std::set<routes::RoutingTable::Port> own_ports;
   std::optional<routes::RoutingTable::Snippet> snippet;
   // Whether the snippet is routed rather than only committed, and the snippet's revision.
   std::pair<bool, uint64_t> snippet_rank;
 };
+
+// Returns the project's rollout that is running or paused, or null if there is none.
+const v1::RolloutRecord* PendingRollout(const store::ClusterView& view, const std::string& project);
+
+// Returns the spec that such a rollout is to give to the service, or null if there is none.
+const v1::ServiceSpec* PendingSpec(const store::ClusterView& view, const ServiceId& id);
 
 // Returns the routes of one service. A replica gets traffic if a rollout has routed it, it is
 // ready, and its machine is active and not dead. While none of the routed replicas is ready, the

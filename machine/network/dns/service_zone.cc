@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "machine/network/dns/ingress_zone.h"
+#include "machine/network/dns/shared_names.h"
 
 namespace uc::dns {
 namespace {
@@ -83,7 +84,13 @@ std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address
   const auto local = routes_->local_projects.find(client);
   const std::string client_project = local == routes_->local_projects.end() ? "" : local->second;
   absl::string_view name = question.name;
-  if (auto answer = ResolvePlain(client_project, name, question.type, client)) return answer;
+  if (auto answer = ResolveShort(client_project, question.name, question.type, client)) {
+    // A name such as example.com means the internet's on the networks where it is no alias.
+    const bool elsewhere = answer->code == ResponseCode::kNoSuchName &&
+                           absl::StrContains(name, '.') &&
+                           routes_->Find(client_project, question.name) != nullptr;
+    if (!elsewhere) return answer;
+  }
   if (IsInIngressZone(name)) return Answer{.code = ResponseCode::kRefused};
   // Prefixes need the suffix: a service called "app" must not hide the internet's nearest.app.
   if (!absl::ConsumeSuffix(&name, ".internal")) return ResolveExternal(client);
@@ -93,7 +100,10 @@ std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address
   const bool searched = last_label == "svc";
   if (searched) {
     const auto [asked, project] = SplitLastLabel(rest);
-    if (auto answer = ResolvePlain(project, asked, question.type, client)) return answer;
+    if (auto answer = project == client_project
+                          ? ResolveShort(project, std::string(asked), question.type, client)
+                          : ResolvePlain(project, asked, question.type, client))
+      return answer;
     if (const auto members = SelectFrom(project, asked, question.type))
       return AnswerWith(*members, question.type, *routes_, client);
   }
@@ -105,6 +115,19 @@ std::optional<Answer> ServiceZone::Resolve(const Question& question, Ipv4Address
   if (!last_label.empty() && !searched && !has_prefix && !routes_->names.contains(last_label))
     return ResolveExternal(client);
   return Answer{.code = ResponseCode::kNoSuchName};
+}
+
+std::optional<Answer> ServiceZone::ResolveShort(const std::string& project, const std::string& name,
+                                                RecordType type, Ipv4Address client) const {
+  if (auto answer = ResolvePlain(project, name, type, client)) return answer;
+  const auto links = routes_->external_links.find(client);
+  const bool linked = links != routes_->external_links.end() && links->second.contains(name);
+  const NameHolders holders =
+      FindOnNetworks(*routes_, NetworksOf(*routes_, client), linked ? links->second.at(name) : name);
+  if (holders.empty() && !linked) return std::nullopt;
+  // Picking one of several projects could send production's traffic to staging.
+  if (holders.size() != 1) return Answer{.code = ResponseCode::kNoSuchName};
+  return AnswerWith(holders.begin()->second, type, *routes_, client);
 }
 
 std::optional<Answer> ServiceZone::ResolvePlain(const std::string& project, absl::string_view name,

@@ -14,7 +14,8 @@ namespace uc::dns {
 
 // Answers containers' questions for service names. NAME[.PROJECT.svc.internal] gives the service's
 // address, while tasks.NAME and [rr.|nearest.|MACHINE.m.]NAME[.PROJECT].internal give its ready
-// replicas. A name without a project is looked up in the client's own project. Not thread-safe.
+// replicas. A name without a project is looked up in the client's own project, and a plain NAME
+// then on the client's networks. Not thread-safe.
 class ServiceZone {
  public:
   // `machine_id` is the id of this machine, whose replicas "nearest." lists first.
@@ -29,6 +30,11 @@ class ServiceZone {
   // Handles a name outside the cluster. Returns nothing to have the query forwarded, or a refusal,
   // which makes Docker ask the container's next name server.
   std::optional<Answer> ResolveExternal(Ipv4Address client) const;
+
+  // Answers for a name as a client of `project` writes it: the project's own name, or else the name
+  // that one other project has on the client's networks. Returns nothing if there is neither.
+  std::optional<Answer> ResolveShort(const std::string& project, const std::string& name,
+                                     RecordType type, Ipv4Address client) const;
 
   // Answers for NAME or tasks.NAME. Returns nothing if the project has no such name.
   std::optional<Answer> ResolvePlain(const std::string& project, absl::string_view name,

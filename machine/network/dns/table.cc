@@ -79,6 +79,7 @@ void DecodeNames(const Update& update, RoutingTable& routes) {
 void EncodeService(const routes::NamedService& service, Update::NamedServices::Service& encoded) {
   for (const Ipv4Address address : service.addresses) encoded.add_addresses(address.bits);
   encoded.set_serving(service.serving);
+  encoded.set_shared(service.shared);
   encoded.mutable_networks()->Add(service.networks.begin(), service.networks.end());
   for (const routes::NamedService::Replica& replica : service.replicas) {
     Update::NamedServices::Replica& added = *encoded.add_replicas();
@@ -88,7 +89,7 @@ void EncodeService(const routes::NamedService& service, Update::NamedServices::S
 }
 
 routes::NamedService DecodeService(const Update::NamedServices::Service& encoded) {
-  routes::NamedService service = {.serving = encoded.serving()};
+  routes::NamedService service = {.serving = encoded.serving(), .shared = encoded.shared()};
   for (const uint32_t bits : encoded.addresses()) service.addresses.push_back({bits});
   service.networks.insert(encoded.networks().begin(), encoded.networks().end());
   for (const Update::NamedServices::Replica& replica : encoded.replicas())
@@ -100,8 +101,8 @@ void EncodeNamedServices(const RoutingTable& before, const RoutingTable& after, 
   after.named_services.VisitChangesSince(
       before.named_services, [&](const auto& key, const auto*, const auto* services) {
         Update::NamedServices& changed = *update.add_named_services();
-        changed.set_project(key.first);
-        changed.set_name(key.second);
+        changed.set_project(key.project);
+        changed.set_name(key.name);
         if (services == nullptr) return;
         for (const auto& service : *services) EncodeService(service, *changed.add_services());
       });
@@ -109,7 +110,7 @@ void EncodeNamedServices(const RoutingTable& before, const RoutingTable& after, 
 
 void DecodeNamedServices(const Update& update, RoutingTable& routes) {
   for (const Update::NamedServices& changed : update.named_services()) {
-    const std::pair key(changed.project(), changed.name());
+    const routes::NameKey key = {changed.project(), changed.name()};
     routes.named_services.erase(key);
     for (const Update::NamedServices::Service& service : changed.services())
       routes.named_services[key].push_back(DecodeService(service));
@@ -139,7 +140,7 @@ void DecodeNetworks(const Update& update, RoutingTable& routes) {
 
 void EncodeLocalContainers(const RoutingTable& before, const RoutingTable& after, Update& update) {
   if (before.local_projects == after.local_projects &&
-      before.own_name_servers == after.own_name_servers && before.internal == after.internal) {
+      before.own_name_servers == after.own_name_servers && before.internal == after.internal && before.external_links == after.external_links) {
     return;
   }
   Update::LocalContainers& local = *update.mutable_local_containers();
@@ -148,6 +149,8 @@ void EncodeLocalContainers(const RoutingTable& before, const RoutingTable& after
   }
   for (const Ipv4Address address : after.own_name_servers) local.add_own_name_servers(address.bits);
   for (const Ipv4Address address : after.internal) local.add_internal(address.bits);
+  for (const auto& [address, links] : after.external_links)
+    (*local.mutable_external_links())[address.bits].mutable_targets()->insert(links.begin(), links.end());
 }
 
 void DecodeLocalContainers(const Update& update, RoutingTable& routes) {
@@ -161,6 +164,9 @@ void DecodeLocalContainers(const Update& update, RoutingTable& routes) {
     routes.own_name_servers.insert(Ipv4Address{bits});
   routes.internal.clear();
   for (const uint32_t bits : local.internal()) routes.internal.insert(Ipv4Address{bits});
+  routes.external_links.clear();
+  for (const auto& [bits, links] : local.external_links())
+    routes.external_links[{bits}].insert(links.targets().begin(), links.targets().end());
 }
 
 void EncodeSnippetBackends(const RoutingTable& before, const RoutingTable& after, Update& update) {

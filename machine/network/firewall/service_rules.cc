@@ -33,11 +33,13 @@ $CHAINS
     drop
   }
 
+$FIXED
   chain arriving {
     type nat hook prerouting priority -110;
     iifname != "$BRIDGE" accept
     ip daddr $RANGE goto balance
-    ip daddr $NETWORK ct mark set ct mark | $CALL
+    ip daddr != $NETWORK goto fixed
+    ct mark set ct mark | $CALL
   }
 
   chain own {
@@ -52,7 +54,8 @@ $CHAINS
   # A replica sees the caller's own address, unless its answer would then miss these rules.
   chain leaving {
     type nat hook postrouting priority 80;
-    ct original ip daddr != $RANGE accept
+    ct mark & $CALL == 0 accept
+    ct original ip daddr $NETWORK accept
     ip saddr . ip daddr @to_itself snat to $SELF
     ip saddr != $SUBNET snat to $SELF
     $NEIGHBOURS
@@ -174,6 +177,24 @@ std::string ServiceChain(Ipv4Address service, const routes::Balancer& balancer) 
   return text + "  }\n";
 }
 
+// Projects may use the same `ipv4_address`, so its meaning depends on the caller.
+std::string FixedChain(const Balancers& balancers) {
+  const auto write = [](std::string* out, Ipv4Address address) { *out += address.ToString(); };
+  std::string text = "  chain fixed {\n";
+  for (const auto& [service, balancer] : balancers) {
+    for (const auto& [address, callers] : balancer.fixed_addresses) {
+      absl::StrAppend(&text, "    ip daddr ", address.ToString(), " ip saddr { ",
+                      absl::StrJoin(callers, ", ", write), " } ct mark set ct mark | ", kCallMark,
+                      " goto ", ChainName(service), "\n");
+    }
+  }
+  return text + "  }\n";
+}
+
+bool HasFixedAddresses(const routes::Balancer* balancer) {
+  return balancer != nullptr && !balancer->fixed_addresses.empty();
+}
+
 std::string MapElement(Ipv4Address service) {
   return absl::StrCat(service.ToString(), " : goto ", ChainName(service));
 }
@@ -208,6 +229,7 @@ std::string ServicesScript(const Balancers& balancers, const Ipv4Prefix& network
       WithMarks(kServicesText),
       {{"$TABLE", kServicesTable},
        {"$CHAINS", chains},
+       {"$FIXED", FixedChain(balancers)},
        {"$SERVICES",
         elements.empty() ? "" : absl::StrCat("elements = { ", absl::StrJoin(elements, ", "), " }")},
        {"$PAIRS", PairsWithItself(subnet)},
@@ -232,8 +254,10 @@ std::string DivertScript() {
 std::string ServiceChangesScript(const Balancers& before, const Balancers& after) {
   const std::string table = absl::StrCat("ip ", kServicesTable, " ");
   std::string script;
+  bool any_fixed = false;
   after.VisitChangesSince(before, [&](Ipv4Address service, const routes::Balancer* was,
                                       const routes::Balancer* is) {
+    any_fixed = any_fixed || HasFixedAddresses(was) || HasFixedAddresses(is);
     if (was != nullptr) absl::StrAppend(&script, "flush chain ", table, ChainName(service), "\n");
     if (is == nullptr) {
       absl::StrAppend(&script, "delete element ", table, "services { ", service.ToString(),
@@ -244,7 +268,10 @@ std::string ServiceChangesScript(const Balancers& before, const Balancers& after
     if (was == nullptr)
       absl::StrAppend(&script, "add element ", table, "services { ", MapElement(service), " }\n");
   });
-  return script;
+  if (!any_fixed) return script;
+  // A service's chain can be deleted only while no rule leads to it.
+  return absl::StrCat("flush chain ", table, "fixed\n", script, "table ", table, "{\n",
+                      FixedChain(after), "}\n");
 }
 
 std::string DetourScript(const Ipv4Prefix& subnet, const std::string& gateway) {

@@ -20,8 +20,8 @@ inline constexpr char kServicesTable[] = "uc-services";
 // The bits of a flow's conntrack mark. The rules keep all but the first for TCP flows that have
 // kCallMark or kForwardedMark.
 //
-// One of this machine's containers began the flow to an address in the cluster, or the machine
-// began it to a service's address.
+// One of this machine's containers began the flow to an address in the cluster or to a fixed
+// address, or the machine began it to a service's address.
 inline constexpr uint32_t kCallMark = 0x02000000;
 // The caller has sent data since the replica last did.
 inline constexpr uint32_t kUnansweredMark = 0x04000000;

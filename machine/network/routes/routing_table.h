@@ -149,6 +149,9 @@ struct RoutingTable {
   // cluster.
   std::set<Ipv4Address> internal;
 
+  // The `external_links` of this machine's containers that have any, in lower case.
+  std::map<Ipv4Address, std::map<std::string, std::string>> external_links;
+
   // The routes of every claimed site, with or without a ready replica.
   SharedMap<Route, Target> http_routes;
 
@@ -177,7 +180,7 @@ struct RoutingTable {
 
   // The services that have an address, by project and name as in `names`. Several services may
   // share an alias.
-  SharedMap<std::pair<std::string, std::string>, std::vector<NamedService>> named_services;
+  SharedMap<NameKey, std::vector<NamedService>> named_services;
 
   // Where each service's address leads.
   SharedMap<Ipv4Address, Balancer> balancers;

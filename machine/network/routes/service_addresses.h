@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "base/ipv4.h"
@@ -23,6 +25,19 @@ struct Balancer {
   bool starting = false;
   // True if there are no replicas, and a new connection is to wait for one instead of failing.
   bool hold = false;
+  // The service's `ipv4_address`es, each with this machine's containers for which it leads here.
+  std::map<Ipv4Address, std::set<Ipv4Address>> fixed_addresses;
+};
+
+// A name or an alias, in lower case. The keys of one name are next to each other in a map.
+struct NameKey {
+  bool operator==(const NameKey&) const = default;
+  auto operator<=>(const NameKey& other) const {
+    return std::tie(name, project) <=> std::tie(other.name, other.project);
+  }
+
+  std::string project;
+  std::string name;
 };
 
 // What the DNS server needs to answer for the plain name or an alias of one service.
@@ -42,10 +57,13 @@ struct NamedService {
   std::vector<Ipv4Address> addresses;
   // Whether a replica takes the service's connections now.
   bool serving = false;
-  // The full names of the service's networks. Empty if the service is on the host's network.
+  // The full names of the networks on which the name holds. Empty if the service is on the host's
+  // network.
   std::set<std::string> networks;
   // The replicas in order. Empty unless one of them is on this machine, and so may ask.
   std::vector<Replica> replicas;
+  // Whether the name also holds for other projects' containers on `networks`.
+  bool shared = false;
 };
 
 }  // namespace uc::routes

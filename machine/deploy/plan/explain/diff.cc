@@ -145,7 +145,10 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
     if (field->is_map()) {
       const std::string key = ScalarText(item, item.GetDescriptor()->map_key(), -1);
       const std::string entry = absl::StrCat(name, ".", key);
+      const size_t before = fields.size();
       FlattenValue(item, item.GetDescriptor()->map_value(), entry, fields);
+      // A value that has been flattened into fields of its own needs no entry besides.
+      if (fields.size() > before && !fields.contains(entry)) continue;
       fields[entry].visibility = VisibilityOf(field);
       fields[entry].key = key;
       if (name == "http.headers" && fields[entry].text.empty()) fields[entry].text = "(removed)";
@@ -155,7 +158,7 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
       FlattenItem(item, i, name, fields);
     }
   }
-  if (name == "ports" || name == "aliases" || name == "networks" || name == "placement.machines" ||
+  if (name == "ports" || field->name() == "aliases" || name == "networks" || name == "placement.machines" ||
       name == "placement.platforms") {
     std::sort(items.begin(), items.end());
   }
