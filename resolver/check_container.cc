@@ -58,6 +58,21 @@ absl::Status CheckHealthcheck(const v1::Healthcheck& check) {
   return CheckRange("healthcheck.retries", check.retries(), 0, INT32_MAX);
 }
 
+absl::Status CheckPreStart(const v1::ContainerSpec& container) {
+  UC_RETURN_IF_ERROR(CheckCount("pre_start", container.pre_start_size(), kMaxHooks));
+  for (const v1::Hook& step : container.pre_start()) {
+    if (step.image().empty()) {
+      UC_RETURN_IF_ERROR(CheckHook("pre_start", step));
+      continue;
+    }
+    // A step with its own image may run that image's command.
+    UC_RETURN_IF_ERROR(Annotate(ImageReference::Parse(step.image()).status(), "pre_start"));
+    UC_RETURN_IF_ERROR(Annotate(CheckProcess(step), "pre_start"));
+    UC_RETURN_IF_ERROR(CheckDuration("pre_start.timeout", step.timeout()));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckLifecycle(const v1::ContainerSpec& container) {
   UC_RETURN_IF_ERROR(CheckSignal("stop_signal", container.stop_signal()));
   UC_RETURN_IF_ERROR(CheckDuration("stop_grace_period", container.stop_grace_period()));
@@ -72,6 +87,7 @@ absl::Status CheckLifecycle(const v1::ContainerSpec& container) {
     UC_RETURN_IF_ERROR(CheckCount(field, hooks->size(), kMaxHooks));
     for (const v1::Hook& hook : *hooks) UC_RETURN_IF_ERROR(CheckHook(field, hook));
   }
+  UC_RETURN_IF_ERROR(CheckPreStart(container));
   return CheckHealthcheck(container.healthcheck());
 }
 
@@ -167,6 +183,7 @@ absl::Status CheckEngineSettings(const v1::ContainerSpec& container) {
 
 absl::Status CheckHook(absl::string_view field, const v1::Hook& hook) {
   if (hook.command().values().empty()) return Invalid(field, ": `command` is missing");
+  if (!hook.image().empty()) return Invalid(field, ": only a step of pre_start can have an image");
   UC_RETURN_IF_ERROR(Annotate(CheckProcess(hook), field));
   return CheckDuration(absl::StrCat(field, ".timeout"), hook.timeout());
 }

@@ -11,6 +11,7 @@
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
 #include "resolver/pinning.h"
+#include "resolver/pre_start.h"
 #include "resolver/validate.h"
 
 namespace uc {
@@ -73,6 +74,8 @@ absl::StatusOr<Resolution> Resolve(v1::Deployment deployment, const ResolveOptio
   if (options.images != nullptr) {
     UC_RETURN_IF_ERROR(
         PinImages(deployment, options.context, options.pull, *options.images, notices));
+    UC_RETURN_IF_ERROR(
+        PinStepImages(deployment, options.context, options.pull, *options.images, notices));
     UC_RETURN_IF_ERROR(ValidateResolved(deployment));
   }
   return Resolution{.deployment = std::move(deployment), .notices = std::move(notices)};

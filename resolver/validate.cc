@@ -21,6 +21,7 @@
 #include "resolver/network_names.h"
 #include "resolver/port_bindings.h"
 #include "resolver/port_syntax.h"
+#include "resolver/pre_start.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -342,8 +343,10 @@ absl::Status ValidateUnpinned(const v1::Deployment& deployment) {
 absl::Status ValidateResolved(const v1::Deployment& deployment) {
   UC_RETURN_IF_ERROR(ValidateUnpinned(deployment));
   for (const v1::ServiceSpec& spec : deployment.services()) {
-    UC_ASSIGN_OR_RETURN(const auto image, ImageReference::Parse(spec.container().image()));
-    if (image.digest.empty()) return NotResolved(spec, "its image has no digest");
+    for (const ServiceImageUse& use : ImagesOf(spec)) {
+      UC_ASSIGN_OR_RETURN(const auto image, ImageReference::Parse(use.image));
+      if (image.digest.empty()) return NotResolved(spec, "its image has no digest");
+    }
   }
   return absl::OkStatus();
 }

@@ -1,12 +1,14 @@
 #include "client/builder/builds.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "client/builder/base_images.h"
 #include "resolver/image_reference.h"
 #include "resolver/local_images.h"
 #include "resolver/platforms.h"
@@ -35,9 +37,34 @@ std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptio
   return platforms;
 }
 
-bool IsBasedOnService(const BuildSpec& build) {
-  return std::ranges::any_of(build.additional_contexts,
-                             [](const auto& one) { return one.second.starts_with("service:"); });
+// Returns the name that Docker Compose gives to the image that it builds for the service.
+std::string ComposeImageName(const ComposeProject& project, const std::string& service) {
+  const std::string& written = project.builds.at(service).image;
+  return written.empty() ? project.deployment.project() + "-" + service : written;
+}
+
+bool IsSameTag(const std::string& one, const std::string& other) {
+  const absl::StatusOr<ImageReference> a = ImageReference::Parse(one);
+  const absl::StatusOr<ImageReference> b = ImageReference::Parse(other);
+  const auto tag = [](const ImageReference& image) {
+    return image.tag.empty() ? "latest" : image.tag;
+  };
+  return a.ok() && b.ok() && a->SameRepository(*b) && tag(*a) == tag(*b) && a->digest == b->digest;
+}
+
+// Returns the services that have a build, each after those that it depends on, even if it does so
+// through services that have none.
+std::vector<std::string> InBuildOrder(const ComposeProject& project) {
+  std::vector<std::string> order;
+  std::set<std::string> seen;
+  const std::function<void(const std::string&)> visit = [&](const std::string& service) {
+    if (!seen.insert(service).second) return;
+    for (const v1::Dependency& other : SpecOf(project, service).depends_on())
+      visit(other.service());
+    if (project.builds.contains(service)) order.push_back(service);
+  };
+  for (const auto& [service, build] : project.builds) visit(service);
+  return order;
 }
 
 class Builder {
@@ -53,9 +80,9 @@ class Builder {
       facts.service = service;
       UC_ASSIGN_OR_RETURN(images_[service].name, RenderImageName(build.image, facts));
     }
-    for (auto& [service, image] : images_) {
+    for (const std::string& service : InBuildOrder(project_)) {
       if (options_.skip.contains(service)) continue;
-      UC_RETURN_IF_ERROR(options_.mode == Mode::kFind ? Find(image) : Build(service));
+      UC_RETURN_IF_ERROR(options_.mode == Mode::kFind ? Find(images_.at(service)) : Build(service));
     }
     return images_;
   }
@@ -83,9 +110,35 @@ class Builder {
           "the build of ", service, " is based on itself, through additional_contexts"));
     }
     BuildSpec build = project_.builds.at(service);
+    for (const auto& [name, value] : options_.args) build.args[name] = value;
+    build.no_cache = build.no_cache || options_.no_cache;
+    // Building a base turns this off, or Docker would ask a registry for what was just built here.
+    build.pull = build.pull || options_.pull;
+    UC_RETURN_IF_ERROR(BuildDockerfileBases(service, build));
     UC_RETURN_IF_ERROR(BuildBases(service, build));
     UC_RETURN_IF_ERROR(Annotate(BuildOne(service, std::move(build)), "service " + service));
     built_.insert(service);
+    return absl::OkStatus();
+  }
+
+  // Builds the services whose images the Dockerfile names, and gives their images those names.
+  absl::Status BuildDockerfileBases(const std::string& service, BuildSpec& build) {
+    for (const std::string& name : BaseImagesOf(build)) {
+      // A build that is named after its base, as `image: nginx` may be, means the registry's.
+      if (build.additional_contexts.contains(name) ||
+          IsSameTag(name, ComposeImageName(project_, service))) {
+        continue;
+      }
+      const auto base = std::ranges::find_if(images_, [&](const auto& entry) {
+        return IsSameTag(name, ComposeImageName(project_, entry.first));
+      });
+      if (base == images_.end() || (begun_.contains(base->first) && !built_.contains(base->first)))
+        continue;
+      UC_RETURN_IF_ERROR(Build(base->first));
+      build.pull = false;
+      if (const ServiceImage& built = base->second; built.image && built.name.text != name)
+        UC_RETURN_IF_ERROR(docker_.Tag(*built.image, name));
+    }
     return absl::OkStatus();
   }
 
@@ -100,6 +153,7 @@ class Builder {
                                                        ", which is not among those to build"));
       }
       UC_RETURN_IF_ERROR(Build(base));
+      build.pull = false;
       address = "docker-image://" + images_.at(base).name.text;
     }
     return absl::OkStatus();
@@ -107,10 +161,6 @@ class Builder {
 
   absl::Status BuildOne(const std::string& service, BuildSpec build) {
     ServiceImage& image = images_.at(service);
-    for (const auto& [name, value] : options_.args) build.args[name] = value;
-    build.no_cache = build.no_cache || options_.no_cache;
-    // With --pull, Docker would also ask a registry for a base image that was just built here.
-    build.pull = (build.pull || options_.pull) && !IsBasedOnService(project_.builds.at(service));
     if (own_platform_.empty()) {
       UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
     }
@@ -187,20 +237,42 @@ class Builder {
   std::vector<Recipe> recipes_;
 };
 
-// Returns the service's own image, or else another service's image that it names, either as that
-// service does or as Docker Compose would.
+// Returns the service whose built image is `named`, either as that service names it or as Docker
+// Compose would. Returns an empty string if there is none.
+std::string BuilderOf(const std::string& named, const ServiceImages& images,
+                      const ComposeProject& project) {
+  for (const auto& [service, image] : images) {
+    if (named == image.name.text || named == ComposeImageName(project, service)) return service;
+  }
+  return "";
+}
+
+// Returns the service's own image, or else another service's image that it names.
 const ServiceImage* ImageFor(const v1::ServiceSpec& spec, const ServiceImages& images,
                              const ComposeProject& project) {
-  if (images.contains(spec.name())) return &images.at(spec.name());
-  for (const auto& [service, image] : images) {
-    const std::string& written = project.builds.at(service).image;
-    const std::string& named = spec.container().image();
-    if (named == image.name.text ||
-        named == (written.empty() ? project.deployment.project() + "-" + service : written)) {
-      return &image;
+  const auto found = images.find(images.contains(spec.name())
+                                     ? spec.name()
+                                     : BuilderOf(spec.container().image(), images, project));
+  return found == images.end() ? nullptr : &found->second;
+}
+
+// Gives each step of `pre_start` that names a built image the image of the service that builds it.
+void UseImagesInSteps(const ServiceImages& images, ComposeProject& project) {
+  for (v1::ServiceSpec& spec : *project.deployment.mutable_services()) {
+    for (v1::Hook& step : *spec.mutable_container()->mutable_pre_start()) {
+      const std::string builder = BuilderOf(step.image(), images, project);
+      if (builder.empty()) continue;
+      const v1::ServiceSpec& built = SpecOf(project, builder);
+      const ServiceImage& image = images.at(builder);
+      if (!built.name().empty()) {
+        step.set_image(built.container().image());
+        step.set_local_image(built.local_image());
+      } else if (image.image) {
+        step.set_image(absl::StrCat(image.name.text, "@", image.image->digest));
+        step.set_local_image(true);
+      }
     }
   }
-  return nullptr;
 }
 
 bool IsBuildOnly(const std::string& name, const ServiceImages& images,
@@ -249,6 +321,7 @@ std::vector<std::string> UseImages(const ServiceImages& images,
     spec.mutable_container()->set_image(image);
     spec.set_local_image(built->image || IsBuildOnly(built->name.text, images, project));
   }
+  UseImagesInSteps(images, project);
   return warnings;
 }
 

@@ -63,8 +63,9 @@ struct ServiceImage {
 // The images by service name.
 using ServiceImages = std::map<std::string, ServiceImage>;
 
-// Builds the images one at a time, each after the images that it is based on. Services with the
-// same build share one image, under the name of each. All names are checked before the first build.
+// Builds the images one at a time, each after the images that it is based on, and otherwise in the
+// order of `depends_on`. Services with the same build share one image, under the name of each. All
+// names are checked before the first build.
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
                                           const BuildOptions& options);
 

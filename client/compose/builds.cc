@@ -75,6 +75,15 @@ std::vector<std::string> ImageDependencies(const Field& service, const Node& dec
       contexts.At(key).Error("no service ", QuoteInput(names.back()), " has a `build`");
     }
   }
+  for (const Node& step : service->At("pre_start").items) {
+    const std::string& named = step.At("image").text;
+    if (named == service->At("image").text) continue;
+    for (const auto& [name, other] : declared.entries) {
+      if (other.Has("build") &&
+          named == (other.Has("image") ? other.At("image").text : project + "-" + name))
+        names.push_back(name);
+    }
+  }
   const std::string& image = service->At("image").text;
   if (service->Has("build")) return names;
   // A build without an `image` gets the name PROJECT-SERVICE from Docker Compose. No registry has

@@ -36,9 +36,9 @@ Key Ulimits() {
   return Section("ulimits", {limit});
 }
 
-Key Hook(Name name, std::vector<Key> more = {}) {
-  more.insert(more.begin(), {Command("command").Required(), Environment("environment"),
-                             Text("user"), Bool("privileged"), Text("working_dir")});
+Key Hook(Name name, std::vector<Key> more = {}, Key command = Command("command").Required()) {
+  more.insert(more.begin(), {std::move(command), Environment("environment"), Text("user"),
+                             Bool("privileged"), Text("working_dir")});
   return Section(name, std::move(more));
 }
 
@@ -228,9 +228,11 @@ Key MountKeys() {
 Key Attachment() {
   return Section("*",
                  {
-                     Texts("aliases").To("aliases").Note("hold on this network, for every project on it"),
+                     Texts("aliases").To("aliases").Note(
+                         "hold on this network, for every project on it"),
                      Text("mac_address").To("container.mac_address"),
-                     Text("ipv4_address").Note("leads to the service from this network; no interface has it"),
+                     Text("ipv4_address")
+                         .Note("leads to the service from this network; no interface has it"),
                      Text("ipv6_address").Ignored(kOwnAddress),
                      Texts("link_local_ips").Ignored(kOwnAddress),
                      Text("interface_name").Ignored(kOneInterface),
@@ -325,8 +327,8 @@ std::vector<Key> LifecycleKeys() {
       Duration("stop_grace_period").KeepEmpty().To("container.stop_grace_period"),
       List("post_start", Hook("")).Read(ReadPostStart),
       List("pre_stop", Hook("")).Read(ReadPreStop),
-      List("pre_start", Hook("", {Text("image"), Bool("per_replica")}))
-          .Refused("write `x-pre_deploy`"),
+      List("pre_start", Hook("", {Text("image"), Bool("per_replica")}, Command("command")))
+          .Read(ReadPreStart),
       Hook("x-pre_deploy", {Duration("timeout")}).Nullable().Read(ReadPreDeploy),
       Count("scale").KeepEmpty().To("replicas"),
       List("x-machines", Value("")).Nullable().ShortForm(ExpandOneToList).Read(ReadMachines),
@@ -392,7 +394,8 @@ std::vector<Key> NetworkKeys() {
       Text("domainname").To("container.domainname"),
       Texts("links").Note("an alias resolves in the whole project"),
       Texts("external_links")
-          .Read(ReadExternalLinks).Note("the other service must be on a shared network"),
+          .Read(ReadExternalLinks)
+          .Note("the other service must be on a shared network"),
       Texts("dns").ShortForm(ExpandOneToList).Complete(DropEmptyItems).To("container.dns"),
       Texts("dns_search").ShortForm(ExpandOneToList).To("container.dns_search"),
       Texts("dns_opt").To("container.dns_opt"),
@@ -490,7 +493,8 @@ Key Network() {
                       .Complete(CompleteSubnets),
                   Options("options"),
               })
-          .Ignored("containers call from the cluster's network; an `ipv4_address` works without it"),
+          .Ignored(
+              "containers call from the cluster's network; an `ipv4_address` works without it"),
   });
 }
 

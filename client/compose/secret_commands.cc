@@ -84,6 +84,7 @@ void FillInService(const Values& values, v1::ServiceSpec& spec) {
   v1::ContainerSpec& container = *spec.mutable_container();
   FillIn(values, container);
   if (spec.has_pre_deploy()) FillIn(values, *spec.mutable_pre_deploy());
+  for (v1::Hook& hook : *container.mutable_pre_start()) FillIn(values, hook);
   for (v1::Hook& hook : *container.mutable_post_start()) FillIn(values, hook);
   for (v1::Hook& hook : *container.mutable_pre_stop()) FillIn(values, hook);
   if (container.has_logging()) {

@@ -70,7 +70,8 @@ absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
   return images;
 }
 
-// Pushes the built images that a step of the plan uses.
+// Pushes the built images that a step of the plan uses, and those that the plan gives to a service
+// with no replicas, which `uc scale` and `uc job run` need.
 absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const ServiceImages& images,
                          const DeployOptions& options, const Cancellation& cancellation) {
   std::set<std::string> pushed;
@@ -80,7 +81,14 @@ absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const Service
     const auto needs = [&](const v1::Step& step) {
       return absl::EndsWith(step.image(), digest) || absl::EndsWith(step.replica().image(), digest);
     };
-    if (std::ranges::any_of(plan.steps(), needs) && pushed.insert(digest).second) {
+    const auto will_need = [&](const v1::ServiceChange& change) {
+      return change.action() != v1::ServiceChange::ACTION_UNCHANGED && change.replicas() == 0 &&
+             change.mode() == v1::ServiceSpec::MODE_REPLICATED &&
+             absl::EndsWith(change.image(), digest);
+    };
+    if ((std::ranges::any_of(plan.steps(), needs) ||
+         std::ranges::any_of(plan.services(), will_need)) &&
+        pushed.insert(digest).second) {
       UC_RETURN_IF_ERROR(projects.Push(*built.image, /*tag=*/true, options, cancellation).status());
     }
   }

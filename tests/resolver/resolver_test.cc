@@ -450,5 +450,28 @@ TEST_F(Pinning, ALocalImageIsNotLookedUpUnderAnyPolicy) {
   EXPECT_THAT(images_.queries(), ElementsAre("local app:1"));
 }
 
+TEST_F(Resolver, AStepsOwnImageKeepsItsPinUntilPull) {
+  options_.images = &images_;
+  images_.registry = {{"app:1", Digest('a')}, {"tool:latest", Digest('b')}};
+  v1::ContainerSpec& container = *Add("web", "app:1").mutable_container();
+  container.add_pre_start()->set_image("tool");
+  container.add_pre_start()->mutable_command()->add_values("migrate");
+  const auto step = [&](int index) { return result_.services(0).container().pre_start(index); };
+  ASSERT_OK(Run());
+  EXPECT_EQ(step(0).image(), "tool:latest@" + Digest('b'));
+  EXPECT_EQ(step(1).image(), "");
+
+  *(*options_.context.mutable_pre_start_pins())["web"].add_steps() = step(0);
+  images_.registry["tool:latest"] = Digest('c');
+  ASSERT_OK(Run());
+  EXPECT_EQ(step(0).image(), "tool:latest@" + Digest('b'));
+  options_.pull = true;
+  ASSERT_OK(Run());
+  EXPECT_EQ(step(0).image(), "tool:latest@" + Digest('c'));
+
+  images_.registry.erase("tool:latest");
+  EXPECT_THAT(std::string(Run().message()), HasSubstr("web (pre_start step 1)"));
+}
+
 }  // namespace
 }  // namespace uc

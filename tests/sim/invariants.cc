@@ -47,11 +47,13 @@ void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
 
 void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Container& container) {
   const Replica& replica = container.replica();
-  if (replica.role() != Replica::ROLE_SERVER &&
-      !jobs_started_.insert(absl::StrCat(replica.service(), replica.revision())).second) {
-    world_.ReportViolation("a job ran twice: " + replica.name());
-  }
   const v1::ServiceSpec& spec = SpecOf(world_.view(), replica);
+  const int step = static_cast<int>(replica.pre_start_step());
+  const bool per_replica = step != 0 && spec.container().pre_start(step - 1).per_replica();
+  const std::string job =
+      per_replica ? replica.name() : absl::StrCat(replica.service(), replica.revision(), "/", step);
+  if (replica.role() != Replica::ROLE_SERVER && !jobs_started_.insert(job).second)
+    world_.ReportViolation("a job ran twice: " + replica.name());
   const auto is_singleton = [](const v1::ServiceSpec& one) {
     return one.replicas() == 1 && one.update().order() == v1::RolloutConfig::ORDER_STOP_FIRST;
   };

@@ -67,6 +67,20 @@ struct Scenario {
       });
     }
     AddOther(other);
+    if (seed % 4 == 0) AddPreStart();
+  }
+
+  // Gives each service a shared step, and then one for each replica.
+  void AddPreStart() {
+    for (v1::Deployment* version : {&before, &after}) {
+      for (v1::ServiceSpec& spec : *version->mutable_services()) {
+        for (const bool per_replica : {false, true}) {
+          v1::Hook& step = *spec.mutable_container()->add_pre_start();
+          step.mutable_command()->add_values("true");
+          step.set_per_replica(per_replica);
+        }
+      }
+    }
   }
 
   void AddOther(int kind) {

@@ -147,6 +147,17 @@ void ReadPreDeploy(const Field& field, ServiceDraft& service) {
   ReadHook(field, service, *service.spec.mutable_pre_deploy());
 }
 
+void ReadPreStart(const Field& field, ServiceDraft& service) {
+  for (const Field& item : field.Items()) {
+    v1::Hook& step = *service.container().add_pre_start();
+    ReadHook(item, service, step);
+    step.set_per_replica(item->At("per_replica").IsTrue());
+    // The normal form gives a step with no image the service's, which may yet have to be built.
+    if (const std::string& image = item->At("image").text; image != service.node.At("image").text)
+      step.set_image(image);
+  }
+}
+
 void ReadPostStart(const Field& field, ServiceDraft& service) {
   for (const Field& item : field.Items()) {
     ReadHook(item, service, *service.container().add_post_start());

@@ -15,6 +15,7 @@ void ReadHealthDisable(const Field& field, ServiceDraft& service);
 void ReadRestart(const Field& field, ServiceDraft& service);
 void ReadRestartCondition(const Field& field, ServiceDraft& service);
 void ReadPreDeploy(const Field& field, ServiceDraft& service);
+void ReadPreStart(const Field& field, ServiceDraft& service);
 void ReadPostStart(const Field& field, ServiceDraft& service);
 void ReadPreStop(const Field& field, ServiceDraft& service);
 

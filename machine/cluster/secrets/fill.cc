@@ -36,6 +36,7 @@ void VisitSecrets(v1::ServiceSpec& spec, const Visit& visit) {
   if (!spec.has_container()) return;
   v1::ContainerSpec& container = *spec.mutable_container();
   visit_process(container);
+  for (v1::Hook& hook : *container.mutable_pre_start()) visit_process(hook);
   for (v1::Hook& hook : *container.mutable_post_start()) visit_process(hook);
   for (v1::Hook& hook : *container.mutable_pre_stop()) visit_process(hook);
   if (container.has_logging())

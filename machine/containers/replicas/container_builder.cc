@@ -42,7 +42,7 @@ absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& re
   v1::ContainerSpec spec = mirror_.Read([&](const store::ClusterView& view) {
     return SpecOfRole(view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(),
                                                          replica.service())),
-                      replica.role());
+                      replica);
   });
   if (spec.image().empty()) return absl::UnavailableError("its spec has not reached this machine");
   return spec;
@@ -56,8 +56,12 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
   spec.set_image(image.name);
   UC_ASSIGN_OR_RETURN(const docker::EngineInfo info, engine_.Info());
   RotateLogs(info.log_driver, *spec.mutable_logging());
-  UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(image.name));
+  // A step of `pre_start` gets the volumes of the service's image, whatever its own image is.
+  UC_ASSIGN_OR_RETURN(const std::string service_image,
+                      ServiceImageOf(record.replica(), image.name));
+  UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(service_image));
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
+  if (!spec.pre_start().empty()) UC_RETURN_IF_ERROR(FillVolumes(record, service_image, spec));
   Prepared prepared = {.volumes = NamedVolumes(spec)};
   // The folders of the volumes, by the index of their mounts.
   std::map<int, std::string> folders;
@@ -100,6 +104,36 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
   UC_ASSIGN_OR_RETURN(prepared.config,
                       MakeContainerConfig(record, spec, network_, HostAddresses()));
   return prepared;
+}
+
+absl::StatusOr<std::string> ContainerBuilder::ServiceImageOf(v1::Replica replica,
+                                                             const std::string& own_image) const {
+  if (replica.pre_start_step() == 0) return own_image;
+  replica.clear_role();
+  UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, SpecOf(replica));
+  UC_ASSIGN_OR_RETURN(const images::LocalImage image, images::FindImage(engine_, spec.image()));
+  return image.name;
+}
+
+absl::Status ContainerBuilder::FillVolumes(const v1::LocalReplica& record, const std::string& image,
+                                           v1::ContainerSpec& spec) const {
+  docker::ContainerConfig filler = {.name = record.replica().name() + ".fill"};
+  for (v1::Mount& mount : *spec.mutable_mounts()) {
+    if (mount.type() != v1::Mount::TYPE_VOLUME || mount.volume().no_copy()) continue;
+    if (record.replica().pre_start_step() == 1 || !volumes_.Find(mount.source()).ok()) {
+      UC_RETURN_IF_ERROR(EnsureVolume(record, mount).status());
+      *filler.spec.add_mounts() = mount;
+    }
+    mount.mutable_volume()->set_no_copy(true);
+  }
+  if (filler.spec.mounts().empty()) return absl::OkStatus();
+  filler.spec.set_image(image);
+  filler.spec.set_network_mode("none");
+  // The container never starts, but Docker creates none without a command.
+  filler.spec.mutable_entrypoint()->add_values("true");
+  const absl::Status created = engine_.CreateContainer(filler);
+  if (!absl::IsAlreadyExists(created)) UC_RETURN_IF_ERROR(created);
+  return engine_.RemoveContainer(filler.name);
 }
 
 absl::Status ContainerBuilder::WithoutSecrets(const v1::Replica& replica,

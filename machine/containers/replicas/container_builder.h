@@ -56,6 +56,13 @@ class ContainerBuilder {
   absl::Status CheckVolumesAvailable(const v1::LocalReplica& record) const;
 
  private:
+  // Returns the engine's name for the service's image. `own_image` is that of the replica's image.
+  absl::StatusOr<std::string> ServiceImageOf(v1::Replica replica,
+                                             const std::string& own_image) const;
+  // Has Docker copy the service's image into the empty volumes now, and turns that copy off in
+  // `spec`. A step of `pre_start` thus sees the image's files, and no later copy undoes its chown.
+  absl::Status FillVolumes(const v1::LocalReplica& record, const std::string& image,
+                           v1::ContainerSpec& spec) const;
   absl::StatusOr<docker::Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
                                                       const v1::Mount& mount) const;
   // Returns the archive that fills the mount's volume when it is created, or an empty string if

@@ -62,9 +62,25 @@ void AddClusterDns(const std::string& project, Ipv4Address server, v1::Container
   put_first(*spec.mutable_dns_search(), project + ".svc.internal");
 }
 
+void ApplyHook(const v1::Hook& hook, v1::ContainerSpec& spec) {
+  if (!hook.image().empty()) {
+    // The service's program and user need not exist in another image.
+    spec.set_image(hook.image());
+    spec.clear_entrypoint();
+    spec.clear_command();
+    spec.clear_user();
+  }
+  for (const auto& [name, value] : hook.environment()) (*spec.mutable_environment())[name] = value;
+  if (!hook.command().values().empty()) *spec.mutable_command() = hook.command();
+  if (hook.has_user()) spec.set_user(hook.user());
+  if (hook.has_privileged()) spec.set_privileged(hook.privileged());
+  if (!hook.working_dir().empty()) spec.set_working_dir(hook.working_dir());
+}
+
 }  // namespace
 
-v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role) {
+v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, const v1::Replica& replica) {
+  const v1::Replica::Role role = replica.role();
   v1::ContainerSpec spec = service.container();
   if (role != v1::Replica::ROLE_HOOK && role != v1::Replica::ROLE_ONE_OFF) return spec;
   spec.clear_healthcheck();
@@ -80,15 +96,14 @@ v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role r
     spec.set_stdin_open(true);
     return spec;
   }
-  const v1::Hook& hook = service.pre_deploy();
-  auto& environment = *spec.mutable_environment();
-  for (const auto& [name, value] : hook.environment()) environment[name] = value;
+  if (const int step = static_cast<int>(replica.pre_start_step()); step != 0) {
+    if (step > spec.pre_start_size()) return {};
+    ApplyHook(service.container().pre_start(step - 1), spec);
+    return spec;
+  }
+  ApplyHook(service.pre_deploy(), spec);
   for (const char* name : {"UC_HOOK_PRE_DEPLOY", "UNCLOUD_HOOK_PRE_DEPLOY"})
-    environment[name] = "true";
-  if (hook.has_command()) *spec.mutable_command() = hook.command();
-  if (hook.has_user()) spec.set_user(hook.user());
-  if (hook.has_privileged()) spec.set_privileged(hook.privileged());
-  if (!hook.working_dir().empty()) spec.set_working_dir(hook.working_dir());
+    (*spec.mutable_environment())[name] = "true";
   return spec;
 }
 

@@ -13,8 +13,8 @@ namespace uc::replicas {
 // Every container of a replica has this label, with the replica's project as its value.
 inline constexpr char kProjectLabel[] = "uc.project";
 
-// Returns the container spec for a replica of `service` in this role.
-v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, v1::Replica::Role role);
+// Returns the container spec for a replica of `service`, as the replica's role asks for.
+v1::ContainerSpec SpecOfRole(const v1::ServiceSpec& service, const v1::Replica& replica);
 
 // Applies a one-off container's overrides. Environment variables are added, and the other fields
 // replace the spec's. As in Docker, a new entrypoint also drops the command. The container has a

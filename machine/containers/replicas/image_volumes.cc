@@ -62,7 +62,8 @@ std::vector<ImageChange> ListImageChanges(const store::ClusterView& view,
     for (const v1::Step& step : batch.value.steps()) {
       const v1::Replica& replica = step.replica();
       if ((step.kind() != v1::Step::KIND_START && step.kind() != v1::Step::KIND_RUN_JOB) ||
-          step.machine_id() != machine_id || replica.image() != image) {
+          step.machine_id() != machine_id || replica.image() != image ||
+          replica.pre_start_step() != 0) {
         continue;
       }
       ImageChange change = {replica, MountsByTarget(view.specs.Get(store::keys::SpecId(

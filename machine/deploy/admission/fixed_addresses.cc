@@ -42,10 +42,10 @@ absl::Status CheckOutside(const Ipv4Prefix& cluster, Ipv4Address address, const 
   // The advice keeps the address's last byte, in 172.30.0.0/24 or else in 192.168.30.0/24.
   Ipv4Address other = {0xac1e0000 | (address.bits & 0xff)};
   if (cluster.Contains(other)) other = {0xc0a81e00 | (address.bits & 0xff)};
-  return absl::FailedPreconditionError(absl::StrCat(
-      "its ipv4_address ", address.ToString(), " lies in the cluster's own network, ",
-      cluster.ToString(), "\nWrite one outside it, such as ", LineFrom(other, uses),
-      ", and give that to its callers"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("its ipv4_address ", address.ToString(), " lies in the cluster's own network, ",
+                   cluster.ToString(), "\nWrite one outside it, such as ", LineFrom(other, uses),
+                   ", and give that to its callers"));
 }
 
 absl::Status CheckUnused(Ipv4Address address, const AddressUse& own, const AddressUses& uses) {
@@ -53,13 +53,13 @@ absl::Status CheckUnused(Ipv4Address address, const AddressUse& own, const Addre
     const NetworkMember& other = *entry->second.member;
     const bool same_project = other.project == own.member->project;
     if (&other == own.member || (!same_project && entry->second.network != own.network)) continue;
-    return absl::FailedPreconditionError(absl::StrCat(
-        "its ipv4_address ", address.ToString(), " is also that of ", other.Name(),
-        " on the network ", entry->second.network, "\nWrite another, such as ",
-        LineFrom(address, uses),
-        same_project && !other.deployed
-            ? absl::StrCat(", or remove that service: uc rm ", other.Name())
-            : ""));
+    return absl::FailedPreconditionError(
+        absl::StrCat("its ipv4_address ", address.ToString(), " is also that of ", other.Name(),
+                     " on the network ", entry->second.network, "\nWrite another, such as ",
+                     LineFrom(address, uses),
+                     same_project && !other.deployed
+                         ? absl::StrCat(", or remove that service: uc rm ", other.Name())
+                         : ""));
   }
   return absl::OkStatus();
 }

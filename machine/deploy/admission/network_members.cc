@@ -40,7 +40,8 @@ std::vector<NetworkMember> MembersAfter(const store::ClusterView& view,
     if (!IsRemoved(member.spec->name(), deployment)) by_name[member.spec->name()] = member;
   }
   for (const v1::ServiceSpec& spec : deployment.services()) {
-    if (by_name.contains(spec.name()) && absl::c_linear_search(deployment.if_missing(), spec.name()))
+    if (by_name.contains(spec.name()) &&
+        absl::c_linear_search(deployment.if_missing(), spec.name()))
       continue;
     (by_name[spec.name()] = MemberOf(deployment.project(), spec)).deployed = true;
   }

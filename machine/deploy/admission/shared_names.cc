@@ -79,9 +79,11 @@ bool HasAsHost(absl::string_view text, absl::string_view name) {
     const bool has_port = after.size() > 1 && after[0] == ':' && absl::ascii_isdigit(after[1]);
     if (absl::EndsWith(before, "//") || absl::EndsWith(before, "@")) {
       // A colon with no port after it follows a URL's user.
-      if (after.empty() || has_port || !(continues_name(after[0]) || absl::StrContains(":@", after[0])))
+      if (after.empty() || has_port ||
+          !(continues_name(after[0]) || absl::StrContains(":@", after[0])))
         return true;
-    } else if (has_port && (before.empty() || !(continues_name(before.back()) || before.back() == '/'))) {
+    } else if (has_port &&
+               (before.empty() || !(continues_name(before.back()) || before.back() == '/'))) {
       return true;
     }
   }
@@ -168,15 +170,14 @@ class SharedNameCheck {
       const NameSet holders = theirs_.HoldersFor(caller, name);
       if (holders.size() != 1) continue;
       const std::string& holder = *holders.begin();
-      const std::string problem =
-          absl::StrCat("the project ", holder, " has the name ", name, " too, so it would no longer ",
-                       "resolve for ", caller.Name(), ", which shares a network with both");
+      const std::string problem = absl::StrCat("the project ", holder, " has the name ", name,
+                                               " too, so it would no longer ", "resolve for ",
+                                               caller.Name(), ", which shares a network with both");
       if (const std::string setting = SettingThatCalls(*caller.spec, name); !setting.empty()) {
-        return absl::FailedPreconditionError(absl::StrCat(
-            problem, " and calls it in its ", setting, "\nUse another name in ", project_,
-            ", or first deploy ", caller.project, " with ",
-            Unambiguous(*caller.spec, name, holder),
-            " there"));
+        return absl::FailedPreconditionError(
+            absl::StrCat(problem, " and calls it in its ", setting, "\nUse another name in ",
+                         project_, ", or first deploy ", caller.project, " with ",
+                         Unambiguous(*caller.spec, name, holder), " there"));
       }
       if (warning.empty()) {
         warning = absl::StrCat(problem, "; a caller has to write ", FullName(name, holder), " or ",

@@ -263,9 +263,12 @@ std::string DataAtRisk(const ServicePlan& service, const ClusterState& observed)
       // The data of a service that was being removed may have passed to another.
       if (data.empty() || (name != desired.name && desired.previous != nullptr)) continue;
       for (const ObservedReplica& other : replicas) {
+        // A step of `pre_start` counts as the service's image that it prepares the data for.
+        const std::string& image =
+            other.replica.pre_start_step() == 0 ? other.replica.image() : other.container->image();
         if (other.committed || !other.may_have_run ||
             other.replica.machine_id() != op.machine->id ||
-            other.replica.image() == desired.spec->container().image()) {
+            image == desired.spec->container().image()) {
           continue;
         }
         if (std::string shared = FirstSharedData(data, WritableDataOf(other)); !shared.empty())

@@ -55,6 +55,8 @@ struct DesiredState {
   std::set<std::string> outgoing;
   // Set if the rollout only moves replicas of the committed specs.
   v1::Relocation::Purpose relocation = v1::Relocation::PURPOSE_UNSPECIFIED;
+  // In a resumption, RolloutRecord.jobs_done.
+  std::set<std::string> jobs_done;
 };
 
 // Returns the settings for going back from `newer` to `older`: the newer spec's `rollback_config`,
@@ -101,6 +103,9 @@ struct ServicePlan {
   std::vector<ReplicaOp> leftovers;
   // The service's job or hook, which runs before the other operations.
   std::optional<ReplicaOp> job;
+  // The numbers of the steps of `pre_start` that run once in this stage, before the first new
+  // container. A step that an earlier stage has begun has the operation that holds its container.
+  std::map<uint32_t, std::optional<ReplicaOp>> shared_steps;
   // How many replicas the service has afterwards.
   uint32_t replicas = 0;
 };

@@ -14,33 +14,35 @@ namespace {
 using Change = v1::ReplicaChange;
 using Replica = v1::Replica;
 
-// Finds the job or hook that this rollout has already begun, and takes it out of the service's
-// removals.
-std::optional<ReplicaOp> TakeBegunJob(ServicePlan& service, const DesiredState& desired) {
+}  // namespace
+
+absl::StatusOr<std::optional<ReplicaOp>> TakeBegunJob(ServicePlan& service, uint32_t pre_start_step,
+                                                      const DesiredState& desired) {
   for (std::vector<ReplicaOp>* ops : {&service.ops, &service.leftovers}) {
     const auto own = std::ranges::find_if(*ops, [&](const ReplicaOp& op) {
       return op.old != nullptr && op.old->replica.revision() == desired.revision &&
-             op.old->replica.role() != Replica::ROLE_SERVER;
+             op.old->replica.role() != Replica::ROLE_SERVER &&
+             op.old->replica.pre_start_step() == pre_start_step;
     });
     if (own == ops->end()) continue;
-    ReplicaOp found = *own;
+    if (!own->machine->available()) {
+      return absl::FailedPreconditionError(absl::StrCat("the job of ", service.desired->name,
+                                                        " was begun on ", own->machine->name,
+                                                        ", which is unavailable"));
+    }
+    const std::optional<ReplicaOp> found = *own;
     ops->erase(own);
     return found;
   }
-  return std::nullopt;
+  return std::optional<ReplicaOp>();
 }
-
-}  // namespace
 
 absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler& scheduler) {
   const v1::ServiceSpec& spec = *service.desired->spec;
   ReplicaOp job = {.action = Change::ACTION_RUN, .slot = 1, .reason = reason};
-  if (const std::optional<ReplicaOp> begun = TakeBegunJob(service, scheduler.desired())) {
-    if (!begun->machine->available()) {
-      return absl::FailedPreconditionError(absl::StrCat("the job of ", spec.name(),
-                                                        " was begun on ", begun->machine->name,
-                                                        ", which is unavailable"));
-    }
+  UC_ASSIGN_OR_RETURN(const std::optional<ReplicaOp> begun,
+                      TakeBegunJob(service, /*pre_start_step=*/0, scheduler.desired()));
+  if (begun) {
     job.slot = begun->slot;
     job.machine = begun->machine;
     job.reused = begun->old;

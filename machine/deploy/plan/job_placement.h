@@ -9,6 +9,11 @@
 
 namespace uc::plan {
 
+// Finds the job or hook that this rollout has already begun, and takes it out of the service's
+// removals. Fails if its machine is unavailable.
+absl::StatusOr<std::optional<ReplicaOp>> TakeBegunJob(ServicePlan& service, uint32_t pre_start_step,
+                                                      const DesiredState& desired);
+
 // Sets `service.job`, unless a hook has no available replica to run beside. If an earlier stage of
 // the rollout has begun the job, the plan asks for the result of that run instead of running it
 // again.

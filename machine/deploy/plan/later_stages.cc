@@ -8,6 +8,7 @@
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/job_placement.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
@@ -21,6 +22,7 @@ DesiredState MakeDesiredState(DesiredState::Kind kind, const RolloutContext& con
                           context.skip_health};
   desired.outgoing = context.outgoing;
   desired.relocation = context.relocation;
+  if (kind == DesiredState::kResume) desired.jobs_done = context.jobs_done;
   for (const auto& [name, spec] : context.specs) {
     const v1::ServiceSpec* committed = CommittedSpec(observed, name);
     if (kind == DesiredState::kUndo) {
@@ -106,6 +108,7 @@ absl::StatusOr<std::vector<v1::Step>> PlanResumption(const RolloutContext& conte
   for (ServicePlan& service : services) {
     if (context.pending_jobs.contains(service.desired->name))
       UC_RETURN_IF_ERROR(PlaceJob(service, "as planned", scheduler));
+    UC_RETURN_IF_ERROR(ResumeSharedSteps(service, context.pending_jobs, desired));
   }
   return MakeSteps(services, scheduler).steps;
 }

@@ -25,10 +25,11 @@ struct RolloutContext {
   // The rollout's spec for each service that it changes. Null for a service that it removes.
   std::map<std::string, const v1::ServiceSpec*> specs;
 
-  // A resumption uses the next three fields.
+  // A resumption uses the next four fields.
   bool skip_health = false;
-  // The services whose job or hook has yet to succeed.
+  // The jobs and hooks that have yet to succeed, each by its JobId, and RolloutRecord.jobs_done.
   std::set<std::string> pending_jobs;
+  std::set<std::string> jobs_done;
   // The names of the replicas that earlier stages were to stop.
   std::set<std::string> outgoing;
 

@@ -16,6 +16,7 @@
 #include "machine/deploy/plan/explain/diff.h"
 #include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/job_placement.h"
+#include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/service_placer.h"
@@ -234,6 +235,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
     if (const std::string why = WhyRunJob(*service.desired, new_versions);
         !why.empty() && !request.has_reversion())
       UC_RETURN_IF_ERROR(PlaceJob(service, why, scheduler));
+    if (!request.has_reversion()) PlanSharedSteps(service, new_versions.contains(name), observed);
     UC_RETURN_IF_ERROR(CheckNoneVanished(desired.project, service, observed));
     AddWithheldFileNotices(*service.desired, plan);
     const ServiceChange& change = *plan.add_services() = DescribeChange(service, observed);

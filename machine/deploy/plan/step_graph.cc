@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/singleton.h"
 #include "machine/deploy/plan/suspension.h"
@@ -50,6 +52,11 @@ std::vector<const ReplicaOp*> RetirementsOf(const ServicePlan& service) {
   }
   for (const ReplicaOp& op : service.leftovers) retirements.push_back(&op);
   return retirements;
+}
+
+bool HasPreStart(const ServicePlan& service) {
+  return service.desired->spec != nullptr &&
+         !service.desired->spec->container().pre_start().empty();
 }
 
 // Divides the service's replacements into lanes. By default each machine has its own lane.
@@ -118,15 +125,29 @@ class StepGraphBuilder {
   // Adds the service's image fetches, and enters its outgoing replicas in `holders_` and
   // `covered_`.
   void PrepareService(const ServicePlan& service) {
-    if (service.job && service.job->reused == nullptr) AddFetch(service, *service.job->machine);
+    if (service.job) AddFetches(service, *service.job);
     for (const ReplicaOp& op : service.ops) {
-      if (op.Starts() && op.reused == nullptr) AddFetch(service, *op.machine);
+      if (op.Starts()) AddFetches(service, op);
     }
     const bool covered = AnyServesThroughout(service);
     for (const ReplicaOp* op : RetirementsOf(service)) {
       if (covered) covered_.insert(op);
       if (!HasEnded(*op->old) && HoldsPortOrData(*op->old))
         holders_.emplace(op->old->replica.machine_id(), op);
+    }
+  }
+
+  // Fetches the images of the container that `op` creates, and of the steps that run before it.
+  void AddFetches(const ServicePlan& service, const ReplicaOp& op) {
+    if (op.reused != nullptr) return;
+    AddFetch(service, *op.machine);
+    const v1::ServiceSpec& spec = *service.desired->spec;
+    for (const uint32_t number : StepsBefore(service, op, desired_)) {
+      const v1::Hook& step = spec.container().pre_start(static_cast<int>(number) - 1);
+      if (step.image().empty() || !fetched_.emplace(op.machine->id, step.image()).second) continue;
+      fetches_.insert(AddStep(Step::KIND_FETCH_IMAGE, op.machine, "for " + spec.name(), {}));
+      LastStep().set_image(step.image());
+      LastStep().set_pull_policy(step.local_image() ? v1::PULL_POLICY_NEVER : spec.pull_policy());
     }
   }
 
@@ -143,7 +164,9 @@ class StepGraphBuilder {
   // later in the order wait for.
   StepSet AddServiceSteps(const ServicePlan& service, StepSet prerequisites,
                           const StepSet& takeover) {
-    if (service.job) prerequisites = {AddJob(service, StopEarlierJobs(service, prerequisites))};
+    if (service.job || HasPreStart(service))
+      prerequisites = StopEarlierJobs(service, prerequisites);
+    if (service.job) prerequisites = {AddJob(service, prerequisites)};
     StepSet serving = CheckKeptReplicas(service, prerequisites);
     for (const ReplicaOp& op : service.ops) {
       if (op.action == Change::ACTION_ADD) {
@@ -246,17 +269,54 @@ class StepGraphBuilder {
     const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
     Replica replica = op.reused != nullptr ? op.reused->replica : NewReplica(service, op);
     replica.set_role(hook ? Replica::ROLE_HOOK : Replica::ROLE_JOB);
-    *replica.mutable_networks() = spec.networks();
-    replica.set_internal(spec.internal());
-    const uint32_t index = AddReplicaStep(Step::KIND_RUN_JOB, service, op, replica,
-                                          StopConflicting(service, op, prerequisites));
-    if (LastStep().on_failure() == Step::ON_FAILURE_CONTINUE) LastStep().clear_on_failure();
-    SetVolumes(spec);
+    const StepSet free = StopConflicting(service, op, prerequisites);
+    const uint32_t index =
+        AddRun(service, op, replica, hook ? free : AddPreStart(service, op, free));
     if (hook) {
       *LastStep().mutable_duration() = spec.pre_deploy().has_timeout()
                                            ? spec.pre_deploy().timeout()
                                            : ToProto(kDefaultHookTimeout);
     }
+    return index;
+  }
+
+  uint32_t AddRun(const ServicePlan& service, const ReplicaOp& op, Replica replica,
+                  const StepSet& after) {
+    const v1::ServiceSpec& spec = *service.desired->spec;
+    *replica.mutable_networks() = spec.networks();
+    replica.set_internal(spec.internal());
+    const uint32_t index = AddReplicaStep(Step::KIND_RUN_JOB, service, op, replica, after);
+    if (LastStep().on_failure() == Step::ON_FAILURE_CONTINUE) LastStep().clear_on_failure();
+    SetVolumes(spec);
+    return index;
+  }
+
+  // Adds the steps of `pre_start` that come before the container of `op`. A shared step runs with
+  // the first such container, and the others wait for it. Returns `after` and those steps.
+  StepSet AddPreStart(const ServicePlan& service, const ReplicaOp& op, StepSet after) {
+    for (const uint32_t number : StepsBefore(service, op, desired_)) {
+      const bool shared = service.shared_steps.contains(number);
+      const auto [run, added] =
+          pre_start_runs_.try_emplace({&service, number, shared ? 0 : op.slot});
+      if (added) run->second = AddPreStartStep(service, op, number, after);
+      after.insert(run->second);
+    }
+    return after;
+  }
+
+  uint32_t AddPreStartStep(const ServicePlan& service, const ReplicaOp& op, uint32_t number,
+                           const StepSet& after) {
+    const v1::Hook& step =
+        service.desired->spec->container().pre_start(static_cast<int>(number) - 1);
+    const std::optional<ReplicaOp> begun =
+        step.per_replica() ? std::nullopt : service.shared_steps.at(number);
+    Replica replica = NewReplica(service, op, absl::StrCat(op.slot, ".pre-start-", number));
+    replica.set_role(Replica::ROLE_HOOK);
+    replica.set_pre_start_step(number);
+    if (!step.image().empty()) replica.set_image(step.image());
+    const uint32_t index = begun ? AddRun(service, *begun, begun->old->replica, after)
+                                 : AddRun(service, op, replica, after);
+    if (step.has_timeout()) *LastStep().mutable_duration() = step.timeout();
     return index;
   }
 
@@ -272,8 +332,9 @@ class StepGraphBuilder {
     replica.set_keep_trying(desired_.kind == DesiredState::kUndo || SkipsHealth() ||
                             replica.suspended() || OnFailure(service) == Step::ON_FAILURE_CONTINUE);
 
-    const uint32_t ready = AddReplicaStep(running ? Step::KIND_CHECK : Step::KIND_START, service,
-                                          op, replica, StopConflicting(service, op, after));
+    const uint32_t ready =
+        AddReplicaStep(running ? Step::KIND_CHECK : Step::KIND_START, service, op, replica,
+                       AddPreStart(service, op, StopConflicting(service, op, after)));
     LastStep().set_no_wait(SkipsHealth());
     SetVolumes(*service.desired->spec);
     const StepSet monitored = AddMonitor(service, op, replica, ready);
@@ -396,6 +457,20 @@ class StepGraphBuilder {
                                !op->machine->evicted);
       }
     }
+    RemovePreStartRuns(end);
+  }
+
+  // Removes the containers of the steps of `pre_start`, which have all succeeded by step `end`.
+  void RemovePreStartRuns(uint32_t end) {
+    std::set<uint32_t> runs;
+    for (const auto& [key, index] : pre_start_runs_) runs.insert(index);
+    for (const uint32_t index : runs) {
+      const Step run = result_.steps[index - desired_.first_step];
+      AddStep(Step::KIND_REMOVE, nullptr, "it has run", {end});
+      LastStep().set_machine_id(run.machine_id());
+      LastStep().set_machine(run.machine());
+      *LastStep().mutable_replica() = run.replica();
+    }
   }
 
   // Returns whether a retired replica's container is kept after the commit. A job's container is
@@ -403,19 +478,22 @@ class StepGraphBuilder {
   bool KeepsContainer(const Replica& replica, const ServicePlan& service) const {
     if (service.desired->spec == nullptr) return false;
     if (replica.name() == options_.keep_replica) return true;
-    if (replica.role() == Replica::ROLE_SERVER) return false;
+    if (replica.role() == Replica::ROLE_SERVER || replica.pre_start_step() != 0) return false;
     return replica.revision() == service.desired->revision ||
            (replica.role() == Replica::ROLE_JOB && desired_.kind == DesiredState::kUpdate &&
             !service.job && service.desired->spec->mode() == v1::ServiceSpec::MODE_JOB);
   }
 
-  Replica NewReplica(const ServicePlan& service, const ReplicaOp& op) const {
+  // `label` takes the place of the slot in the replica's name.
+  Replica NewReplica(const ServicePlan& service, const ReplicaOp& op,
+                     std::string label = "") const {
     const DesiredService& desired = *service.desired;
     const bool hook =
         op.action == Change::ACTION_RUN && desired.spec->mode() != v1::ServiceSpec::MODE_JOB;
     Replica replica;
-    replica.set_name(absl::StrCat(desired_.project, ".", desired.name, ".",
-                                  hook ? "hook" : absl::StrCat(op.slot), ".r", desired.revision));
+    if (label.empty()) label = hook ? "hook" : absl::StrCat(op.slot);
+    replica.set_name(
+        absl::StrCat(desired_.project, ".", desired.name, ".", label, ".r", desired.revision));
     const auto same_name = [&](const ObservedReplica& other) {
       return other.replica.name() == replica.name();
     };
@@ -513,6 +591,8 @@ class StepGraphBuilder {
   std::multimap<std::string, const ReplicaOp*> holders_;
   // The stop step of each operation that has one so far.
   std::map<const ReplicaOp*, uint32_t> stops_;
+  // The runs of `pre_start`, by service, number and slot. A shared step has the slot zero.
+  std::map<std::tuple<const ServicePlan*, uint32_t, uint32_t>, uint32_t> pre_start_runs_;
   SurgeBudget surge_;
   // The stops that later steps may overtake, and that the commit therefore names itself.
   StepSet overlapping_stops_;

@@ -142,6 +142,8 @@ class Explainer {
            spec->has_pre_deploy() ? "its x-pre_deploy" : "this job",
            ", nor undo what later runs have done");
     }
+    if (!std::ranges::all_of(spec->container().pre_start(), &v1::Hook::per_replica))
+      Warn(service, "a rollback runs only the steps of its pre_start that have per_replica");
     v1::Deployment one;
     one.set_project(project_);
     *one.add_services() = *spec;

@@ -11,6 +11,7 @@
 #include "machine/cluster/store/spec_files.h"
 #include "machine/deploy/admission/ownership.h"
 #include "machine/deploy/admission/service_addresses.h"
+#include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/revisions/amendments.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/revisions/revision_notices.h"
@@ -103,7 +104,7 @@ class CommandRecorder {
     }
     if (progress.state() == Progress::STATE_RUNNING) OnStepBegun(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
-      record_.add_jobs_done(step.replica().service());
+      plan::RecordJobDone(step.replica(), record_);
     // The container of a job that was cut off is kept too, for its output.
     if (progress.state() == Progress::STATE_DROPPED && step.kind() == Step::KIND_RUN_JOB)
       record_.set_failed_replica(step.replica().name());
@@ -262,10 +263,11 @@ plan::RolloutContext ContextOf(const Journal& journal, const store::ClusterView&
     }
   }
   for (const Step& step : journal.steps) {
-    if (step.kind() == Step::KIND_RUN_JOB) context.pending_jobs.insert(step.replica().service());
+    if (step.kind() == Step::KIND_RUN_JOB) context.pending_jobs.insert(plan::JobId(step.replica()));
     if (step.kind() == Step::KIND_STOP) context.outgoing.insert(step.replica().name());
   }
-  for (const std::string& service : record.jobs_done()) context.pending_jobs.erase(service);
+  context.jobs_done.insert(record.jobs_done().begin(), record.jobs_done().end());
+  for (const std::string& job : context.jobs_done) context.pending_jobs.erase(job);
   return context;
 }
 

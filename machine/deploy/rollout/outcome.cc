@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "machine/deploy/plan/pre_start.h"
 
 namespace uc::rollout {
 namespace {
@@ -48,8 +49,7 @@ std::string DescribeJobs(const Journal& journal) {
     const Step& step = journal.steps.at(index);
     if (step.kind() != Step::KIND_RUN_JOB) continue;
     const bool hook = step.replica().role() == v1::Replica::ROLE_HOOK;
-    const std::string name =
-        absl::StrCat(hook ? "the x-pre_deploy of " : "", step.replica().service());
+    const std::string name = hook ? plan::DescribeHook(step.replica()) : step.replica().service();
     jobs.insert(name);
     if (progress.state() == Progress::STATE_DROPPED) cut_off.insert(name);
   }
@@ -144,8 +144,7 @@ std::string DescribeFailure(const v1::Step& step, const v1::StepProgress& progre
   std::string subject = absl::StrCat(replica.service(), "/", replica.slot(), " on ");
   if (replica.role() == v1::Replica::ROLE_JOB)
     subject = absl::StrCat("the job ", replica.service(), " on ");
-  if (replica.role() == v1::Replica::ROLE_HOOK)
-    subject = absl::StrCat("the x-pre_deploy of ", replica.service(), " on ");
+  if (replica.role() == v1::Replica::ROLE_HOOK) subject = plan::DescribeHook(replica) + " on ";
   return absl::StrCat(step.has_replica() ? subject : "", step.machine(), " ", progress.detail());
 }
 

@@ -207,7 +207,8 @@ void Rollout::OnFailure(const StepEnded& ended) {
   const Step& step = StepAt(ended.step);
   const std::string error = DescribeError(step, ended.status);
   const bool own = absl::IsUnknown(ended.status);
-  const bool unknown = step.kind() == Step::KIND_RUN_JOB && (ended.unknown || !own);
+  // An unattended rollout runs only steps with `per_replica`, which may run again.
+  const bool unknown = step.kind() == Step::KIND_RUN_JOB && !unattended_ && (ended.unknown || !own);
   if (own && step.on_failure() == Step::ON_FAILURE_CONTINUE) {
     EndStep(ended.step, stage_.undo() ? Progress::STATE_FAILED : Progress::STATE_DONE,
             error + "; going on", ended.output);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/rollout/journal.h"
 #include "proto/convert.h"
 
@@ -15,7 +16,7 @@ void SkipJobs(Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
     const v1::Step& step = journal.steps.at(index);
     if (step.kind() == v1::Step::KIND_RUN_JOB && progress.state() != v1::StepProgress::STATE_DONE)
-      journal.record.add_jobs_done(step.replica().service());
+      plan::RecordJobDone(step.replica(), journal.record);
   }
 }
 

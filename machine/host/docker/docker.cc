@@ -212,7 +212,8 @@ class Docker : public Engine {
 
   absl::Status RemoveContainer(const std::string& name) override {
     streams_->holds().Await(name);
-    return api_.Delete(ContainerPath(name, "?force=1"));
+    // uc names every volume that holds data. Only the image of a step of `pre_start` leaves others.
+    return api_.Delete(ContainerPath(name, "?force=1&v=1"));
   }
 
   absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) override {

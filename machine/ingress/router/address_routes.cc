@@ -125,7 +125,11 @@ std::vector<FixedAddress> FixedAddressesOf(const AddressedService& service, Ipv4
       const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(attachment.ipv4_address());
       if (!address.ok()) continue;
       FixedAddress& claim = claims[{network, *address}];
-      claim = {*address, network, service.id.first, own, claim.served || served,
+      claim = {*address,
+               network,
+               service.id.first,
+               own,
+               claim.served || served,
                claim.pending || pending};
     }
   };

@@ -261,9 +261,8 @@ absl::Status PacketRouter::ForgetStrayFlows() const {
   if (!rules_) return absl::OkStatus();
   const firewall::PacketRules& rules = *rules_;
   const FixedTargets fixed = FixedTargetsOf(rules);
-  std::erase_if(flows, [&](const firewall::Flow& flow) {
-    return !IsStray(flow, rules, fixed, addresses);
-  });
+  std::erase_if(
+      flows, [&](const firewall::Flow& flow) { return !IsStray(flow, rules, fixed, addresses); });
   return firewall::DeleteFlows(flows);
 }
 

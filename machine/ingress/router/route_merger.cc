@@ -57,7 +57,8 @@ void ReplaceEntries(const std::map<Key, Value>& before, const std::map<Key, Valu
 
 bool HasRareFields(const ServiceRoutes& routes) {
   return !routes.snippet_backends.empty() || !routes.ports.empty() ||
-         !routes.local_addresses.empty() || !routes.own_ports.empty() || !routes.fixed_addresses.empty() || routes.snippet;
+         !routes.local_addresses.empty() || !routes.own_ports.empty() ||
+         !routes.fixed_addresses.empty() || routes.snippet;
 }
 
 void AddRareFields(const std::string& project, const ServiceRoutes& routes,

@@ -122,8 +122,8 @@ std::optional<Answer> ServiceZone::ResolveShort(const std::string& project, cons
   if (auto answer = ResolvePlain(project, name, type, client)) return answer;
   const auto links = routes_->external_links.find(client);
   const bool linked = links != routes_->external_links.end() && links->second.contains(name);
-  const NameHolders holders =
-      FindOnNetworks(*routes_, NetworksOf(*routes_, client), linked ? links->second.at(name) : name);
+  const NameHolders holders = FindOnNetworks(*routes_, NetworksOf(*routes_, client),
+                                             linked ? links->second.at(name) : name);
   if (holders.empty() && !linked) return std::nullopt;
   // Picking one of several projects could send production's traffic to staging.
   if (holders.size() != 1) return Answer{.code = ResponseCode::kNoSuchName};

@@ -140,7 +140,8 @@ void DecodeNetworks(const Update& update, RoutingTable& routes) {
 
 void EncodeLocalContainers(const RoutingTable& before, const RoutingTable& after, Update& update) {
   if (before.local_projects == after.local_projects &&
-      before.own_name_servers == after.own_name_servers && before.internal == after.internal && before.external_links == after.external_links) {
+      before.own_name_servers == after.own_name_servers && before.internal == after.internal &&
+      before.external_links == after.external_links) {
     return;
   }
   Update::LocalContainers& local = *update.mutable_local_containers();
@@ -150,7 +151,8 @@ void EncodeLocalContainers(const RoutingTable& before, const RoutingTable& after
   for (const Ipv4Address address : after.own_name_servers) local.add_own_name_servers(address.bits);
   for (const Ipv4Address address : after.internal) local.add_internal(address.bits);
   for (const auto& [address, links] : after.external_links)
-    (*local.mutable_external_links())[address.bits].mutable_targets()->insert(links.begin(), links.end());
+    (*local.mutable_external_links())[address.bits].mutable_targets()->insert(links.begin(),
+                                                                              links.end());
 }
 
 void DecodeLocalContainers(const Update& update, RoutingTable& routes) {

@@ -10,6 +10,7 @@
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "machine/deploy/revisions/pushed_pins.h"
 #include "proto/convert.h"
+#include "resolver/pre_start.h"
 
 namespace uc::retention {
 namespace {
@@ -22,8 +23,10 @@ std::vector<std::string> DigestsIn(const store::ClusterView& view, const std::st
                                    const v1::ProjectRecord& state) {
   std::vector<std::string> digests;
   for (const auto& [service, revision] : state.services()) {
-    if (const v1::ServiceSpec* spec = revisions::SpecIn(view, project, state, service))
-      digests.push_back(images::DigestOfPin(spec->container().image()));
+    const v1::ServiceSpec* spec = revisions::SpecIn(view, project, state, service);
+    if (spec == nullptr) continue;
+    for (const ServiceImageUse& use : ImagesOf(*spec))
+      digests.push_back(images::DigestOfPin(use.image));
   }
   return digests;
 }
@@ -57,8 +60,9 @@ void AddProjectNeeds(const store::ClusterView& view, const std::string& project,
   const std::string admitted =
       store::keys::RevisionId(project, last == nullptr ? 0 : last->revision());
   for (const auto& [id, row] : view.specs.Under(project + "/")) {
-    if (id.compare(0, admitted.size(), admitted) > 0)
-      needs.present.insert(images::DigestOfPin(row.value.container().image()));
+    if (id.compare(0, admitted.size(), admitted) <= 0) continue;
+    for (const ServiceImageUse& use : ImagesOf(row.value))
+      needs.present.insert(images::DigestOfPin(use.image));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "machine/containers/images/logins.h"
 #include "machine/deploy/revisions/kept_revisions.h"
 #include "resolver/image_reference.h"
+#include "resolver/pre_start.h"
 #include "resolver/quote.h"
 
 namespace uc::retention {
@@ -24,8 +25,10 @@ std::map<std::string, std::set<std::string>> ProjectsByLogin(const store::Cluste
       states.push_back(kept.state);
     for (const v1::ProjectRecord* state : states) {
       for (const auto& [service, spec] : store::SpecsOf(view, project, *state)) {
-        const auto image = ImageReference::Parse(spec->container().image());
-        if (image.ok() && !spec->local_image()) projects[images::LoginId(*image)].insert(project);
+        for (const ServiceImageUse& use : ImagesOf(*spec)) {
+          const auto image = ImageReference::Parse(use.image);
+          if (image.ok() && !use.local) projects[images::LoginId(*image)].insert(project);
+        }
       }
     }
   }

@@ -279,6 +279,12 @@ v1::ResolveContext MakeResolveContext(const store::ClusterView& view, const std:
   for (const auto& [service, spec] : store::SpecsOf(view, project, view.projects.Get(project))) {
     (*context.mutable_pins())[service] = spec->container().image();
     if (spec->local_image()) context.add_local_pins(service);
+    for (const v1::Hook& step : spec->container().pre_start()) {
+      if (step.image().empty()) continue;
+      v1::Hook& pin = *(*context.mutable_pre_start_pins())[service].add_steps();
+      pin.set_image(step.image());
+      pin.set_local_image(step.local_image());
+    }
     *(*context.mutable_pin_platforms())[service].mutable_values() = spec->placement().platforms();
   }
   revisions::ApplyPushes(view, project, context);

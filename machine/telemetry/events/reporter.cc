@@ -110,8 +110,8 @@ void Reporter::ReportReplica(const replicas::ObservedStatus& observed) {
   const auto ports = mirror_.Read([&](const store::ClusterView& view) {
     if (!observed.start_error.empty()) {
       const auto id = store::keys::SpecId(replica.project(), replica.revision(), replica.service());
-      redacted.start_error = RedactValues(observed.start_error,
-                                          replicas::SpecOfRole(view.specs.Get(id), replica.role()));
+      redacted.start_error =
+          RedactValues(observed.start_error, replicas::SpecOfRole(view.specs.Get(id), replica));
     }
     const v1::Replica* stored = view.replicas.Find(replica.name());
     return (stored == nullptr ? replica : *stored).ports();

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
+#include "client/builder/base_images.h"
 #include "client/builder/builds.h"
 #include "resolver/image_reference.h"
 #include "tests/base/archive/fakes/archives.h"
@@ -159,6 +160,50 @@ TEST_F(Builds, GoAfterThoseTheyAreBasedOn) {
             "build --tag=a:1 --build-context=base=docker-image://b:1 -- /src\n");
   base.additional_contexts["loop"] = "service:a";
   EXPECT_THAT(Build(), StatusIs(absl::StatusCode::kInvalidArgument, "based on itself"));
+}
+
+TEST_F(Builds, FollowDependsOnThroughServicesThatAreNotBuilt) {
+  AddBuilt("a", "a:1");
+  Add("b", "b:1").add_depends_on()->set_service("c");
+  AddBuilt("c", "c:1").target = "other";
+  project_.deployment.mutable_services(0)->add_depends_on()->set_service("b");
+  ASSERT_OK(Build());
+  EXPECT_EQ(Read("log"), "build --tag=c:1 --target=other -- /src\nbuild --tag=a:1 -- /src\n");
+}
+
+TEST_F(Builds, FindASiblingsImageUnderTheNameThatComposeGivesIt) {
+  AddBuilt("a", "a:1").dockerfile_inline = "FROM shop-b";
+  AddBuilt("b", "").dockerfile_inline = "FROM debian";
+  options_.skip = {"b"};
+  options_.pull = true;
+  ASSERT_OK(Build());
+  EXPECT_THAT(Read("log"),
+              ::testing::MatchesRegex("build --tag=shop/b:[^ ]+ --pull --file=- -- /src\n"
+                                      "tag shop-b\n"
+                                      "build --tag=a:1 --file=- -- /src\n"));
+}
+
+TEST_F(Builds, ServeTheStepsOfPreStartThatNameThem) {
+  Add("web", "web:1").mutable_container()->add_pre_start()->set_image("tool:1");
+  AddBuilt("tool", "tool:1");
+  ASSERT_OK_AND_ASSIGN(const ServiceImages images, Build());
+  UseImages(images, {}, project_);
+  const v1::Hook& step = project_.deployment.services(0).container().pre_start(0);
+  EXPECT_EQ(step.image(), "tool:1@" + digest_);
+  EXPECT_TRUE(step.local_image());
+}
+
+TEST(BaseImages, AreThoseAfterFromWithTheirVariablesFilledIn) {
+  const std::vector<std::pair<std::string, std::vector<std::string>>> cases = {
+      {"# FROM no\nfrom --platform=$P a:1 AS Build\r\nFROM build\n", {"a:1"}},
+      {"ARG R\nARG T=\"2\" R=no\nFROM ${R}/a:$T", {"r.test/a:2"}},
+      {"FROM \\\n  ${NONE:-a}\nARG LATE=b\nFROM c$LATE", {"a", "c"}},
+      {"FROM a AS one\nCOPY --from=one x y\nCOPY --from=b:1 x y", {"a", "b:1"}},
+      {"FROM a${", {"a"}},
+      {"FROM\nFROM --x\nRUN a", {}},
+  };
+  for (const auto& [dockerfile, images] : cases)
+    EXPECT_EQ(BaseImagesIn(dockerfile, {{"R", "r.test"}}), images) << dockerfile;
 }
 
 TEST_F(Builds, RunOnceForServicesThatDifferOnlyInTheirImagesNames) {

@@ -489,6 +489,66 @@ TEST_F(Deploy, ASecondTimeAsksNothingUntilPull) {
   EXPECT_EQ(daemon_.Count("Deploy"), 1);
 }
 
+TEST_F(Deploy, TakesPullAloneOrWithAPolicy) {
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  const std::string newer = cluster_->Publish("app:1").value();
+  const std::tuple<std::string, bool, v1::PullPolicy> cases[] = {
+      {"--pull always", true, v1::PULL_POLICY_MISSING},
+      {"--pull=always web", true, v1::PULL_POLICY_MISSING},
+      {"--pull always web", true, v1::PULL_POLICY_MISSING},
+      {"--pull web", true, v1::PULL_POLICY_MISSING},
+      {"--pull=true", true, v1::PULL_POLICY_MISSING},
+      {"--pull=false", false, v1::PULL_POLICY_MISSING},
+      {"--pull missing", false, v1::PULL_POLICY_MISSING},
+      {"--pull policy", false, v1::PULL_POLICY_MISSING},
+      {"--pull never", false, v1::PULL_POLICY_NEVER},
+  };
+  for (const auto& [flags, pulls, policy] : cases) {
+    ASSERT_EQ(Uc("deploy --dry-run " + flags), 0) << flags << err_;
+    const v1::ServiceSpec& web = *Planned().services().rbegin();
+    EXPECT_EQ(web.container().image(), "app:1@" + (pulls ? newer : app_digest_)) << flags;
+    EXPECT_EQ(web.pull_policy(), policy) << flags;
+  }
+  EXPECT_EQ(Uc("deploy --pull=allways"), 1);
+  EXPECT_THAT(err_, HasSubstr("is not one of always, missing, never, policy"));
+
+  folder_.Write("compose.yaml", std::string(kProject) + "  never: {image: 'app:1'}\n");
+  ASSERT_EQ(Uc("deploy --dry-run --pull never"), 0) << err_;
+  ASSERT_EQ(Planned().services_size(), 1);
+  EXPECT_EQ(Planned().services(0).container().image(), "app:1@" + newer);
+}
+
+TEST_F(Deploy, JobRunSendsAServiceWhoseProfileIsOffAndChangesNoOther) {
+  ASSERT_EQ(Uc("deploy -y"), 0) << err_;
+  const std::string tools = R"(
+  cache: {image: 'db:1', profiles: [tools]}
+  tool: {image: 'app:1', profiles: [tools], ports: ['81:80'], depends_on: [web]}
+  needy: {image: 'app:1', profiles: [tools], depends_on: [cache]}
+)";
+  folder_.Write("compose.yaml", kProject + tools);
+  environment_["TAG"] = "2";
+  cluster_->Publish("app:2").value();
+  const auto deployed = [&] {
+    std::vector<std::string> lines;
+    for (const json& entry : Json("ls -o json"))
+      lines.push_back(
+          absl::StrCat(entry["service"].get<std::string>(), " ", entry["revision"].get<int>()));
+    return absl::StrJoin(lines, ", ");
+  };
+  // The cluster in memory runs no command, so only the deploy before it is checked.
+  Uc("job run tool true");
+  EXPECT_EQ(out_, "");
+  EXPECT_EQ(Deployed().services(0).replicas(), 0);
+  EXPECT_TRUE(Deployed().services(0).ports().empty());
+  EXPECT_EQ(deployed(), "db 1, tool 2, web 1");
+  EXPECT_NE(Uc("job run needy true"), 0);
+  EXPECT_THAT(err_, HasSubstr("-y"));
+  Uc("job run -y needy true");
+  EXPECT_EQ(deployed(), "cache 3, db 1, needy 3, tool 2, web 1");
+  Uc("job run cache true");
+  EXPECT_EQ(daemon_.Count("Deploy"), 3);
+}
+
 TEST_F(Deploy, TakesSomeServicesFromStandardInput) {
   const std::string newer = cluster_->Publish("app:2").value();
   folder_.Write("prod.env", "TAG=2\n");

@@ -343,6 +343,10 @@ Option Syntax::Flag(const std::string& names, std::optional<bool>& target,
   return Option(*parser_, app_->add_flag_function(names, set, help));
 }
 
+Option Syntax::Flag(const std::string& names, std::string& target, const std::string& help) {
+  return Option(*parser_, app_->add_flag(names, target, help)->transform(Unmarked));
+}
+
 Option Syntax::List(const std::string& names, const std::string& value_name, Words& target,
                     const std::string& help) {
   return Option(*parser_, app_->add_option(names, target, help)

@@ -117,6 +117,8 @@ class Syntax {
   Option Flag(const std::string& names, bool& target, const std::string& help);
   // Declares a flag that can also be turned off, as NAME=false, or be left out.
   Option Flag(const std::string& names, std::optional<bool>& target, const std::string& help);
+  // Declares a flag that may have a value, as NAME=VALUE only. Alone, it sets `target` to "true".
+  Option Flag(const std::string& names, std::string& target, const std::string& help);
   // Declares a flag that may be repeated, with one value each time.
   Option List(const std::string& names, const std::string& value_name, Words& target,
               const std::string& help);

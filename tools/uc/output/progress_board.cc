@@ -74,6 +74,10 @@ bool Retires(const Step& step) {
 std::string LabelOf(const Step& step) {
   const v1::Replica& replica = step.replica();
   if (replica.role() == v1::Replica::ROLE_JOB) return Printable(replica.service());
+  if (replica.pre_start_step() != 0) {
+    return Printable(absl::StrCat(replica.service(), "/", replica.slot(), " pre_start ",
+                                  replica.pre_start_step()));
+  }
   if (step.has_replica()) return Printable(ReplicaLabel(replica));
   if (step.kind() == Step::KIND_WAIT) return "delay";
   if (EndsStage(step)) return step.kind() == Step::KIND_COMMIT ? "rollout" : "undo";

@@ -158,8 +158,8 @@ void FlattenList(const Message& message, const FieldDescriptor* field, const std
       FlattenItem(item, i, name, fields);
     }
   }
-  if (name == "ports" || field->name() == "aliases" || name == "networks" || name == "placement.machines" ||
-      name == "placement.platforms") {
+  if (name == "ports" || field->name() == "aliases" || name == "networks" ||
+      name == "placement.machines" || name == "placement.platforms") {
     std::sort(items.begin(), items.end());
   }
   if (!items.empty()) fields[name] = {absl::StrJoin(items, ", "), VisibilityOf(field)};

@@ -25,7 +25,8 @@ void VisitValueMaps(const v1::ServiceSpec& spec, const Visit& visit) {
   visit(container.environment(), container.secret_environment());
   visit(container.logging().options(), container.logging().secret_options());
   visit(spec.pre_deploy().environment(), spec.pre_deploy().secret_environment());
-  for (const auto* hooks : {&container.post_start(), &container.pre_stop()}) {
+  for (const auto* hooks :
+       {&container.pre_start(), &container.post_start(), &container.pre_stop()}) {
     for (const v1::Hook& hook : *hooks) visit(hook.environment(), hook.secret_environment());
   }
 }

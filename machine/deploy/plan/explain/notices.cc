@@ -260,6 +260,8 @@ void AddUnusedVolumeNotices(const DesiredService& service, const ClusterState& o
 
 void AddJobNotices(const ServicePlan& service, const ClusterState& observed,
                    NoticeWriter& notices) {
+  if (!service.shared_steps.empty() && (service.job || service.StartsContainers()))
+    notices.Note("its pre_start runs first, and what that does cannot be undone");
   if (!service.job) return;
   const v1::ServiceSpec& spec = *service.desired->spec;
   const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;

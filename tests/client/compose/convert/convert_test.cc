@@ -32,7 +32,14 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
                ulimits { key: "nofile" value { soft: 1 hard: 2 } } } })"},
           {"x-machines: m1, m2", R"(placement { machines: ["m1", "m2"] })"},
           {"x-machines: [m3]\nnetworks: {default: {aliases: [www]}}",
-           R"(placement { machines: "m3" } aliases: "www")"},
+           R"(placement { machines: "m3" } aliases: "www"
+               attachments { key: "myshop_default" value { aliases: "www" } })"},
+          {"external_links: [old_db_1:db, cache]",
+           R"(external_links { key: "db" value: "old_db_1" }
+               external_links { key: "cache" value: "cache" })"},
+          {"pre_start: [{command: [a], user: root}, {image: busybox, per_replica: true}]",
+           R"(container { pre_start { command { values: "a" } user: "root" }
+               pre_start { image: "busybox" per_replica: true } })"},
           {"x-ports: [a.example.com:8080/http]",
            R"(ports { protocol: PROTOCOL_HTTP container_port: 8080 hostname: "a.example.com" })"},
           {"ports: ['90-91:80-81/udp', '90:80/UDP']",
@@ -76,7 +83,8 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
           {"dns: [10.0.0.1, '']\nextra_hosts: {a: '[::1]', b: host-gateway}\nhostname: "
            "box\ncontainer_name: shop-web",
            R"(container { dns: "10.0.0.1" extra_hosts: ["a:::1", "b:host-gateway"] hostname: "box" }
-               aliases: ["shop-web", "box"])"},
+               aliases: ["shop-web", "box"]
+               attachments { key: "myshop_default" value { aliases: ["shop-web", "box"] } })"},
           {"deploy: {placement: {constraints: [node.labels.zone != a, node.platform.arch==x86_64],"
            " preferences: [{spread: node.labels.rack}], max_replicas_per_node: 2}}",
            R"(placement { constraints { label: "zone" value: "a" negated: true }
@@ -202,6 +210,25 @@ secrets: {token: {environment: TOKEN}}
   EXPECT_EQ(web.args, (std::map<std::string, std::string>{{"GIVEN", "1"}, {"OWN", "2"}}));
   EXPECT_EQ(web.additional_contexts.at("docs"), project.folder + "/docs");
   EXPECT_EQ(web.secrets.at(0).id + "=" + web.secrets.at(0).value, "npm=t");
+}
+
+TEST_F(ComposeTest, AnAliasAndAnAddressBelongToTheirNetwork) {
+  const auto file = [](const std::string& address) {
+    return Web("hostname: box\nnetworks: {back: {aliases: [db], ipv4_address: " + address +
+               "}, edge: {}}") +
+           "\nnetworks: {back: {}, edge: {external: true}}";
+  };
+  ExpectWeb(file("10.77.0.2"), R"(container { hostname: "box" } aliases: ["db", "box"]
+      networks: ["edge", "myshop_back"] attachments { key: "edge" value { aliases: "box" } }
+      attachments { key: "myshop_back" value { aliases: ["db", "box"] ipv4_address: "10.77.0.2" } })");
+  for (const char* address : {"10.77.0", "127.0.0.2", "240.0.0.1", "0.0.0.0"}) {
+    EXPECT_THAT(Errors(file(address)),
+                HasSubstr("compose.yaml:5:38: ipv4_address: no container can be called at"));
+  }
+}
+
+TEST_F(ComposeTest, AStepOfPreStartNeedsACommandOrAnImage) {
+  EXPECT_THAT(Errors(Web("pre_start: [{user: root}]")), HasSubstr("`command` is missing"));
 }
 
 }  // namespace

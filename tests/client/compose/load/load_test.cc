@@ -167,8 +167,8 @@ TEST_F(ComposeTest, WarnsWithThePlace) {
             R"(4:15: volumes: as in Docker Compose, the unknown option "r0")"},
            {"deploy: {placement: {constraints: [node.role == manager]}}",
             "4:40: deploy.placement.constraints: node.role is ignored"},
-           {"networks: {default: {ipv4_address: 10.0.0.2}}",
-            "4:26: networks.default.ipv4_address is ignored"},
+           {"networks: {default: {ipv6_address: 'fd00::2'}}",
+            "4:26: networks.default.ipv6_address is ignored"},
            {"x-port: [80/http]", R"(4:5: "x-port" means nothing to uc; did you mean "x-ports"?)"},
            {"scale: 010", "4:12: scale: YAML takes a leading 0 to mean octal, so this is 8"},
        }) {

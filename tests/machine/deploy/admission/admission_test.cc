@@ -3,9 +3,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
+#include "machine/deploy/admission/fixed_addresses.h"
 #include "machine/deploy/admission/free_ports.h"
 #include "machine/deploy/admission/missing_paths.h"
 #include "machine/deploy/admission/ownership.h"
+#include "machine/deploy/admission/shared_names.h"
 #include "machine/deploy/admission/shared_networks.h"
 #include "tests/base/fakes/testing.h"
 
@@ -63,6 +65,94 @@ TEST_F(Admission, AMissingPathMayNotEmptyWhatAServiceHas) {
               StatusIs(Code::kFailedPrecondition, "./plugins does not exist here, but had files"));
   EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty")));
   EXPECT_OK(admission::CheckMissingPaths(view_, mounting("empty", missing + "if_missing: 'web'")));
+}
+
+std::string FixedAt(const std::string& service, const std::string& network,
+                    const std::string& address) {
+  return absl::StrCat("services { name: '", service, "' networks: '", network,
+                      "' attachments { key: '", network, "' value { ipv4_address: '", address,
+                      "' } } } ");
+}
+
+TEST_F(Admission, AFixedAddressIsOneServicesInAProjectAndOnANetwork) {
+  view_.settings.rows[""].value.set_network("10.210.0.0/16");
+  Commit(Parse("blog", FixedAt("dns", "edge", "10.77.0.2")));
+  Commit(Parse("app", FixedAt("old", "inner", "10.77.0.3")));
+  const std::pair<std::string, std::string> cases[] = {
+      {FixedAt("dns", "inner", "10.77.0.2"), ""},
+      {FixedAt("old", "inner", "10.77.0.3"), ""},
+      {FixedAt("dns", "edge", "10.77.0.2"),
+       "dns.blog on the network edge\nWrite another, such as `ipv4_address: 10.77.0.4`"},
+      {FixedAt("dns", "other", "10.77.0.3"), "uc rm old.app"},
+      {FixedAt("dns", "inner", "10.77.0.3") + "whole_project: true remove_orphans: true", ""},
+      {FixedAt("a", "inner", "10.77.0.9") + FixedAt("b", "inner", "10.77.0.9"), "that of b.app"},
+      {FixedAt("dns", "inner", "10.210.5.53"), "`ipv4_address: 172.30.0.53`"},
+  };
+  for (const auto& [services, refusal] : cases) {
+    const absl::Status status = admission::CheckFixedAddresses(view_, Parse("app", services));
+    EXPECT_EQ(status.ok(), refusal.empty()) << services;
+    EXPECT_THAT(std::string(status.message()), HasSubstr(refusal));
+  }
+}
+
+class SharedNames : public Admission {
+ protected:
+  static std::string OnEdge(const std::string& service, const std::string& more = "") {
+    return absl::StrCat("services { name: '", service, "' networks: 'edge' ", more, " } ");
+  }
+
+  static std::string Calling(const std::string& variable, const std::string& value) {
+    return OnEdge("proxy", absl::StrCat("container { environment { key: '", variable, "' value: '",
+                                        value, "' } }"));
+  }
+
+  // Returns the refusal or the warnings of a plan that changes each of the services.
+  std::string Check(const std::string& project, const std::string& services) {
+    const v1::Deployment deployment = Parse(project, services);
+    v1::Plan plan;
+    plan.add_steps();
+    for (const auto& spec : deployment.services()) plan.add_services()->set_service(spec.name());
+    const absl::Status status = admission::CheckSharedNames(view_, deployment, plan);
+    std::string text = status.ok() ? "" : absl::StrCat("refused: ", status.message());
+    for (const v1::Notice& notice : plan.notices()) text += "warning: " + notice.message();
+    return text;
+  }
+};
+
+TEST_F(SharedNames, ASecondHolderMayNotTakeANameFromItsCaller) {
+  Commit(Parse("prod", OnEdge("web")));
+  EXPECT_EQ(Check("staging", OnEdge("web")), "") << "nobody else is on the network";
+  const std::tuple<std::string, std::string, bool> cases[] = {
+      {"URL", "http://web", true},
+      {"URL", "db://user:pw@web:5432/x", true},
+      {"PEERS", "a:1,web:80", true},
+      {"DB_HOST", "web", true},
+      {"ROLE", "web", false},
+      {"URL", "http://web.prod.svc.internal", false},
+      {"URL", "db://web:pw@other", false},
+      {"IMAGE", "shop/web:1", false},
+      {"URL", "http://my-web:80", false},
+  };
+  for (const auto& [variable, value, refused] : cases) {
+    Commit(Parse("front", Calling(variable, value)));
+    const std::string answer = Check("staging", OnEdge("web"));
+    EXPECT_THAT(answer, ::testing::StartsWith(refused ? "refused" : "warning")) << value;
+    EXPECT_THAT(answer, HasSubstr("web.prod.svc.internal"));
+  }
+  EXPECT_EQ(Check("staging", "services { name: 'web' }"), "") << "it is on another network";
+  Commit(Parse("staging", OnEdge("web")));
+  EXPECT_EQ(Check("staging", OnEdge("web")), "") << "nothing is new";
+  EXPECT_THAT(Check("front", Calling("URL", "http://web")), HasSubstr("prod, staging all have"));
+}
+
+TEST_F(SharedNames, AnExternalLinkToNothingIsReported) {
+  Commit(Parse("prod", OnEdge("db")));
+  const auto link = [](const std::string& target) {
+    return OnEdge("app", "external_links { key: 'sql' value: '" + target + "' }");
+  };
+  EXPECT_EQ(Check("app", link("db")), "");
+  EXPECT_EQ(Check("app", link("prod_db_1")), "");
+  EXPECT_THAT(Check("app", link("other_db_1")), HasSubstr("nothing on its networks is called"));
 }
 
 TEST_F(Admission, OnlyAnUnrelatedFolderThatNamesTheProjectIsStopped) {

@@ -533,6 +533,44 @@ TEST_F(TransactionTest, PlanShowsNoValueOfAFileAHookOrAnOption) {
   EXPECT_THAT(plan_.DebugString(), Not(HasSubstr("hunter2")));
 }
 
+constexpr char kPreStart[] =
+    "container { pre_start { command { values: 'migrate' } } "
+    "pre_start { image: 'tool@sha256:1' per_replica: true } } ";
+
+TEST_F(TransactionTest, PreStartRunsOnceForAVersionOrForEachNewContainer) {
+  const auto runs = [&](const Sketch& sketch, const std::string& more = "") {
+    return Plan({Spec(sketch, kPreStart)}, more).Names(v1::Step::KIND_RUN_JOB);
+  };
+  EXPECT_THAT(runs({"web", 2}),
+              ElementsAre("shop.web.1.pre-start-1.r1 m1", "shop.web.1.pre-start-2.r1 m1",
+                          "shop.web.2.pre-start-2.r1 m2"));
+  const Graph graph(plan_.steps());
+  EXPECT_TRUE(graph.Waits("RUN_JOB web/2", "RUN_JOB web/1"));
+  EXPECT_TRUE(graph.Waits("START web/2", "RUN_JOB web/2"));
+  EXPECT_EQ(graph.At("RUN_JOB web/2").replica().image(), "tool@sha256:1");
+  EXPECT_EQ(graph.Names(v1::Step::KIND_FETCH_IMAGE).size(), 4);
+  EXPECT_EQ(graph.Names(v1::Step::KIND_REMOVE), graph.Names(v1::Step::KIND_RUN_JOB));
+
+  Apply({Spec({"web", 2}, kPreStart)});
+  EXPECT_THAT(runs({"web", 2}), IsEmpty());
+  EXPECT_THAT(runs({"web", 3}), ElementsAre("shop.web.3.pre-start-2.r2 m3"));
+  EXPECT_EQ(runs({"web", 2, 2}).size(), 3);
+  EXPECT_EQ(runs({"web", 2}, "recreate: true").size(), 3);
+  EXPECT_EQ(runs({"web", 2, 2}, "reversion {}").size(), 2);
+
+  Apply({Spec({"web", 0, 3}, kPreStart)});
+  EXPECT_EQ(runs({"web", 1, 3}).size(), 2) << "this version has had no replica";
+}
+
+TEST_F(TransactionTest, PreStartRunsAfterTheOldWriterHasStoppedAndBeforeAJob) {
+  const std::string settings = absl::StrCat(kPreStart, kVolume);
+  Apply({Spec({"db"}, settings)});
+  EXPECT_TRUE(Plan({Spec({"db", 1, 2}, settings)}).Waits("RUN_JOB db/1", "STOP db/1"));
+  EXPECT_THAT(Plan({Spec({"seed"}, absl::StrCat(kJob, kPreStart))}).Names(v1::Step::KIND_RUN_JOB),
+              ElementsAre("shop.seed.1.pre-start-1.r2 m2", "shop.seed.1.pre-start-2.r2 m2",
+                          "shop.seed.1.r2 m2"));
+}
+
 TEST_F(TransactionTest, UndoStartsTheOldContainersAgainInReverseOrder) {
   Apply({Spec({"db"}), Spec({"web"}, DependsOn("db"))});
   Apply({Spec({"db", 1, 2}), Spec({"new"}), Spec({"web", 1, 2}, DependsOn("db"))},

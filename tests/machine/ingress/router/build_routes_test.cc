@@ -303,6 +303,62 @@ TEST(BuildRoutes, AnAddressLeadsToStartingReplicasOnlyUntilOneHasBeenReady) {
   EXPECT_EQ(scene.Balancer(), routes::Balancer());
 }
 
+TEST(BuildRoutes, AnAliasHoldsOnTheNetworksThatListIt) {
+  AddressedScene scene;
+  for (const char* network : {"back", "edge"}) scene.spec.add_networks(network);
+  *scene.replica.mutable_networks() = scene.spec.networks();
+  EXPECT_FALSE(scene.Named().shared);
+  EXPECT_EQ(scene.Named().networks, (routes::Networks{"back", "edge"}));
+  (*scene.spec.mutable_attachments())["back"].add_aliases("Front");
+  EXPECT_TRUE(scene.Named().shared);
+  EXPECT_EQ(scene.Named().networks, routes::Networks{"back"});
+  const routes::NamedService own = scene.Build().named_services.at({"shop", "web"}).at(0);
+  EXPECT_TRUE(own.shared);
+  EXPECT_EQ(own.networks, (routes::Networks{"back", "edge"}));
+}
+
+TEST(BuildRoutes, ANewServiceHasItsNamesAndAddressesBeforeItsFirstReplica) {
+  AddressedScene scene;
+  const Ipv4Address address = {0xf0000002};
+  scene.view.service_addresses.rows["shop/db"].value.set_address(address.ToString());
+  v1::ServiceSpec& db = scene.view.specs.rows[store::keys::SpecId("shop", 2, "db")].value;
+  (*db.mutable_attachments())["shop_default"].set_ipv4_address("0.0.0.53");
+  v1::RolloutRecord& rollout = scene.view.rollouts.rows[store::keys::RevisionId("shop", 2)].value;
+  rollout.set_project("shop");
+  rollout.add_services("db");
+  (*rollout.mutable_target()->mutable_services())["db"] = 2;
+  EXPECT_EQ(scene.Build().named_services.at({"shop", "db"}).at(0).addresses, std::vector{address});
+  EXPECT_EQ(scene.Build().balancers.at(address).fixed_addresses.at({53}), std::set{scene.kFirst});
+  rollout.set_finished(true);
+  EXPECT_EQ(scene.Build().Find("shop", "db"), nullptr);
+  rollout.mutable_outcome()->set_result(v1::Outcome::RESULT_PAUSED);
+  EXPECT_NE(scene.Build().Find("shop", "db"), nullptr);
+}
+
+TEST(FixedAddresses, LeadToTheServiceOnTheCallersNetwork) {
+  const Ipv4Address fixed = {53};
+  const auto claim = [&](const char* network, const char* project, uint32_t service,
+                         bool served = true, bool pending = false) {
+    return router::FixedAddress{fixed, network, project, {service}, served, pending};
+  };
+  const std::vector<std::tuple<std::string, std::vector<router::FixedAddress>, uint32_t>> cases = {
+      {"another network", {claim("elsewhere", "shop", 1)}, 0},
+      {"a shared network", {claim("edge", "blog", 1)}, 1},
+      {"the own project", {claim("edge", "blog", 1), claim("own", "shop", 2, false)}, 2},
+      {"two other projects", {claim("edge", "blog", 1), claim("own", "wiki", 2)}, 0},
+      {"about to move", {claim("own", "shop", 1), claim("own", "shop", 2, false, true)}, 1},
+      {"moved", {claim("own", "shop", 1), claim("own", "shop", 2, true, true)}, 2},
+  };
+  for (const auto& [name, claims, expected] : cases) {
+    routes::RoutingTable table = {.local_projects = {{{7}, "shop"}}};
+    table.networks[{7}] = {"own", "edge"};
+    router::AddFixedAddresses(claims, table);
+    decltype(table.balancers) wanted;
+    if (expected != 0) wanted[{expected}].fixed_addresses[fixed] = {{7}};
+    EXPECT_TRUE(table.balancers == wanted) << name;
+  }
+}
+
 TEST(BuildRoutes, AnAddressHoldsCallersForARestartButNotForAStop) {
   AddressedScene scene;
   scene.status.set_state(Status::STATE_STOPPED);
@@ -407,6 +463,8 @@ class Churn {
       holder.mutable_ports(0)->set_mode(v1::PortSpec::MODE_SNIPPET);
     if (OneIn(2)) holder.add_aliases(AnyService());
     if (OneIn(2)) holder.add_networks(Pick({"front", "back"}));
+    if (OneIn(3)) (*holder.mutable_attachments())["front"].set_ipv4_address("10.77.0.2");
+    if (OneIn(3)) (*holder.mutable_attachments())["back"].add_aliases(AnyService());
     return holder;
   }
 

@@ -240,5 +240,56 @@ TEST(QueryLimitsTest, OneClientCannotTakeEveryPermit) {
   EXPECT_NE(limit.TryAcquire({1}), nullptr);
 }
 
+TEST(NetworksTest, ShortNamesCrossASharedNetworkUnlessTheyAreOwnOrAmbiguous) {
+  const Ipv4Address proxy = {1};
+  const Ipv4Address stranger = {2};
+  const Ipv4Address on_host = {3};
+  routes::RoutingTable routes;
+  routes.local_projects = {{proxy, "front"}, {stranger, "other"}, {on_host, "front"}};
+  routes.networks = {{proxy, {"edge"}}, {stranger, {"other_default"}}};
+  const auto add = [&](const std::string& project, const std::string& name, uint32_t address,
+                       const routes::Networks& networks, bool shared = true) {
+    routes.names[project][name];
+    routes.named_services[{project, name}].push_back(
+        {.addresses = {{address}}, .networks = networks, .shared = shared});
+  };
+  add("wiki", "wiki", 50, {"edge", "back"});
+  add("wiki", "inner", 50, {"back"});
+  add("wiki", "linked", 50, {"edge"}, /*shared=*/false);
+  add("wiki", "agent", 51, {});
+  add("wiki", "web", 52, {"edge"});
+  add("my-blog", "web", 53, {"edge"});
+  add("wiki", "db", 54, {"edge"});
+  add("front", "db", 55, {"edge"});
+  add("wiki", "cache", 56, {"edge"});
+  routes.names["front"]["cache"];
+  add("front", "example.com", 57, {"back"});
+  routes.external_links[proxy] = {{"site", "my-blog_web_1"}, {"gone", "nothing"}, {"db", "wiki"}};
+
+  const std::vector<std::tuple<Ipv4Address, std::string, std::string>> cases = {
+      {proxy, "wiki", "50"},
+      {proxy, "wiki.front.svc.internal", "50"},
+      {proxy, "wiki.other.svc.internal", "no such name"},
+      {proxy, "inner", "forward"},
+      {proxy, "linked", "forward"},
+      {proxy, "agent", "forward"},
+      {proxy, "web", "no such name"},
+      {proxy, "web.wiki.svc.internal", "52"},
+      {proxy, "my-blog-web-1", "53"},
+      {proxy, "db", "55"},
+      {proxy, "cache", ""},
+      {proxy, "example.com", "forward"},
+      {proxy, "site", "53"},
+      {proxy, "gone", "no such name"},
+      {stranger, "wiki", "forward"},
+      {stranger, "wiki-wiki-1", "forward"},
+      {stranger, "site", "forward"},
+      {on_host, "wiki", "forward"},
+  };
+  dns::ServiceZone zone(std::make_shared<routes::RoutingTable>(routes), "id1");
+  for (const auto& [client, name, expected] : cases)
+    EXPECT_EQ(Describe(zone.Resolve({name}, client)), expected) << name << " for " << client.bits;
+}
+
 }  // namespace
 }  // namespace uc

@@ -31,7 +31,7 @@ void ChangeAtRandom(routes::RoutingTable& routes, std::mt19937& random) {
       [&] { routes.names.erase(project); },
       [&] {
         routes.named_services[{project, name}].push_back(
-            {{address}, random() % 2 == 0, {name}, {{random() % 3, address}}});
+            {{address}, random() % 2 == 0, {name}, {{random() % 3, address}}, random() % 2 == 0});
       },
       [&] {
         routes.named_services.erase({project, name});
@@ -43,6 +43,8 @@ void ChangeAtRandom(routes::RoutingTable& routes, std::mt19937& random) {
       [&] { routes.local_projects.clear(); },
       [&] { routes.own_name_servers = {address}; },
       [&] { routes.internal = {address}; },
+      [&] { routes.external_links[address][name] = project; },
+      [&] { routes.external_links.clear(); },
       [&] {
         routes.snippet_backends[{project, name}].push_back({address, 80});
       },

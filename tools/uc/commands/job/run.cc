@@ -1,6 +1,7 @@
 // `uc job run` runs a command in a one-off container that has a service's settings.
 #include "base/utf8.h"
 #include "client/services.h"
+#include "tools/uc/commands/job/profile_service.h"
 #include "tools/uc/framework/attach.h"
 #include "tools/uc/framework/command.h"
 #include "tools/uc/framework/env_flag.h"
@@ -36,6 +37,7 @@ absl::StatusOr<v1::StreamStart::OneOff> OneOffOf(Session& session, const JobRunF
 
 absl::StatusOr<ExitCode> RunJobRun(Session& session, const JobRunFlags& flags) {
   UC_ASSIGN_OR_RETURN(v1::StreamStart::OneOff task, OneOffOf(session, flags));
+  UC_RETURN_IF_ERROR(DeployIfProfileIsOff(session, flags.project, flags.service));
   UC_ASSIGN_OR_RETURN(const auto services, FindServices(session, flags.project, {flags.service}));
   task.set_project(services.front().project());
   task.set_service(services.front().service());
@@ -58,6 +60,7 @@ void DeclareJobRun(Syntax parent) {
   command.Text("--entrypoint", "PROGRAM", flags.entrypoint,
                "In place of the service's; \"\" for none");
   command.Flag("-T,--no-tty", flags.no_tty, "Give it no terminal");
+  command.Yes();
 }
 
 }  // namespace uc::cli

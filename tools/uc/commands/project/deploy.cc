@@ -1,6 +1,7 @@
 // `uc deploy` makes the cluster run what the Compose files describe.
 #include "tools/uc/commands/image/builds.h"
 #include "tools/uc/commands/project/apply.h"
+#include "tools/uc/commands/project/pull_flag.h"
 #include "tools/uc/framework/command.h"
 #include "tools/uc/framework/project_files.h"
 
@@ -10,7 +11,7 @@ namespace {
 struct DeployFlags {
   ComposeOptions compose;
   DockerBuildFlags build;
-  bool pull = false;
+  std::string pull = "false";
   bool recreate = false;
   bool remove_orphans = false;
   std::string on_conflict;
@@ -18,7 +19,10 @@ struct DeployFlags {
 };
 
 absl::StatusOr<ExitCode> RunDeploy(Session& session, const DeployFlags& flags) {
-  UC_ASSIGN_OR_RETURN(ComposeProject project, LoadProject(session, flags.compose));
+  UC_ASSIGN_OR_RETURN(ComposeOptions compose, WithConsoleInput(session, flags.compose));
+  UC_ASSIGN_OR_RETURN(const PullChoice choice, TakePullChoice(flags.pull, compose));
+  UC_ASSIGN_OR_RETURN(ComposeProject project, LoadCompose(compose));
+  const bool pull = ApplyPullChoice(choice, project);
   project.deployment.set_recreate(flags.recreate);
   if (!flags.on_conflict.empty()) {
     project.deployment.set_on_conflict(flags.on_conflict == "keep"
@@ -28,7 +32,7 @@ absl::StatusOr<ExitCode> RunDeploy(Session& session, const DeployFlags& flags) {
   if (flags.remove_orphans) project.deployment.set_remove_orphans(true);
   project.deployment.mutable_shared_volumes()->Add(flags.shared_volumes.begin(),
                                                    flags.shared_volumes.end());
-  return ApplyProject(session, std::move(project), flags.pull, flags.build);
+  return ApplyProject(session, std::move(project), pull, flags.build);
 }
 
 }  // namespace
@@ -43,7 +47,8 @@ void DeclareDeploy(Syntax parent) {
   DeclareBuildFlags(command, flags.build);
   command.Flag("--build-pull", flags.build.pull, "Pull newer base images for the builds");
   command.Flag("--no-build", flags.build.no_build, "Use the images that were built before");
-  command.Flag("--pull", flags.pull, "Drop the pins, and ask the registries again");
+  command.Flag("--pull", flags.pull,
+               "Ask the registries again; or always, missing, never or policy");
   command.Flag("--recreate", flags.recreate, "Replace the containers even if nothing has changed");
   command.Choice("--on-conflict", {"overwrite", "keep"}, flags.on_conflict,
                  "Settle local edits to files that a container has changed too");
