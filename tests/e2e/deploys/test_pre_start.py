@@ -55,12 +55,11 @@ def test_steps_prepare_the_services_volumes_in_order(lab):
         return lab.uc("deploy", "-y", cwd=folder, check=check)
 
     def log():
-        (replica,) = (one for one in replicas(lab, "shop") if one["state"] == "running" and one["service"] == "app")
-        return in_replica(lab, replica, "sh", "-ec", "test -w /data; cat /own/log").stdout
+        return lab.uc("exec", "-T", "app", "sh", "-ec", "test -w /data; cat /own/log").stdout
 
     deploy()
     assert log() == "1000 service step image\n"
-    assert not any("pre-start" in name for name in containers(lab))
+    assert len(containers(lab, project="shop")) == 2
     assert "Nothing to do" in deploy().stdout
     app["environment"]["A"] = "changed"
     deploy()

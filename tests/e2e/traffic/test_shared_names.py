@@ -10,6 +10,28 @@ from load import calls_from
 pytestmark = pytest.mark.slow
 
 FIXED = "10.77.5.53"
+# Every run uses the same port, so that conntrack takes all of them for one flow.
+ASK_UDP = f"""
+import socket
+asker = socket.socket(type=socket.SOCK_DGRAM)
+asker.bind(("", 40000))
+asker.settimeout(1)
+asker.connect(("{FIXED}", 8080))
+asker.send(b"?")
+print(asker.recv(1000).decode())
+"""
+# Answers every question with 10.1.2.3.
+NAME_SERVER = """
+import socket
+server = socket.socket(type=socket.SOCK_DGRAM)
+server.bind(("", 53))
+print("listening", flush=True)
+while True:
+    query, asker = server.recvfrom(512)
+    question = query[12 : query.index(0, 12) + 5]
+    head = query[:2] + bytes.fromhex("8180 0001 0001 0000 0000")
+    server.sendto(head + question + bytes.fromhex("c00c 0001 0001 00000000 0004 0a010203"), asker)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +53,12 @@ def deploy_on(lab, project, services, check=True):
 def one(lab, project, service):
     (replica,) = (each for each in replicas(lab, project) if each["service"] == service)
     return replica
+
+
+def python_in(lab, replica, program):
+    """Returns the command that runs the program in the replica's network, on its machine."""
+    pid = lab.docker(replica["machine"], "inspect", "--format", "{{.State.Pid}}", replica["name"])
+    return ("nsenter", "--target", pid, "--net", "/usr/bin/python3", "-c", program)
 
 
 def version_at(lab, caller, host):
@@ -96,25 +124,14 @@ def test_a_fixed_address_leads_to_its_own_projects_service_through_updates(lab):
             assert version_at(lab, one(lab, name, service), FIXED) == version, (name, service)
 
     far = one(lab, "one", "far")
-    pid = lab.docker("m2", "inspect", "--format", "{{.State.Pid}}", far["name"])
-    datagram = f"""
-import socket
-asker = socket.socket(type=socket.SOCK_DGRAM)
-asker.bind(("", 40000))
-asker.settimeout(1)
-asker.connect(("{FIXED}", 8080))
-asker.send(b"?")
-print(asker.recv(1000).decode())
-"""
 
     def answers_udp(version):
-        ask = ("nsenter", "--target", pid, "--net", "/usr/bin/python3", "-c", datagram)
-        return f'"{version}"' in lab.run("m2", *ask, check=False).stdout
+        return f'"{version}"' in lab.run("m2", *python_in(lab, far, ASK_UDP), check=False).stdout
 
     assert answers_udp("v1")
     with calls_from(lab, far, FIXED, rate=50) as load:
         deploy_on(lab, "one", project("v2"))
-    load.assert_flawless()
+    assert load.sent > 0 and not load.failures
     wait_until(lambda: answers_udp("v2"), "the flow to move to the new replica")
 
     lab.shell("m2", "nft delete table ip uc-services")
@@ -127,12 +144,14 @@ print(asker.recv(1000).decode())
 
 
 def test_a_fixed_address_is_another_services_name_server(lab):
-    serve = "echo 'only.example 10.1.2.3' >/tmp/zone; exec dnsd -c /tmp/zone"
-    address = {"inner": {"ipv4_address": FIXED}}
     services = {
-        "resolver": echo("m1", command=["sh", "-c", serve], networks=address),
+        "resolver": echo("m1", networks={"inner": {"ipv4_address": FIXED}}),
         "app": echo("m2", networks=["inner"], dns=FIXED),
     }
     deploy_on(lab, "names", services)
-    lookup = ("nslookup", "-type=a", "only.example.")
-    assert "10.1.2.3" in in_replica(lab, one(lab, "names", "app"), *lookup, check=False).stdout
+    with lab.background(
+        "m1", *python_in(lab, one(lab, "names", "resolver"), NAME_SERVER)
+    ) as server:
+        server.stdout.readline()
+        lookup = ("nslookup", "-type=a", "only.example.")
+        assert "10.1.2.3" in in_replica(lab, one(lab, "names", "app"), *lookup).stdout
