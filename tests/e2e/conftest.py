@@ -4,11 +4,12 @@ import signal
 import pytest
 
 pytest.register_assert_rewrite("advice", "campaign", "cluster", "lab", "load", "terminal")
-pytest.register_assert_rewrite("packages", "visitors")
+pytest.register_assert_rewrite("packages", "parity", "visitors")
 
 from lab import UC_LAB, Lab, give_up  # noqa: E402
 
 LONGEST_FILES = [
+    "test_parity",
     "test_load",
     "test_campaign",
     "test_snippets",

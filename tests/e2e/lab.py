@@ -186,7 +186,7 @@ class Lab:
             *("curl", "--silent", "--show-error", "--noproxy", "*", "--max-time", timeout),
             *("--write-out", "%{http_code}"),
             *(("--header", f"Host: {hostname}") if hostname else ()),
-            f"http://{self.addresses[machine]}:{port}{path}",
+            f"http://{self.addresses.get(machine, machine)}:{port}{path}",
             check=False,
         )
         if result.returncode != 0:

@@ -54,7 +54,7 @@ void DeclareCommands(CLI::App& app, Arguments& arguments) {
   run->add_option("HOST", arguments.host, "client, or a machine")->required();
   run->footer("The command follows a --, as in: uc-lab run client -- uc ls");
 
-  CLI::App* kill = app.add_subcommand("kill", "SIGKILL a machine, containers included");
+  CLI::App* kill = app.add_subcommand("kill", "SIGKILL a machine or the client, containers included");
   kill->add_option("MACHINE", arguments.host)->required();
   kill->add_option("--only", arguments.only, "Kill this process alone")
       ->check(CLI::IsMember({"ucd", "etcd", "haproxy", "caddy", "dns", "dockerd"}));
@@ -74,6 +74,7 @@ void DeclareCommands(CLI::App& app, Arguments& arguments) {
 }
 
 absl::Status Kill(const Lab& lab, const Arguments& arguments) {
+  if (arguments.host == lab.client().name && arguments.only.empty()) return KillInit(lab.client());
   UC_ASSIGN_OR_RETURN(const Host machine, lab.FindMachine(arguments.host));
   if (arguments.only.empty()) return KillInit(machine);
   // The daemon starts its DNS process as `/proc/self/exe dns`.

@@ -1,0 +1,1 @@
+"""Runs the same projects under Docker Compose and under uc, for deploys/test_parity.py."""

@@ -1,0 +1,2 @@
+CREATE TABLE posts (id SERIAL, title TEXT);
+INSERT INTO posts (title) VALUES ('welcome');
