@@ -185,6 +185,11 @@ absl::Status ValidateNetworking(const v1::ServiceSpec& spec) {
     UC_RETURN_IF_ERROR(checks::CheckPattern("networks", network, "[[:print:]]{1,255}", "a name"));
   }
   UC_RETURN_IF_ERROR(checks::CheckAttachments(spec));
+  UC_RETURN_IF_ERROR(CheckCount("expose", spec.expose_size()));
+  for (const std::string& port : spec.expose()) {
+    UC_RETURN_IF_ERROR(checks::CheckPattern("expose", port, "[1-9][0-9]{0,4}/(tcp|udp|sctp)",
+                                            "a port such as 80/tcp"));
+  }
   UC_RETURN_IF_ERROR(CheckText("x-caddy", spec.caddyfile()));
   if (spec.container().network_mode() == "none" &&
       (!spec.ports().empty() || !spec.caddyfile().empty())) {

@@ -26,7 +26,8 @@ constexpr char kForWindows[] = "it is for Windows containers";
 constexpr char kOwnAddress[] = "uc gives each container its address; reach a service by its name";
 constexpr char kOneInterface[] = "a container has one interface, whatever its networks";
 constexpr char kOneMesh[] = "every network is a part of the cluster's IPv4 mesh";
-constexpr char kNoModels[] = "run the model's server as a service, and pass its address on";
+constexpr char kNoModels[] =
+    "run the model's server as a service, and write `environment: {LLM_URL: http://SERVICE:PORT}`";
 
 Key Ulimits() {
   Key limit = Section("*", {Integer("soft", -1).Required().KeepEmpty(),
@@ -219,7 +220,7 @@ Key MountKeys() {
                  Section("tmpfs",
                          {Bytes("size"), Integer("mode", 0, 07777).ShortForm(ExpandTmpfsMode)}),
                  Section("image", {Text("subpath")})
-                     .Refused("copy the files into the service's image"),
+                     .Refused("write `COPY --from=IMAGE / TARGET` in the service's Dockerfile"),
              })
       .ShortForm(ExpandMount)
       .Complete(CompleteMount);
@@ -385,7 +386,9 @@ std::vector<Key> NetworkKeys() {
       List("x-ports", Value("")).Nullable().Read(ReadExtendedPorts),
       Text("x-caddy").Nullable().ShortForm(ExpandCaddy).Read(ReadCaddy),
       Http().Nullable().Needs({"x-ports", "x-caddy"}).Note("see [HTTP options](http-options.md)"),
-      List("expose", Value("")).Note("has no effect: services reach all of each other's ports"),
+      List("expose", Value(""))
+          .Read(ReadExposedPorts)
+          .Note("for tools such as Traefik; services reach all of each other's ports"),
       Text("container_name")
           .Complete(CheckContainerName)
           .Read(ReadAlias)
@@ -449,10 +452,10 @@ std::vector<Key> UnsupportedKeys() {
       Text("isolation").Ignored(kForWindows),
       Section("credential_spec", {Text("config"), Text("file"), Text("registry")})
           .Ignored(kForWindows),
-      Bool("use_api_socket").Refused("mount /var/run/docker.sock under `volumes`"),
+      Bool("use_api_socket").Refused("write `volumes: [/var/run/docker.sock:/var/run/docker.sock]`"),
       Section("provider", {Text("type").Required(),
                            Section("options", {List("*", Value("")).ShortForm(ExpandOneToList)})})
-          .Refused("set that resource up first, and pass its address in `environment`"),
+          .Refused("set that resource up first, and write `environment: {SERVICE_URL: ADDRESS}` in its users"),
       Section("models", {Section("*", {Text("endpoint_var"), Text("model_var")}).KeepEmpty()})
           .ShortForm(ExpandNames)
           .Refused(kNoModels),
@@ -505,7 +508,7 @@ Key Content(std::vector<Key> keys) {
           Path("file"),
           Text("environment"),
           Pairs("labels").Ignored("only containers and volumes have labels"),
-          Text("template_driver").Refused("fill in the values with ${VARIABLES} or beforehand"),
+          Text("template_driver").Refused("write `content: TEXT`, in which ${VARIABLES} are filled in"),
       });
   return Resource(std::move(keys));
 }

@@ -74,6 +74,9 @@ Mount ReadMount(const Field& item, ServiceDraft& service) {
     ReadBind(item, service, mount);
   } else if (type == "tmpfs") {
     ReadTmpfsOptions(item->At("tmpfs"), mount);
+  } else if (type == "image") {
+    item.Error("an image cannot be mounted; write `COPY --from=", item->At("source").text, " / ",
+               mount.target(), "` in the service's Dockerfile");
   } else {
     item.Error("the type ", type, " is not supported; write volume, bind or tmpfs");
   }

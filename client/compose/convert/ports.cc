@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "client/compose/load/short_syntax.h"
 #include "client/compose/text/scalars.h"
 #include "resolver/port_syntax.h"
@@ -102,6 +104,29 @@ void ReadExtendedPorts(const Field& field, ServiceDraft& service) {
     }
     if (std::cmp_greater(service.spec.ports_size(), kMaxPortsOfService))
       return field.Error("more than the limit of ", kMaxPortsOfService, " ports");
+  }
+}
+
+// Only tools can notice these ports, and they take the lowest. So a slip or a wide range is no
+// reason to refuse the project.
+void ReadExposedPorts(const Field& field, ServiceDraft& service) {
+  std::set<std::pair<int, std::string>> ports;
+  for (const Field& item : field.Items()) {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(item->text, absl::MaxSplits('/', 1));
+    const std::string protocol = parts.second.empty() ? "tcp" : absl::AsciiStrToLower(parts.second);
+    const std::optional<PortRange> range = ParsePortRange(parts.first);
+    if (!range || range->first == 0 ||
+        (protocol != "tcp" && protocol != "udp" && protocol != "sctp")) {
+      item.Warn(QuoteInput(item->text), " is ignored: write a port such as 80, 53/udp or 80-89");
+      continue;
+    }
+    for (int index = 0; index < std::min<int>(range->count, kMaxPortsOfService); ++index)
+      ports.emplace(range->first + index, protocol);
+  }
+  for (const auto& [number, protocol] : ports) {
+    if (std::cmp_equal(service.spec.expose_size(), kMaxPortsOfService)) return;
+    service.spec.add_expose(absl::StrCat(number, "/", protocol));
   }
 }
 

@@ -7,6 +7,7 @@ namespace uc::compose {
 
 void ReadPorts(const Field& field, ServiceDraft& service);
 void ReadExtendedPorts(const Field& field, ServiceDraft& service);
+void ReadExposedPorts(const Field& field, ServiceDraft& service);
 void ReadCaddy(const Field& field, ServiceDraft& service);
 
 }  // namespace uc::compose

@@ -5,11 +5,13 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/containers/images/images.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/container_files.h"
+#include "machine/containers/replicas/search_domains.h"
 #include "machine/containers/volumes/file_merge.h"
 #include "resolver/traits.h"
 
@@ -36,13 +38,16 @@ std::vector<MountPoint> NestedMountPoints(const v1::ContainerSpec& spec) {
   return points;
 }
 
+const v1::ServiceSpec& ServiceSpecOf(const v1::Replica& replica, const store::ClusterView& view) {
+  return view.specs.Get(
+      store::keys::SpecId(replica.project(), replica.revision(), replica.service()));
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& replica) const {
   v1::ContainerSpec spec = mirror_.Read([&](const store::ClusterView& view) {
-    return SpecOfRole(view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(),
-                                                         replica.service())),
-                      replica);
+    return SpecOfRole(ServiceSpecOf(replica, view), replica);
   });
   if (spec.image().empty()) return absl::UnavailableError("its spec has not reached this machine");
   return spec;
@@ -101,8 +106,12 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
     UC_RETURN_IF_ERROR(
         Annotate(volumes::MakeInside(folder, subpath, file), spec.mounts(outer).target()));
   }
+  InheritSearchDomains(ReadFile("/etc/resolv.conf").value_or(""), spec);
   UC_ASSIGN_OR_RETURN(prepared.config,
                       MakeContainerConfig(record, spec, network_, HostAddresses()));
+  prepared.config.exposed_ports = mirror_.Read([&](const store::ClusterView& view) {
+    return ExposedPorts(ServiceSpecOf(record.replica(), view), record.replica());
+  });
   return prepared;
 }
 

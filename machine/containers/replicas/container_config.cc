@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "machine/host/docker/container_body.h"
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
@@ -196,6 +197,14 @@ absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
     }
   }
   return config;
+}
+
+std::vector<std::string> ExposedPorts(const v1::ServiceSpec& service, const v1::Replica& replica) {
+  std::vector<std::string> ports(service.expose().begin(), service.expose().end());
+  for (const v1::PortSpec& port : replica.ports()) {
+    if (IsForwarded(port)) ports.push_back(docker::NameOfContainerPort(port));
+  }
+  return ports;
 }
 
 std::vector<std::string> HostAddresses() {

@@ -43,6 +43,10 @@ absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
     const v1::LocalReplica& replica, const v1::ContainerSpec& spec,
     const docker::NetworkConfig& network, const std::vector<std::string>& host_addresses);
 
+// Returns the ports that Docker is to list for the replica: those of `expose`, and the TCP and UDP
+// ports that the cluster forwards to it. Proxies such as Traefik choose a container's port from them.
+std::vector<std::string> ExposedPorts(const v1::ServiceSpec& service, const v1::Replica& replica);
+
 // Returns the addresses of all this machine's interfaces.
 std::vector<std::string> HostAddresses();
 

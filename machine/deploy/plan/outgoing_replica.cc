@@ -19,6 +19,12 @@ bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
       UsesHostNetwork(*old.container) && UsesHostPorts(spec)) {
     return true;
   }
+  // The bridge would send the packets for one container to the other.
+  if (old.replica.service() == spec.name() && old.replica.role() == v1::Replica::ROLE_SERVER &&
+      !spec.container().mac_address().empty() &&
+      old.container->mac_address() == spec.container().mac_address()) {
+    return true;
+  }
   for (const v1::PortSpec& held : old.replica.ports()) {
     if (!IsHostPort(held)) continue;
     if (old.replica.service() == spec.name() && UsesHostNetwork(spec.container())) return true;

@@ -10,7 +10,8 @@ namespace uc::plan {
 // host's network.
 bool UsesHostPorts(const v1::ServiceSpec& spec);
 
-// Returns whether `old` holds a port of `machine` that a replica of `spec` would need there.
+// Returns whether `old` holds a port or a MAC address that a replica of `spec` would need on
+// `machine`.
 bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
                      const ObservedMachine& machine);
 

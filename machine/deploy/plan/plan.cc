@@ -139,6 +139,14 @@ std::string WhyNewVersion(const DesiredService& service, const ClusterState& obs
   return service.recreate_reason;
 }
 
+// Returns whether the containers must be made anew for Docker to list other ports. A spec without
+// `inline_secrets` may come from a release that dropped `expose`, and the same file replaces nothing.
+bool ExposesOtherPorts(const DesiredService& service) {
+  const v1::ServiceSpec* old = service.previous;
+  return old != nullptr && (old->has_inline_secrets() || !old->expose().empty()) &&
+         !std::ranges::equal(old->expose(), service.spec->expose());
+}
+
 // Returns the services that get a new version, each with the reason. A new version spreads forward
 // to the services that restart with it, whose `recreate_reason` is set, and back to the jobs that
 // it waits for. `order` must list dependencies first.
@@ -154,6 +162,7 @@ std::map<std::string, std::string> FindNewVersions(DesiredState& desired,
           service.recreate_reason.empty())
         service.recreate_reason = absl::StrCat("it restarts with ", other.service());
     }
+    if (ExposesOtherPorts(service)) service.recreate_reason = "expose changed";
     if (std::string why = WhyNewVersion(service, observed); !why.empty()) new_versions[name] = why;
   }
   for (const std::string& name : std::vector(order.rbegin(), order.rend())) {

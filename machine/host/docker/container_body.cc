@@ -208,14 +208,16 @@ void AddNetwork(const ContainerConfig& config, const std::string& version, Json&
   const v1::ContainerSpec& spec = config.spec;
   body["HostConfig"]["NetworkMode"] =
       spec.network_mode().empty() ? config.network : spec.network_mode();
+  // Docker refuses ports for a container that joins the network of another.
+  if (spec.network_mode().starts_with("container:")) return;
+  for (const std::string& port : config.exposed_ports) body["ExposedPorts"][port] = Json::object();
   if (!spec.network_mode().empty()) return;
   Json& endpoint = body["NetworkingConfig"]["EndpointsConfig"][config.network];
   endpoint["IPAMConfig"]["IPv4Address"] = config.address;
   if (!spec.mac_address().empty())
     (version < "1.44" ? body : endpoint)["MacAddress"] = spec.mac_address();
   for (const v1::PortSpec& port : config.host_ports) {
-    const std::string key = absl::StrCat(
-        port.container_port(), port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp");
+    const std::string key = NameOfContainerPort(port);
     body["ExposedPorts"][key] = Json::object();
     body["HostConfig"]["PortBindings"][key].push_back(
         {{"HostIp", port.host_address()}, {"HostPort", absl::StrCat(PublishedPort(port))}});
@@ -252,6 +254,11 @@ absl::StatusOr<std::string> ContainerBody(const ContainerConfig& config,
   UC_RETURN_IF_ERROR(AddMounts(spec, version, body["HostConfig"]));
   AddNetwork(config, version, body);
   return Dump(body);
+}
+
+std::string NameOfContainerPort(const v1::PortSpec& port) {
+  return absl::StrCat(port.container_port(),
+                      port.protocol() == v1::PortSpec::PROTOCOL_UDP ? "/udp" : "/tcp");
 }
 
 int64_t WholeSeconds(absl::Duration duration) {

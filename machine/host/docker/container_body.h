@@ -16,4 +16,7 @@ absl::StatusOr<std::string> ContainerBody(const ContainerConfig& config,
 // Rounds `duration` up to whole seconds, the unit of Docker's grace periods.
 int64_t WholeSeconds(absl::Duration duration);
 
+// Returns the engine's name for the port inside the container, such as 80/tcp.
+std::string NameOfContainerPort(const v1::PortSpec& port);
+
 }  // namespace uc::docker

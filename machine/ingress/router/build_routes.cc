@@ -188,6 +188,7 @@ class RouteBuilder::State {
     const auto found = statuses.find(name);
     return found != statuses.end() && found->second.state() == status.state() &&
            found->second.address() == status.address() &&
+           found->second.container_id() == status.container_id() &&
            found->second.resumes() == status.resumes() &&
            found->second.suspended() == status.suspended() &&
            found->second.restarts() == status.restarts();

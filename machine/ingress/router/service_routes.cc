@@ -7,6 +7,7 @@
 #include "machine/host/ports/ports.h"
 #include "machine/ingress/router/address_routes.h"
 #include "machine/ingress/router/http_routes.h"
+#include "machine/ingress/router/replica_names.h"
 #include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
@@ -240,6 +241,7 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   const v1::Replica::Phase serving = ServingPhase(seen);
   const std::vector<ServerReplica> servers = ServersAmong(seen, serving, view, observed);
   AddHttpRoutes(id, servers, view, routes);
+  std::vector<NamedReplica> named;
   for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
     if (record.machine_id() == machine_id) {
@@ -252,6 +254,8 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
       routes::Networks& networks = routes.networks[*replica.address];
       networks.merge(NetworkNames(project, record.networks()));
       if (revision != 0) networks.merge(NetworkNames(project, committed.networks()));
+      named.push_back({&record, &StatusOf(record, view, observed), *replica.address,
+                       replica.ready && record.phase() == serving});
       if (record.machine_id() == machine_id && record.internal() &&
           (revision == 0 || committed.internal())) {
         routes.internal.insert(*replica.address);
@@ -269,6 +273,7 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
                     .replicas = AddressedReplicas(seen, view, observed, machine_id),
                     .hold = HoldOf(id, servers, view) > absl::ZeroDuration()},
                    view, routes);
+  AddReplicaNames(named, routes);
   if (pending != nullptr) ReserveNames(name, *pending, routes);
   return routes;
 }

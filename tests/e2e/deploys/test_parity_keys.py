@@ -1,5 +1,8 @@
 """Compares what Compose's keys do to a container under Docker Compose and under uc."""
 
+import json
+from functools import partial
+
 import pytest
 from parity.sides import started
 
@@ -7,10 +10,10 @@ pytestmark = pytest.mark.slow
 
 
 def fetches(host, port=8080):
-    return f"wget -qO- -T 5 http://{host}:{port}/ | grep -o '\"replica\": *\"box\"' | cut -d'\"' -f4"
+    return f"wget -qO- -T 10 http://{host}:{port}/ | grep -o v1"
 
 
-def resolves(name):
+def pings(name):
     return f"ping -c 1 -W 5 {name} >/dev/null && echo yes"
 
 
@@ -32,7 +35,7 @@ SAME = {
     "full": {
         "hostname": "box",
         "cat /proc/sys/kernel/domainname": "example.test",
-        "grep box /etc/hosts | cut -f2": "box.example.test box",
+        "grep -m 1 box /etc/hosts | cut -f2": "box.example.test box",
         "grep printer /etc/hosts | sort | xargs": "198.18.0.200 printer ::1 printer6",
         "grep -o 'corp.test\\|attempts:1' /etc/resolv.conf | xargs": "corp.test attempts:1",
         "echo $(id -u) $(id -G) $PWD $HOME": "65534 65534 0 44 /tmp /",
@@ -48,7 +51,7 @@ SAME = {
         ),
         "cat /proc/sys/net/core/somaxconn": "777",
         "stat -c %t:%T /dev/nothing": "1:5",
-        "cat /scratch/post_start": "0 /etc hello",
+        "cat /data/post_start": "0 /etc hello",
         writes("/tmp/file"): "no",
         writes("/data/file"): "yes",
         writes("/site/file"): "no",
@@ -60,27 +63,28 @@ SAME = {
         file("/site/index.html"): "644 0:0 home",
         "cat /from_file": "home",
         "cat /run/secrets/renamed": "from a file",
-        fetches("box"): "box",
-        fetches("full"): "box",
-        fetches("host.docker.internal", 8081): "box",
+        fetches("box"): "v1",
+        fetches("full"): "v1",
+        fetches("host.docker.internal", 8081): "v1",
     },
     "plain": {
         "hostname | grep -cE '^[0-9a-f]{12}$'": "1",
         "ls /sys/class/net | xargs": "eth0 lo",
-        fetches("full"): "box",
-        fetches("FULL."): "box",
-        fetches("box"): "box",
-        fetches("the-full-one"): "box",
-        fetches("front-door"): "box",
-        fetches("full.keys_default"): "box",
-        fetches("$(ip route | awk '/default/ { print $3 }')", 8081): "box",
-        resolves("keys-files-1"): "yes",
-        resolves("keys-plain-2"): "yes",
-        resolves("keys-plain-3"): "no",
-        resolves("apart"): "no",
-        resolves("keys-apart-1"): "no",
-        resolves("debug"): "no",
-        resolves("spare"): "no",
+        "grep -o lan.test /etc/resolv.conf": "lan.test",
+        fetches("full"): "v1",
+        fetches("FULL."): "v1",
+        fetches("box"): "v1",
+        fetches("the-full-one"): "v1",
+        fetches("front-door"): "v1",
+        fetches("full.keys_default"): "v1",
+        fetches("$(ip route | awk '/default/ { print $3 }')", 8081): "v1",
+        pings("keys-files-1"): "yes",
+        pings("keys-plain-2"): "yes",
+        pings("keys-plain-3"): "no",
+        pings("apart"): "no",
+        pings("keys-apart-1"): "no",
+        pings("debug"): "no",
+        pings("spare"): "no",
         "nslookup -type=a full 127.0.0.11 | grep -c ^Name": "1",
     },
     "files": {
@@ -89,49 +93,114 @@ SAME = {
         file("/etc/token"): "400 33:0 abc",
     },
     "quota": {
-        "cat /sys/class/net/eth0/address": "02:42:0a:00:00:63",
         "pidof dockerd >/dev/null && echo yes": "yes",
-        fetches("full"): "box",
+        fetches("full"): "v1",
     },
     "apart": {
-        fetches("linked"): "box",
-        fetches("full.keys_back"): "box",
-        resolves("front-door"): "no",
-        resolves("plain"): "no",
+        fetches("linked"): "v1",
+        fetches("full.keys_back"): "v1",
+        pings("front-door"): "no",
+        pings("plain"): "no",
     },
     "offline": {"ls /sys/class/net": "lo"},
 }
 
 
+# The differences that docs/reference/compose.md lists: what a script prints under Compose,
+# and under uc.
+DIFFERENT = {
+    "plain": {
+        "cat /sys/class/net/eth0/mtu": ["1500", "1420"],
+        "env | grep -c _MACHINE_ID=; :": ["0", "2"],
+    },
+    "files": {
+        writes("/etc/inline.conf"): ["yes", "no"],
+        "nslookup -type=a plain. | grep -c ^Name": ["2", "1"],
+    },
+}
+
+# The parts of `docker inspect` that uc fills in its own way. The scripts check their effects.
+OWN_SETTINGS = (
+    *("Config.Attach", "Config.Env", "Config.Hostname", "Config.Image", "Config.StopTimeout"),
+    *("Config.Labels.com.docker.compose.", "Config.Labels.uc.", "HostConfig.CapAdd"),
+    *("HostConfig.Binds", "HostConfig.Mounts", "HostConfig.Tmpfs./long", "HostConfig.Dns"),
+    *("HostConfig.NetworkMode", "HostConfig.PortBindings", "HostConfig.RestartPolicy"),
+)
+ROTATED_LOGS = {
+    "HostConfig.LogConfig.Config.max-size": "20m",
+    "HostConfig.LogConfig.Config.max-file": "5",
+}
+# Some of the settings, so that the comparison cannot pass on two empty answers.
+SETTINGS = {
+    "full": {
+        "Config.ExposedPorts": ["3000/tcp", "3001/udp", "8080/tcp", "8080/udp"],
+        "Config.Labels.example.file": "yes",
+        "HostConfig.Memory": 200 << 20,
+        "HostConfig.NanoCpus": 1_500_000_000,
+    },
+    "quota": {"HostConfig.CpuQuota": 25000, "HostConfig.PidsLimit": 50},
+}
+
+
 def answers(side, service, scripts):
+    """Runs the scripts in one call, and returns what each of them prints."""
     lines = [f'echo "=$( ({script}) 2>/dev/null || echo no)"' for script in scripts]
     printed = side.shell(service, "\n".join(lines))[1:].split("\n=")
     return dict(zip(scripts, printed, strict=True))
 
 
-def flattened(value, path=""):
-    """Returns the values of nested objects by their paths, without the empty ones."""
-    if not isinstance(value, dict):
-        return {path: sorted(value, key=str) if path.endswith(UNORDERED) else value} if value else {}
-    parts = [flattened(inner, f"{path}.{key}".lstrip(".")) for key, inner in value.items()]
-    return {key: inner for part in parts for key, inner in part.items()}
+def leaves(value, path):
+    """Yields the values of nested objects with their paths. The order of a list does not count."""
+    if isinstance(value, dict) and not path.endswith("ExposedPorts"):
+        for key, inner in value.items():
+            yield from leaves(inner, f"{path}.{key}")
+    elif value:
+        yield path, sorted(value, key=str) if isinstance(value, list | dict) else value
 
 
-UNORDERED = ("Env", "Ulimits", "ExtraHosts")
+def settings(side, service):
+    container = side.containers(service)[0]
+    found = [leaf for part in ("Config", "HostConfig") for leaf in leaves(container[part], part)]
+    return {path: value for path, value in found if not path.startswith(OWN_SETTINGS)}
 
 
-def test_explore():
+def check_settings(pair):
+    for service in SAME:
+        under_compose, under_uc = pair.each(partial(settings, service=service))
+        if service not in ("full", "quota"):
+            under_compose |= ROTATED_LOGS
+        assert under_uc == under_compose
+        assert under_uc.items() >= SETTINGS.get(service, {}).items()
+
+
+def check_differences(pair):
+    for service, scripts in DIFFERENT.items():
+        both = pair.each(partial(answers, service=service, scripts=scripts))
+        assert {script: [one[script] for one in both] for script in scripts} == scripts
+
+
+def reaches_by_hostname(side):
+    """Returns whether `files` reaches each replica of `plain` by the hostname that it has."""
+    hostnames = [container["Config"]["Hostname"] for container in side.containers("plain")]
+    return list(answers(side, "files", [pings(name) for name in hostnames]).values())
+
+
+def test_keys_have_the_same_effects():
     with started("keys") as pair:
+        pair.each(lambda side: side.set_search_domain("lan.test"))
         for stage in pair.stages():
             for service, scripts in SAME.items():
-                a, b = pair.each(lambda side: answers(side, service, scripts))
-                for script, want in scripts.items():
-                    if not a[script] == b[script] == want:
-                        print(stage, service, script, "\n   ", [want, a[script], b[script]])
-                if stage != "deploy": continue
-                a, b = pair.each(lambda side: flattened({k: side.containers(service)[0][k] for k in ("Config", "HostConfig")}))
-                for key in sorted(a | b):
-                    if a.get(key) != b.get(key) and "Labels.com.d" not in key and "Labels.uc" not in key:
-                        print("INSPECT", service, key, str(a.get(key))[:300], "|", str(b.get(key))[:300])
-            print(stage, pair.each(lambda side: side.shell("full", "cat /data/stops || :; ls /anonymous")))
-            print(stage, pair.each(lambda side: side.shell("plain", "cat /etc/resolv.conf /etc/hosts; env; ip a")) if stage=="deploy" else "")
+                pair.expect(partial(answers, service=service, scripts=scripts), scripts)
+            pair.expect(reaches_by_hostname, ["yes", "yes"])
+            pair.expect(lambda side: json.loads(side.get(8081))["version"], "v1")
+            release = "1" if stage == "deploy" else "2"
+            pair.expect(lambda side: side.shell("full", "echo $RELEASE"), release)
+            if stage == "deploy":
+                check_settings(pair)
+                check_differences(pair)
+                pair.each(lambda side: side.shell("full", "touch /anonymous/kept"))
+            else:
+                kept = pair.each(lambda side: side.shell("full", "ls /anonymous"))
+                assert kept == ["" if stage == "return" else "kept", "kept"]
+        stops = pair.each(lambda side: side.shell("full", "tail -n 3 /data/stops").split())
+        assert stops == [["dependent", "pre_stop", "SIGUSR1"]] * 2

@@ -45,6 +45,10 @@ class Side:
         assert self.containers() == []
         self.up()
 
+    def set_search_domain(self, domain):
+        for host in self.hosts:
+            self.lab.shell(host, f"echo search {domain} >>/etc/resolv.conf")
+
     def get(self, port, path="/", hostname=None):
         """Asks for a page on a published port, from a host that runs none of the containers."""
         response = self.lab.get(self.hosts[0], hostname, path, port=port, source=self.visitor)

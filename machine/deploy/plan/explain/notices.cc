@@ -64,6 +64,7 @@ std::string WhyStopFirst(const ServicePlan& service) {
   if (spec.update().order() == Config::ORDER_STOP_FIRST) return "its order is stop-first";
   if (UsesHostNetwork(spec.container())) return "it uses the host's network";
   if (std::ranges::any_of(spec.ports(), IsHostPort)) return "it has a host port";
+  if (!spec.container().mac_address().empty()) return "it has a fixed MAC address";
   const auto& mounts = spec.container().mounts();
   const auto writable = std::ranges::find_if(mounts, HoldsData);
   return writable == mounts.end() ? "it has a writable volume"

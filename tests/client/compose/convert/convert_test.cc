@@ -105,7 +105,8 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
                mounts { type: TYPE_TMPFS target: "/a" tmpfs { options: "size=1m" } } })"},
           {"x-caddy: |\n  a.example.com {}", R"(caddyfile: "a.example.com {}")"},
           {"restart: always\nprivileged: false\nnetwork_mode: bridge", ""},
-          {"expose: [80]\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
+          {"expose: [80, 53-54/UDP, 80/tcp]", "expose: ['53/udp', '54/udp', '80/tcp']"},
+          {"expose: []\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
       }) {
     ExpectWeb(Web(lines), expected);
   }

@@ -23,7 +23,9 @@ TEST_F(ComposeTest, EachFaultIsOneErrorWithItsPlace) {
            {"extends: web", "4:14: extends: goes round in a cycle"},
            {"extends: base", R"(4:14: extends: this file has no service "base")"},
            {"network_mode: container:vpn", "4:19: network_mode: containers cannot share"},
-           {"use_api_socket: true", "4:5: use_api_socket is not supported: mount"},
+           {"volumes: [{type: image, source: tools, target: /t}]",
+            "4:15: volumes: an image cannot be mounted; write `COPY --from=tools / /t`"},
+           {"use_api_socket: true", "4:5: use_api_socket is not supported: write `volumes"},
            {"labels: [uc.project=x]", "4:14: labels.uc.project: labels that start with uc."},
            {"restart: often", "4:14: restart: expected no, always"},
            {"stop_signal: SIGTREM", R"(4:5: stop_signal: "SIGTREM" is not a signal)"},
@@ -169,6 +171,7 @@ TEST_F(ComposeTest, WarnsWithThePlace) {
             "4:40: deploy.placement.constraints: node.role is ignored"},
            {"networks: {default: {ipv6_address: 'fd00::2'}}",
             "4:26: networks.default.ipv6_address is ignored"},
+           {"expose: ['80:80']", R"(4:14: expose: "80:80" is ignored: write a port such as 80)"},
            {"x-port: [80/http]", R"(4:5: "x-port" means nothing to uc; did you mean "x-ports"?)"},
            {"scale: 010", "4:12: scale: YAML takes a leading 0 to mean octal, so this is 8"},
        }) {

@@ -1,7 +1,10 @@
 #include "machine/containers/replicas/address_pool.h"
+#include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/fences.h"
+#include "machine/containers/replicas/search_domains.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
+#include "tests/machine/containers/replicas/host_fixture.h"
 
 namespace uc::testing {
 namespace {
@@ -25,6 +28,28 @@ TEST(PickAddress, PrefersUnusedThenEarliestReleased) {
       subnet.At(6));
   EXPECT_THAT(replicas::PickAddress({subnet.first, 30}, used, {}, now).status(),
               StatusIs(Code::kResourceExhausted, "in use"));
+}
+
+TEST(InheritSearchDomains, TakesTheMachinesListUnlessTheServiceHasOne) {
+  const std::vector<std::tuple<std::string, std::string, std::vector<std::string>>> cases = {
+      {"nameserver 192.0.2.1\nsearch a.test\tb.test # c.test\n", "", {"a.test", "b.test"}},
+      {"search a.test\ndomain b.test", "network_mode: 'host'", {"b.test"}},
+      {"search .\n# search a.test", "", {}},
+      {"search a.test", "dns_search: 'own.test'", {"own.test"}},
+      {"search a.test", "network_mode: 'container:vpn'", {}}};
+  for (const auto& [resolv_conf, text, domains] : cases) {
+    auto spec = FromText<v1::ContainerSpec>(text);
+    replicas::InheritSearchDomains(resolv_conf, spec);
+    EXPECT_THAT(spec.dns_search(), ::testing::ElementsAreArray(domains)) << resolv_conf;
+  }
+}
+
+TEST(ExposedPorts, AreThoseOfExposeAndTheForwardedOnes) {
+  const auto replica = FromText<v1::Replica>(R"(
+      ports { protocol: PROTOCOL_UDP container_port: 53 published_port: 5353 }
+      ports { protocol: PROTOCOL_HTTP container_port: 8080 hostname: "a.test" })");
+  EXPECT_THAT(replicas::ExposedPorts(FromText<v1::ServiceSpec>("expose: '80/tcp'"), replica),
+              ::testing::ElementsAre("80/tcp", "53/udp"));
 }
 
 TEST(Fences, RefuseAnEarlierLeaderEvenAfterARestart) {

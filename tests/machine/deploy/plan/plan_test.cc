@@ -193,6 +193,35 @@ TEST(Plan, ChangeOfPortsAloneTouchesNoContainer) {
   EXPECT_THAT(kinds, ElementsAre(v1::Step::KIND_ROUTE, v1::Step::KIND_COMMIT));
 }
 
+// Deploys a service with the fields of `before`, and plans its update to those of `after`.
+v1::Plan PlanUpdateOfFields(const std::string& before, const std::string& after) {
+  const auto with = [](const std::string& fields) {
+    v1::Deployment deployment = MakeDeployment({{"web"}});
+    UC_CHECK(google::protobuf::TextFormat::MergeFromString(fields, deployment.mutable_services(0)));
+    return deployment;
+  };
+  Model model(1);
+  std::mt19937 random(before.size());
+  model.Apply(with(before), plan::MakePlan(with(before), model.Observe()).value(), random,
+              [](const v1::Step&) { return true; });
+  return plan::MakePlan(with(after), model.Observe()).value();
+}
+
+TEST(Plan, OtherExposedPortsNeedNewContainersUnlessTheOldSpecCouldNotHaveAny) {
+  const std::string exposed = "inline_secrets {} expose: '80/tcp'";
+  EXPECT_EQ(ChangeLines(PlanUpdateOfFields("inline_secrets {}", exposed)), Lines{"~web/1 m1"});
+  EXPECT_EQ(ChangeLines(PlanUpdateOfFields("expose: '80/tcp'", "")), Lines{"~web/1 m1"});
+  EXPECT_THAT(ChangeLines(PlanUpdateOfFields(exposed, exposed)), IsEmpty());
+  EXPECT_THAT(ChangeLines(PlanUpdateOfFields("", exposed)), IsEmpty());
+}
+
+TEST(Plan, TwoContainersNeverShareAMacAddress) {
+  const std::string mac = "container { mac_address: '02:00:00:00:00:01' ";
+  EXPECT_THAT(WarnedOfDowntime(PlanUpdateOfFields(mac + "}", mac + "user: 'new' }")),
+              ElementsAre("web"));
+  EXPECT_THAT(WarnedOfDowntime(PlanUpdateOfFields("", mac + "}")), IsEmpty());
+}
+
 TEST(Plan, HostnameThatMovesBetweenServicesAlwaysHasAReplica) {
   const Sketch taker = {"z", 1, 1, {kSite}};
   const std::vector<v1::Deployment> deployments = {

@@ -61,6 +61,16 @@ TEST(ContainerBody, RefusesWhatTheEngineWouldIgnore) {
   }
 }
 
+TEST(ContainerBody, ExposesPortsUnlessTheNetworkIsAnothers) {
+  for (const char* mode : {"", "host", "container:vpn"}) {
+    docker::ContainerConfig config = {.exposed_ports = {"53/udp"}};
+    config.spec.set_network_mode(mode);
+    const std::string body = docker::ContainerBody(config, "1.41").value();
+    EXPECT_EQ(body.find(R"("ExposedPorts":{"53/udp":{}})") == std::string::npos,
+              config.spec.network_mode() == "container:vpn");
+  }
+}
+
 TEST(ContainerBody, UsesTheFormThatTheEngineUnderstands) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"mac_address: 'm'", "1.41", R"("MacAddress":"m","NetworkingConfig")"},

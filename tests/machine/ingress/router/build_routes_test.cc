@@ -389,6 +389,26 @@ TEST(BuildRoutes, ReplicasAreOfOneReleaseIfTheirContainersAreAlike) {
   EXPECT_EQ(scene.Named().replicas, (Replicas{{1, scene.kFirst}, {2, scene.kSecond}}));
 }
 
+TEST(BuildRoutes, AReplicaHasTheNamesOfItsContainerEvenBeforeItIsReady) {
+  AddressedScene scene;
+  const auto addresses = [&](const std::string& name) {
+    const routes::RoutingTable table = scene.Build();
+    const auto* entries = table.named_services.Find({"shop", name});
+    return entries == nullptr ? std::vector<Ipv4Address>() : entries->at(0).addresses;
+  };
+  scene.replica.set_slot(1);
+  scene.status.set_state(Status::STATE_STARTING);
+  scene.status.set_container_id("0123456789abcdef");
+  EXPECT_EQ(addresses("0123456789ab"), std::vector{scene.kFirst});
+  EXPECT_TRUE(addresses("shop-web-1").empty());
+  scene.Add("second").set_slot(2);
+  scene.view.statuses.rows["m/second"].value.set_address("10.210.0.3");
+  EXPECT_EQ(addresses("shop-web-1"), std::vector{scene.kFirst});
+  EXPECT_EQ(addresses("shop-web-2"), std::vector{scene.kSecond});
+  EXPECT_EQ(scene.Build().named_services.at({"shop", "shop-web-2"}).at(0).networks,
+            routes::Networks{"shop_default"});
+}
+
 // Makes random changes to a small cluster, in everything that routes depend on.
 class Churn {
  public:
@@ -508,6 +528,7 @@ class Churn {
     replica.set_service(AnyService());
     replica.set_machine_id(machine);
     replica.set_revision(1 + random_() % 2);
+    replica.set_slot(1 + random_() % 2);
     replica.set_snippet_revision(random_() % 3);
     replica.set_phase(OneIn(2) ? v1::Replica::PHASE_ROUTED
                                : static_cast<v1::Replica::Phase>(1 + random_() % 5));
@@ -525,6 +546,7 @@ class Churn {
     status.set_address(absl::StrCat("10.210.0.", 1 + random_() % 5));
     if (!OneIn(4)) status.set_state(Status::STATE_RUNNING);
     status.set_resumes(OneIn(4));
+    status.set_container_id(Pick({"", "aaaaaaaaaaaa", "bbbbbbbbbbbb"}));
     return status;
   }
 

@@ -15,6 +15,7 @@ services:
 
   php:
     image: ${REGISTRY}/php
+    container_name: php
     restart: unless-stopped
     env_file: .env
     volumes:

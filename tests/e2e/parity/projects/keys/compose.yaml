@@ -1,4 +1,4 @@
-# Sets every key that a container can notice, and that Docker 20.10 can honour on any host.
+# Sets as many keys as Docker 20.10 can honour in the lab.
 x-idle: &idle
   image: ${REGISTRY}/busybox
   restart: always
@@ -48,10 +48,12 @@ services:
     stop_signal: SIGUSR1
     stop_grace_period: 25s
     post_start:
-      - command: sh -c 'echo "$$(id -u) $$PWD $$WORD" >/scratch/post_start; chmod 777 /data'
+      - command: sh -c 'echo "$$(id -u) $$PWD $$WORD" >/data/post_start'
         user: root
         working_dir: /etc
         environment: [WORD=hello]
+      - command: sh -c 'touch /data/stops; chmod a+w /data /data/stops /anonymous'
+        user: root
     pre_stop:
       - command: sh -c 'echo pre_stop >>/data/stops'
     cpus: 1.5
@@ -87,7 +89,7 @@ services:
       default:
         aliases: [front-door]
       back:
-    expose: [3000, 3001-3002/udp]
+    expose: [3000, 3001/udp]
     ports:
       - 8081:8080
       - 8081:8080/udp
@@ -120,7 +122,10 @@ services:
     secrets:
       - from_variable
       - {source: from_variable, target: /etc/token, uid: "33", mode: 0400}
+    command: sh -c "trap 'echo dependent >>/data/stops; exit' TERM; sleep 1d & wait"
+    depends_on: [full]
     volumes:
+      - data:/data
       - copied:/etc-copy
       - {type: volume, source: uncopied, target: /root, volume: {nocopy: true}}
 
@@ -131,7 +136,6 @@ services:
     uts: host
     pid: host
     userns_mode: host
-    mac_address: 02:42:0a:00:00:63
     dns: 198.18.0.1
     logging: {driver: none}
     healthcheck: {disable: true}
