@@ -452,10 +452,11 @@ std::vector<Key> UnsupportedKeys() {
       Text("isolation").Ignored(kForWindows),
       Section("credential_spec", {Text("config"), Text("file"), Text("registry")})
           .Ignored(kForWindows),
-      Bool("use_api_socket").Refused("write `volumes: [/var/run/docker.sock:/var/run/docker.sock]`"),
+      Bool("use_api_socket").Refused("mount /var/run/docker.sock under `volumes`"),
       Section("provider", {Text("type").Required(),
                            Section("options", {List("*", Value("")).ShortForm(ExpandOneToList)})})
-          .Refused("set that resource up first, and write `environment: {SERVICE_URL: ADDRESS}` in its users"),
+          .Refused("set that resource up first, and write `environment: {SERVICE_URL: ADDRESS}` in "
+                   "its users"),
       Section("models", {Section("*", {Text("endpoint_var"), Text("model_var")}).KeepEmpty()})
           .ShortForm(ExpandNames)
           .Refused(kNoModels),
@@ -502,14 +503,14 @@ Key Network() {
 }
 
 Key Content(std::vector<Key> keys) {
-  keys.insert(
-      keys.end(),
-      {
-          Path("file"),
-          Text("environment"),
-          Pairs("labels").Ignored("only containers and volumes have labels"),
-          Text("template_driver").Refused("write `content: TEXT`, in which ${VARIABLES} are filled in"),
-      });
+  keys.insert(keys.end(),
+              {
+                  Path("file"),
+                  Text("environment"),
+                  Pairs("labels").Ignored("only containers and volumes have labels"),
+                  Text("template_driver")
+                      .Refused("write `content: TEXT`, in which ${VARIABLES} are filled in"),
+              });
   return Resource(std::move(keys));
 }
 

@@ -54,7 +54,8 @@ void DeclareCommands(CLI::App& app, Arguments& arguments) {
   run->add_option("HOST", arguments.host, "client, or a machine")->required();
   run->footer("The command follows a --, as in: uc-lab run client -- uc ls");
 
-  CLI::App* kill = app.add_subcommand("kill", "SIGKILL a machine or the client, containers included");
+  CLI::App* kill =
+      app.add_subcommand("kill", "SIGKILL a machine or the client, containers included");
   kill->add_option("MACHINE", arguments.host)->required();
   kill->add_option("--only", arguments.only, "Kill this process alone")
       ->check(CLI::IsMember({"ucd", "etcd", "haproxy", "caddy", "dns", "dockerd"}));

@@ -44,7 +44,8 @@ absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
     const docker::NetworkConfig& network, const std::vector<std::string>& host_addresses);
 
 // Returns the ports that Docker is to list for the replica: those of `expose`, and the TCP and UDP
-// ports that the cluster forwards to it. Proxies such as Traefik choose a container's port from them.
+// ports that the cluster forwards to it. Proxies such as Traefik choose a container's port from
+// them.
 std::vector<std::string> ExposedPorts(const v1::ServiceSpec& service, const v1::Replica& replica);
 
 // Returns the addresses of all this machine's interfaces.

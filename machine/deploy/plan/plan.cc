@@ -140,7 +140,8 @@ std::string WhyNewVersion(const DesiredService& service, const ClusterState& obs
 }
 
 // Returns whether the containers must be made anew for Docker to list other ports. A spec without
-// `inline_secrets` may come from a release that dropped `expose`, and the same file replaces nothing.
+// `inline_secrets` may come from a release that dropped `expose`, and the same file replaces
+// nothing.
 bool ExposesOtherPorts(const DesiredService& service) {
   const v1::ServiceSpec* old = service.previous;
   return old != nullptr && (old->has_inline_secrets() || !old->expose().empty()) &&

@@ -3,8 +3,8 @@
 Both must give the expected answers after a deploy, an update, a reboot, and `down` and up again.
 """
 
-import re
 import json
+import re
 
 import pytest
 from parity.sides import started
@@ -56,7 +56,10 @@ def test_three_etcd_members_find_each_other_by_name():
 
     def quotas(side):
         pages = [side.get(port, "/metrics") for port in (12379, 22379, 32379)]
-        return [float(re.search(r"^etcd_server_quota_backend_bytes (.*)", page, re.M)[1]) for page in pages]
+        return [
+            float(re.search(r"^etcd_server_quota_backend_bytes (.*)", page, re.M)[1])
+            for page in pages
+        ]
 
     with started("etcd", images=["etcd"]) as pair:
         lines = [f"etcd{number}:2379 is healthy" for number in (1, 2, 3)]

@@ -92,7 +92,9 @@ def unpacked_packages():
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         # With an empty list of installed packages, apt names every dependency.
         options = ("--simulate", "--no-install-recommends", "-oDir::State::status=/dev/null")
-        names = re.findall(r"^Inst (\S+)", output_of("apt-get", "install", *options, *PACKAGES), re.M)
+        names = re.findall(
+            r"^Inst (\S+)", output_of("apt-get", "install", *options, *PACKAGES), re.M
+        )
         subprocess.run(["apt-get", "download", "-qq", *names], cwd=scratch, check=True)
         for package in Path(scratch).glob("*.deb"):
             output_of("dpkg-deb", "--extract", package, f"{scratch}/root")
@@ -135,6 +137,9 @@ def fill(name, root):
     if name == "traefik":
         install_from_conda(TRAEFIK, "traefik=3.7.1")
         output_of("strip", "-o", root / "usr/local/bin/traefik", TRAEFIK / "bin/traefik")
+        # It needs no library, but it does need the loader.
+        for loader in packages.glob("lib*/ld-linux*"):
+            copy(packages, f"/{loader.relative_to(packages)}", root)
     if (OWN_FILES / name).exists():
         shutil.copytree(OWN_FILES / name, root, dirs_exist_ok=True)
 

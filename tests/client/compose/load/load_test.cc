@@ -25,7 +25,7 @@ TEST_F(ComposeTest, EachFaultIsOneErrorWithItsPlace) {
            {"network_mode: container:vpn", "4:19: network_mode: containers cannot share"},
            {"volumes: [{type: image, source: tools, target: /t}]",
             "4:15: volumes: an image cannot be mounted; write `COPY --from=tools / /t`"},
-           {"use_api_socket: true", "4:5: use_api_socket is not supported: write `volumes"},
+           {"use_api_socket: true", "4:5: use_api_socket is not supported: mount"},
            {"labels: [uc.project=x]", "4:14: labels.uc.project: labels that start with uc."},
            {"restart: often", "4:14: restart: expected no, always"},
            {"stop_signal: SIGTREM", R"(4:5: stop_signal: "SIGTREM" is not a signal)"},

@@ -1,6 +1,6 @@
 <?php
 $password = trim(file_get_contents('/run/secrets/db_password'));
-pg_connect(getenv('DATABASE') . " password=$password") or exit(1);
+$db = pg_connect(getenv('DATABASE') . " password=$password") or exit(1);
 
 function queue() {
     $redis = new Redis();
@@ -9,5 +9,6 @@ function queue() {
 }
 
 function column($query) {
-    return pg_fetch_all_columns(pg_query($query) ?: exit(1));
+    global $db;
+    return pg_fetch_all_columns(pg_query($db, $query) ?: exit(1));
 }

@@ -6,6 +6,6 @@ $release = trim(file_get_contents('release.txt'));
 while (true) {
     column('SELECT 1 FROM orders');
     if ($job = $queue->blPop('orders', 1)) {
-        pg_query_params('INSERT INTO orders (item) VALUES ($1)', ["$job[1] by $release"]);
+        pg_query_params($db, 'INSERT INTO orders (item) VALUES ($1)', ["$job[1] by $release"]);
     }
 }
