@@ -310,7 +310,8 @@ void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
   // Only a project's latest rollout can be resumed or cancelled.
   found.problems.push_back(
       {"rollout_paused", name,
-       absl::StrCat("The rollout ", name, " is paused: ", rollout.outcome().failure()),
+       absl::StrCat("The rollout ", name, " is paused: ",
+                    rollout.outcome().failure().substr(0, rollout.outcome().failure().find('\n'))),
        !rollout.latest() ? "Deploy its services again. To see how it ended"
        : rollout.undo()  ? "Deploy a fixed version, or go on with its undo"
                          : "Resume it, deploy a fixed version, or undo it",

@@ -323,7 +323,9 @@ std::vector<Key> LifecycleKeys() {
           .ShortForm(ExpandDependencies)
           .Read(ReadDependsOn),
       Healthcheck(),
-      Text("restart").Read(ReadRestart).Note("without it, a container is always restarted"),
+      Text("restart")
+          .Read(ReadRestart)
+          .Note("without it, a container is restarted unless it has completed"),
       Text("stop_signal").To("container.stop_signal"),
       Duration("stop_grace_period").KeepEmpty().To("container.stop_grace_period"),
       List("post_start", Hook("")).Read(ReadPostStart),

@@ -54,6 +54,10 @@ void Invariants::BeforeStart(Cluster& cluster, const Machine& machine, const Con
       per_replica ? replica.name() : absl::StrCat(replica.service(), replica.revision(), "/", step);
   if (replica.role() != Replica::ROLE_SERVER && !jobs_started_.insert(job).second)
     world_.ReportViolation("a job ran twice: " + replica.name());
+  services_started_.insert(replica.service());
+  if (replica.service() == "consumer" && replica.revision() == 2 &&
+      !services_started_.contains("queue"))
+    world_.ReportViolation("started before its new dependency: " + replica.name());
   const auto is_singleton = [](const v1::ServiceSpec& one) {
     return one.replicas() == 1 && one.update().order() == v1::RolloutConfig::ORDER_STOP_FIRST;
   };

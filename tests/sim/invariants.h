@@ -52,6 +52,7 @@ class Invariants {
   std::map<std::string, Allowance> allowances_;
   std::map<std::string, std::set<std::string>> serving_;
   std::set<std::string> jobs_started_;
+  std::set<std::string> services_started_;
 };
 
 }  // namespace uc::sim

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "machine/containers/replicas/patient_verdict.h"
 #include "machine/containers/replicas/readiness.h"
 #include "proto/convert.h"
 #include "resolver/traits.h"
@@ -74,6 +75,12 @@ void Machine::AddContainer(const std::string& name, const v1::MachineCommand& co
 }
 
 Machine::Judge Machine::JudgeOf(const v1::MachineCommand& command, Container& container) {
+  if (command.patient() && (command.has_start() || command.has_check() || command.has_monitor())) {
+    container.state.awaited_at = world_.now();
+    return [this, command, began = world_.now()](Container& one) {
+      return replicas::PatientVerdict(one.state, command, began, world_.now());
+    };
+  }
   if (command.has_check()) return CheckJudge(command);
   if (command.has_monitor()) return MonitorJudge(command, container);
   return [this, command](Container& one) {

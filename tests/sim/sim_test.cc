@@ -67,6 +67,7 @@ struct Scenario {
       });
     }
     AddOther(other);
+    if (seed % 3 == 0) AddNewServices();
     if (seed % 4 == 0) AddPreStart();
   }
 
@@ -81,6 +82,13 @@ struct Scenario {
         }
       }
     }
+  }
+
+  // Adds two services that only the update has, of which one starts after the other.
+  void AddNewServices() {
+    *after.add_services() = testing::MakeSpec({"queue", 1, 8});
+    v1::ServiceSpec& consumer = *after.add_services() = testing::MakeSpec({"consumer", 2, 9});
+    consumer.add_depends_on()->set_service("queue");
   }
 
   void AddOther(int kind) {

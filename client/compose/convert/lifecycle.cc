@@ -53,8 +53,10 @@ void ReadConstraint(const Field& item, v1::Placement& placement) {
 }
 
 // Docker Compose accepts the words of `restart` and of `restart_policy` under either key.
-void ReadRestartWord(const Field& field, RestartPolicy& policy, const char* expected) {
+void ReadRestartWord(const Field& field, ServiceDraft& service, RestartPolicy& policy,
+                     const char* expected) {
   const std::string& text = field->text;
+  service.spec.set_always_restart(text == "always" || text == "unless-stopped" || text == "any");
   const bool counted = text.starts_with("on-failure:");
   const int64_t attempts = counted ? ParseInteger(text.substr(text.find(':') + 1)).value_or(-1) : 0;
   if (text == "no" || text == "none" || text == "false") {
@@ -62,7 +64,7 @@ void ReadRestartWord(const Field& field, RestartPolicy& policy, const char* expe
   } else if ((text == "on-failure" || counted) && attempts >= 0 && attempts <= INT32_MAX) {
     policy.set_condition(RestartPolicy::CONDITION_ON_FAILURE);
     policy.set_max_attempts(attempts);
-  } else if (!text.empty() && text != "always" && text != "unless-stopped" && text != "any") {
+  } else if (!text.empty() && !service.spec.always_restart()) {
     field.Error("expected ", expected, ", not ", QuoteInput(text));
   }
 }
@@ -134,13 +136,14 @@ void ReadHealthDisable(const Field& field, ServiceDraft& service) {
 
 void ReadRestart(const Field& field, ServiceDraft& service) {
   RestartPolicy policy;
-  ReadRestartWord(field, policy, "no, always, unless-stopped or on-failure[:COUNT]");
+  ReadRestartWord(field, service, policy, "no, always, unless-stopped or on-failure[:COUNT]");
   if (policy.ByteSizeLong() > 0) *service.container().mutable_restart() = policy;
 }
 
 void ReadRestartCondition(const Field& field, ServiceDraft& service) {
   service.container().clear_restart();
-  ReadRestartWord(field, *service.container().mutable_restart(), "any, on-failure or none");
+  ReadRestartWord(field, service, *service.container().mutable_restart(),
+                  "any, on-failure or none");
 }
 
 void ReadPreDeploy(const Field& field, ServiceDraft& service) {

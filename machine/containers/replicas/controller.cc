@@ -52,6 +52,21 @@ absl::Status Controller::SetProblem(int pid, const std::string& problem) {
   });
 }
 
+absl::Status Controller::MarkOpen(const std::set<uint16_t>& ports) {
+  if (ports.empty()) return absl::OkStatus();
+  return Update([&](ReplicaState& state) {
+    state.MarkOpen(ports);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Controller::MarkServer() {
+  return Update([](ReplicaState& state) {
+    state.record.set_serves(true);
+    return absl::OkStatus();
+  });
+}
+
 absl::StatusOr<bool> Controller::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal goal) {
   // Every change in the store repeats the goal of every replica, so this case must be cheap.
   if (!Read([&](const ReplicaState& state) { return state.IsNewGoal(replica, goal); }))
@@ -197,7 +212,8 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     case Kind::kRunPostStart:
       return RunHooks(engine, name_, record.runtime_spec().post_start(), stopping);
     case Kind::kProbe: {
-      absl::Status ready = ProbeReadiness(engine, record, *observed.container, stopping);
+      absl::Status ready =
+          ProbeReadiness(engine, record, *observed.container, stopping, &result.ports);
       result.container_ended =
           !ready.ok() && observed.container->healthcheck &&
           !engine.InspectContainer(name_).value_or(docker::ContainerInfo()).running;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -60,6 +61,9 @@ class Controller {
 
   // Changes the status as ReplicaState::SetProblem does, even while a round hangs in Docker.
   absl::Status SetProblem(int pid, const std::string& problem);
+  // These record that idle ports listen, and that the container listens on some port.
+  absl::Status MarkOpen(const std::set<uint16_t>& ports);
+  absl::Status MarkServer();
 
   // Asks for another round. Returns true if no thread is in Reconcile, so the caller must run it.
   bool Wake();
@@ -105,6 +109,7 @@ class Controller {
       ABSL_LOCKS_EXCLUDED(mutex_);
   Result AwaitVerdict(const std::function<Verdict(const ReplicaState&, absl::Time now)>& judge,
                       const Cancellation& cancellation);
+  Result AwaitPatiently(const v1::MachineCommand& command, const Cancellation& cancellation);
   v1::CommandResult ResultOf(Verdict verdict) const;
 
   const Dependencies& deps_;

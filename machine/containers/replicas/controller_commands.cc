@@ -4,6 +4,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/containers/replicas/controller.h"
+#include "machine/containers/replicas/patient_verdict.h"
 #include "machine/containers/replicas/readiness.h"
 #include "proto/convert.h"
 
@@ -18,6 +19,7 @@ absl::Status DaemonRestarting() { return absl::UnavailableError("the daemon is r
 
 Controller::Result Controller::AwaitStart(const v1::MachineCommand& command,
                                           const Cancellation& cancellation) {
+  if (command.patient()) return AwaitPatiently(command, cancellation);
   return AwaitVerdict(
       [&](const ReplicaState& state, absl::Time) { return StartVerdict(state, command); },
       cancellation);
@@ -41,6 +43,7 @@ Controller::Result Controller::AwaitStopped(const v1::MachineCommand& command,
 
 Controller::Result Controller::Monitor(const v1::MachineCommand& command,
                                        const Cancellation& cancellation) {
+  if (command.patient()) return AwaitPatiently(command, cancellation);
   const absl::Duration period =
       command.has_duration()
           ? FromProto(command.duration())
@@ -69,6 +72,7 @@ Controller::Result Controller::Monitor(const v1::MachineCommand& command,
 
 Controller::Result Controller::Check(const v1::MachineCommand& command,
                                      const Cancellation& cancellation) {
+  if (command.patient()) return AwaitPatiently(command, cancellation);
   CheckAttempt attempt = {.began = absl::Now()};
   while (true) {
     const auto result =
@@ -84,6 +88,18 @@ Controller::Result Controller::Check(const v1::MachineCommand& command,
     if (verdict.result) return ResultOf(verdict);
     if (!cancellation.Sleep(verdict.recheck_at - absl::Now())) return DaemonRestarting();
   }
+}
+
+Controller::Result Controller::AwaitPatiently(const v1::MachineCommand& command,
+                                              const Cancellation& cancellation) {
+  const absl::Time began = absl::Now();
+  {
+    const absl::MutexLock lock(&mutex_);
+    state_.awaited_at = began;
+  }
+  return AwaitVerdict([&](const ReplicaState& state,
+                          absl::Time now) { return PatientVerdict(state, command, began, now); },
+                      cancellation);
 }
 
 absl::Status Controller::AwaitSuspension(const Cancellation& cancellation) {

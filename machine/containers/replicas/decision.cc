@@ -6,7 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/containers/replicas/advice.h"
 #include "machine/containers/replicas/readiness.h"
+#include "machine/containers/replicas/restart_policy.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/traits.h"
@@ -15,9 +17,8 @@ namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kDelayAfterError = absl::Seconds(2);
-// After a run shorter than the window, a restart waits, twice as long each time in a row.
-constexpr absl::Duration kFirstRestartDelay = absl::Milliseconds(200);
-constexpr absl::Duration kMaxRestartDelay = absl::Seconds(30);
+// A container that has run for this long is a server, though it may listen on no port.
+constexpr absl::Duration kLongestTask = absl::Minutes(10);
 constexpr absl::Duration kDefaultRestartWindow = absl::Seconds(10);
 // How long the other machines get to unroute an unhealthy replica before it is stopped.
 constexpr absl::Duration kUnrouteTime = absl::Seconds(1);
@@ -43,13 +44,6 @@ Action WithWarning(absl::Status warning, Action action) {
 // Whether the engine or this daemon went away, which says nothing about the container.
 bool WasCutShort(const absl::Status& status) {
   return IsTransient(status) || absl::IsCancelled(status);
-}
-
-absl::Duration RestartDelay(const v1::RestartPolicy& policy, uint32_t attempts) {
-  const absl::Duration back_off = attempts == 0
-                                      ? absl::ZeroDuration()
-                                      : kFirstRestartDelay * (1 << std::min(attempts - 1, 10U));
-  return std::max(FromProto(policy.delay()), std::min(back_off, kMaxRestartDelay));
 }
 
 // One decision. The class only spares its functions from passing the same three arguments around.
@@ -87,12 +81,13 @@ class Decision {
       case Kind::kStart:
         return status.ok() ? AfterStart() : AfterStartError(status);
       case Kind::kAnnounceStartError:
+        state_.advice.clear();
         if (!on_first_run()) return RetryAfter(done.error);
         return Fail(absl::StrCat("could not start: ", done.error.message()));
       case Kind::kRunPostStart:
         return AfterPostStart(status);
       case Kind::kProbe:
-        return status.ok() ? BecomeReady() : AfterFailedProbe(result);
+        return status.ok() ? AfterPassedProbe(result.ports) : AfterFailedProbe(result);
       case Kind::kAnnounceReady:
         Publish(Status::STATE_RUNNING);
         return ObserveAgain();
@@ -123,7 +118,9 @@ class Decision {
 
   bool is_job() const { return IsJob(record_.replica()); }
   bool should_run() const { return record_.goal() == Record::GOAL_RUN; }
-  bool on_first_run() const { return record_.ready_run().empty() && record_.failure().empty(); }
+  bool on_first_run() const { return IsOnFirstRun(record_); }
+  // Whether the replica is of a new service, and has yet to become ready.
+  bool is_patient() const { return record_.replica().patient() && on_first_run(); }
   // Whether a new generation has begun during this round. The round's results then do not belong in
   // the record, except for a job, which has one run in all its generations.
   bool superseded() const {
@@ -204,8 +201,9 @@ class Decision {
     record_.set_unstarted(false);
     record_.clear_end();
     if (!run_.first_probed_at) run_.first_probed_at = observed_.time;
-    Publish(TimeUnready() < ReadinessTimeout(container()) ? Status::STATE_STARTING
-                                                          : Status::STATE_UNHEALTHY);
+    Publish(is_patient() || TimeUnready() < ReadinessTimeout(container())
+                ? Status::STATE_STARTING
+                : Status::STATE_UNHEALTHY);
     return NeedsPostStart() ? Action{Kind::kRunPostStart} : Probe();
   }
 
@@ -215,12 +213,25 @@ class Decision {
 
   Action Probe() { return container().healthy ? BecomeReady() : Action{Kind::kProbe}; }
 
+  Action AfterPassedProbe(const PortFindings& ports) {
+    if (container().healthcheck || superseded()) return BecomeReady();
+    if (const uint16_t port = AwaitedPort(record_, ports, TimeUnready()); port != 0) {
+      state_.awaited = absl::StrCat("its port ", port, " to open");
+      return ProbeLater();
+    }
+    state_.MarkOpen(ports.opened);
+    return BecomeReady();
+  }
+
   Action BecomeReady() {
     run_.probe_passed_at = now_;
     if (superseded()) return ObserveAgain();
     if (record_.ready_run().empty()) state_.first_ready_at = now_;
     record_.set_ready_run(run_id());
     state_.health.clear();
+    state_.obstacle.clear();
+    if (!state_.lapse) state_.advice.clear();
+    if (container().healthcheck && record_.replica().may_complete()) record_.set_serves(true);
     return {Kind::kAnnounceReady};
   }
 
@@ -231,6 +242,8 @@ class Decision {
     const bool has_check = container().healthcheck.has_value();
     if (has_check) state_.health = std::string(probe.status.message());
     const absl::Duration timeout = ReadinessTimeout(container());
+    NoteObstacle(std::string(probe.status.message()), probe.ports.closed);
+    if (is_patient() && !CheckCannotRun(probe.status)) return ProbeLater();
     if (TimeUnready() >= timeout && on_first_run()) {
       return Fail(absl::StrCat("did not become ready in ", absl::FormatDuration(timeout), ": ",
                                probe.status.message()));
@@ -238,14 +251,29 @@ class Decision {
     // Each attempt gets twice as long, so that a database can finish a slow recovery.
     if (has_check && TimeUnready() >= timeout * (1 << std::min(run_.attempts, 10U)))
       return RestartUnhealthy();
-    // Waiting a share of the time so far finds a quick container quickly, and costs a slow one
-    // little.
+    return ProbeLater();
+  }
+
+  // Remembers why the container is not ready: for its health check, or else for `closed_port`.
+  void NoteObstacle(std::string obstacle, uint16_t closed_port = 0) {
+    state_.obstacle = std::move(obstacle);
+    const bool checked = container().healthcheck.has_value();
+    state_.awaited =
+        checked ? "its health check to pass" : absl::StrCat("its port ", closed_port, " to open");
+    state_.advice =
+        checked ? AdviseOnHealthCheck(record_, container()) : AdviseOnPort(record_, closed_port);
+  }
+
+  // Waiting a share of the time so far finds a quick container quickly, and costs a slow one
+  // little.
+  Action ProbeLater() const {
     return Wait(std::clamp(TimeUnready() / 5, absl::Milliseconds(20), absl::Seconds(2)));
   }
 
   Action WatchHealth() {
     if (container().unhealthy && container().last_check_at > run_.probe_passed_at) {
       state_.health = "health check " + Describe(container().last_check);
+      NoteObstacle(state_.health);
       Publish(Status::STATE_UNHEALTHY);
       return RestartUnhealthy();
     }
@@ -253,7 +281,12 @@ class Decision {
     Publish(Status::STATE_RUNNING);
     // An unhealthy verdict here is older than the probe that passed, and the engine sends no event
     // if its next check fails too.
-    return container().unhealthy ? Wait(absl::Seconds(1)) : WaitForChange();
+    if (container().unhealthy) return Wait(absl::Seconds(1));
+    if (!record_.replica().may_complete() || record_.serves()) return WaitForChange();
+    const absl::Time server_at = container().started_at.value_or(now_) + kLongestTask;
+    if (server_at > now_) return Wait(server_at - now_);
+    record_.set_serves(true);
+    return WaitForChange();
   }
 
   Action RestartUnhealthy() {
@@ -270,27 +303,21 @@ class Decision {
     const bool interrupted = observed_.engine_instance != record_.engine_instance();
     const bool was_unhealthy = record_.stopping_run() == run_id();
     if (!interrupted && !was_unhealthy) {
-      if (container().exit_code == 0 && policy().condition() != Policy::CONDITION_ALWAYS &&
-          !(on_first_run() && IsMeantToServe(record_))) {
-        return Finish(Record::END_COMPLETED);
-      }
-      if (on_first_run()) return Fail(exit + " before it became ready" + state_.HealthSuffix());
-      if (policy().condition() == Policy::CONDITION_NEVER) return Finish(Record::END_FAILED);
+      state_.last_exit = exit;
+      state_.advice = state_.exit_advice = AdviseOnExit(record_, container());
+      if (HasCompleted(state_, container(), now_)) return Finish(Record::END_COMPLETED);
+      const bool restarts = RestartsAfter(policy(), container().exit_code);
+      if (on_first_run() && !(is_patient() && restarts))
+        return Fail(exit + " before it became ready" + state_.HealthSuffix());
+      if (!restarts) return Finish(Record::END_FAILED);
     }
 
-    // The time that it takes to find a run unhealthy, and to stop it, is no credit to that run.
-    absl::Duration steady =
-        policy().has_window() ? FromProto(policy().window()) : kDefaultRestartWindow;
-    if (was_unhealthy)
-      steady += ReadinessTimeout(container()) + StopGracePeriod(record_.runtime_spec());
-    const bool lasted = now_ - container().started_at.value_or(now_) >= steady &&
-                        (!was_unhealthy || record_.ready_run() == run_id());
-    run_.attempts = lasted || interrupted ? 0 : run_.attempts + 1;
+    run_.attempts = interrupted || HasLasted(record_, container(), now_) ? 0 : run_.attempts + 1;
     if (policy().max_attempts() != 0 && run_.attempts > policy().max_attempts()) {
       return WithWarning(absl::UnknownError(exit + "; its restart policy allows no more attempts"),
                          Finish(Record::END_FAILED));
     }
-    run_.restart_at = now_ + RestartDelay(policy(), run_.attempts);
+    run_.restart_at = now_ + RestartDelay(state_, now_);
     return WithInfo(exit + "; starting it again", Start());
   }
 
@@ -422,6 +449,7 @@ class Decision {
   Action Finish(Record::End end, const std::string& failure = "") {
     if (!failure.empty()) return {.kind = Kind::kReadOutput, .text = failure, .end = end};
     record_.set_end(end);
+    if (end == Record::END_COMPLETED) record_.clear_serves();
     return ObserveAgain();
   }
 
@@ -450,6 +478,10 @@ class Decision {
     state_.SetStatus(next);
     state_.pid = observed_.running() ? container().pid : 0;
     state_.has_health_check = observed_.container && container().healthcheck;
+    if (observed_.container) {
+      state_.readiness_timeout = ReadinessTimeout(container());
+      state_.monitor_period = MonitorPeriod(container());
+    }
     status.set_container_id(observed_.container ? container().id : "");
     *status.mutable_writable_volumes() = record_.writable_volumes();
     if (observed_.exited()) status.set_exit_code(container().exit_code);

@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "machine/containers/replicas/readiness.h"
 #include "machine/containers/replicas/replica_state.h"
 
 namespace uc::replicas {
@@ -90,6 +91,8 @@ struct ActionResult {
   bool volume_taken = false;
   // After a health check that failed: whether the container had ended under it.
   bool container_ended = false;
+  // After kProbe.
+  PortFindings ports;
 };
 
 // Returns the wait that follows an error.

@@ -2,13 +2,24 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace uc::replicas {
 
 bool NeedsProbe(const LivenessTarget& target, const LivenessFacts& facts) {
   return target.endpoint && (!target.endpoint->ports.empty() || !facts.has_route);
+}
+
+bool ListensForOthers(absl::string_view line) {
+  const std::vector<absl::string_view> fields = absl::StrSplit(line, ' ', absl::SkipEmpty());
+  if (fields.size() < 4 || fields[3] != "0A") return false;
+  // An address is in hexadecimal, with the bytes of each word reversed.
+  return !absl::StrContains(fields[1], "7F:") &&
+         !absl::StartsWith(fields[1], "00000000000000000000000001000000:");
 }
 
 std::optional<std::string> LivenessTracker::Record(const LivenessTarget& target,

@@ -42,6 +42,16 @@ LivenessFacts ReadProcessFacts(int pid) {
           .has_route = std::ranges::count(routes, '\n') > 1};
 }
 
+bool ListensOnAnyPort(int pid) {
+  for (const char* table : {"tcp", "tcp6"}) {
+    const std::string sockets = ReadFile(absl::StrCat("/proc/", pid, "/net/", table)).value_or("");
+    for (const absl::string_view line : absl::StrSplit(sockets, '\n')) {
+      if (ListensForOthers(line)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controller>>& controllers,
@@ -56,15 +66,18 @@ absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controll
   for (const std::shared_ptr<Controller>& controller : controllers) {
     std::optional<LivenessTarget> target = controller->liveness_target();
     if (!target) continue;
+    const v1::ReplicaStatus status = controller->status();
     // A deploy that changes only the ports updates the store's record, and not the machine's.
     mirror.Read([&](const store::ClusterView& view) {
       const v1::Replica* replica = view.replicas.Find(controller->name());
       if (replica != nullptr && target && target->endpoint)
-        target->endpoint->ports = ProbedPorts(*replica);
+        target->endpoint->ports = ProbedPorts(*replica, status);
     });
     watched.push_back({controller.get(), *target, ReadProcessFacts(target->pid)});
     if (target->endpoint && NeedsProbe(*target, watched.back().facts))
       probes.push_back(*target->endpoint);
+    if (target->endpoint && !target->idle_ports.empty())
+      probes.push_back({target->endpoint->address, target->idle_ports});
   }
   const std::vector<process::ProbeResult> results =
       process::ProbePorts(probes, kLivenessProbeTimeout);
@@ -74,8 +87,12 @@ absl::Duration LivenessWatcher::Check(const std::vector<std::shared_ptr<Controll
   absl::Duration pause = kLivenessInterval;
   for (Watched& one : watched) {
     if (NeedsProbe(one.target, one.facts)) one.facts.probe = *result++;
+    if (one.target.endpoint && !one.target.idle_ports.empty())
+      LogIfError(one.controller->name(), one.controller->MarkOpen((result++)->open));
     const std::pair run(one.controller->name(), one.target.pid);
     LivenessTracker& tracker = trackers_[run] = std::move(before[run]);
+    if (one.target.may_be_task && tracker.LooksForListener() && ListensOnAnyPort(one.target.pid))
+      LogIfError(one.controller->name(), one.controller->MarkServer());
     if (const std::optional<std::string> problem = tracker.Record(one.target, one.facts)) {
       LogIfError(one.controller->name(), one.controller->SetProblem(one.target.pid, *problem));
     } else {

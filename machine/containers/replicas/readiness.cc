@@ -7,16 +7,25 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/fd.h"
 #include "base/status.h"
+#include "machine/host/process/port_probe.h"
 #include "machine/host/process/sockets.h"
 #include "proto/convert.h"
+#include "resolver/probed_ports.h"
 
 namespace uc::replicas {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 200;
+constexpr absl::Duration kIdlePortTimeout = absl::Milliseconds(500);
+// How long untried ports are waited for: while no port listens, and once one does.
+constexpr absl::Duration kFirstPortWait = absl::Seconds(30);
+constexpr absl::Duration kFurtherPortWait = absl::Seconds(5);
 
 absl::Status RunHealthcheck(docker::Engine& engine, const std::string& name,
                             const v1::Healthcheck& check, const Cancellation& cancellation) {
@@ -43,28 +52,60 @@ absl::Status Connect(Ipv4Address address, uint16_t port) {
   return absl::UnknownError(absl::StrCat("nothing accepts connections on its port ", port));
 }
 
+std::set<uint16_t> RequiredPorts(const v1::LocalReplica& replica) {
+  std::set<uint16_t> ports;
+  for (const v1::PortSpec& port : replica.replica().ports()) {
+    if (IsProbed(port)) ports.insert(port.container_port());
+  }
+  for (const uint32_t idle : replica.idle_ports()) ports.erase(idle);
+  return ports;
+}
+
 }  // namespace
 
 absl::Status ProbeReadiness(docker::Engine& engine, const v1::LocalReplica& replica,
                             const docker::ContainerInfo& container,
-                            const Cancellation& cancellation) {
+                            const Cancellation& cancellation, PortFindings* findings) {
   if (container.healthcheck) {
     return RunHealthcheck(engine, replica.replica().name(), *container.healthcheck, cancellation);
   }
   if (replica.address().empty()) return absl::OkStatus();
   UC_ASSIGN_OR_RETURN(const Ipv4Address address, Ipv4Address::Parse(replica.address()));
-  std::set<uint16_t> ports;
-  for (const v1::PortSpec& port : replica.replica().ports()) {
-    if (port.protocol() != v1::PortSpec::PROTOCOL_UDP && port.container_port() != 0)
-      ports.insert(port.container_port());
+  for (const uint16_t port : RequiredPorts(replica)) {
+    absl::Status connected = Connect(address, port);
+    if (connected.ok()) continue;
+    if (findings != nullptr) findings->closed = port;
+    return connected;
   }
-  for (const uint16_t port : ports) UC_RETURN_IF_ERROR(Connect(address, port));
+  if (findings != nullptr && !replica.idle_ports().empty()) {
+    const std::set<uint16_t> idle(replica.idle_ports().begin(), replica.idle_ports().end());
+    findings->opened = process::ProbePorts({{address, idle}}, kIdlePortTimeout).front().open;
+  }
   return absl::OkStatus();
 }
 
+uint16_t AwaitedPort(const v1::LocalReplica& replica, const PortFindings& findings,
+                     absl::Duration waited) {
+  if (!replica.ready_run().empty() || replica.address().empty()) return 0;
+  const bool listens = !findings.opened.empty() || !RequiredPorts(replica).empty();
+  if (waited >= (listens ? kFurtherPortWait : kFirstPortWait)) return 0;
+  for (const uint32_t port : replica.replica().untried_ports()) {
+    if (std::ranges::binary_search(replica.idle_ports(), port) && !findings.opened.contains(port))
+      return port;
+  }
+  return 0;
+}
+
+bool CheckCannotRun(const absl::Status& probe) {
+  absl::string_view rest = probe.message();
+  int code = 0;
+  return absl::ConsumePrefix(&rest, "health check exited ") &&
+         absl::SimpleAtoi(rest.substr(0, rest.find(':')), &code) && MeansCannotRun(code);
+}
+
 std::string Describe(const docker::ExecResult& result) {
-  const absl::string_view output =
-      absl::StripAsciiWhitespace(result.output).substr(0, kMaxQuotedBytes);
+  const std::string output = absl::StrReplaceAll(
+      absl::StripAsciiWhitespace(result.output).substr(0, kMaxQuotedBytes), {{"\n", " "}});
   return absl::StrCat("exited ", result.exit_code,
                       output.empty() ? "" : absl::StrCat(": \"", output, "\""));
 }

@@ -2,6 +2,8 @@
 // health check.
 #pragma once
 
+#include <cstdint>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -11,12 +13,31 @@
 
 namespace uc::replicas {
 
+// What a readiness probe has found of the published TCP ports.
+struct PortFindings {
+  // The port that must listen and does not, or zero.
+  uint16_t closed = 0;
+  // The idle ports that listen now.
+  std::set<uint16_t> opened;
+};
+
 // Runs the container's health check once. Without a health check, its published TCP ports must
-// accept a connection; without such ports, running is enough. An error says why the container is
-// not ready.
+// accept a connection, except for the idle ones; without such ports, running is enough. An error
+// says why the container is not ready. `findings` may be null.
 absl::Status ProbeReadiness(docker::Engine& engine, const v1::LocalReplica& replica,
                             const docker::ContainerInfo& container,
-                            const Cancellation& cancellation);
+                            const Cancellation& cancellation, PortFindings* findings = nullptr);
+
+// Returns a port for which a first run that has passed its probe still waits, `waited` after its
+// start, or zero. A port that no replica has tried yet may open soon, or never.
+uint16_t AwaitedPort(const v1::LocalReplica& replica, const PortFindings& findings,
+                     absl::Duration waited);
+
+// Returns whether a shell gives that exit code for a program that is missing or cannot be run.
+inline bool MeansCannotRun(int exit_code) { return exit_code == 126 || exit_code == 127; }
+
+// Returns whether the error of ProbeReadiness is such an exit of the health check.
+bool CheckCannotRun(const absl::Status& probe);
 
 // Describes a command's result, for example: exited 1: "connection refused".
 std::string Describe(const docker::ExecResult& result);

@@ -312,7 +312,7 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::Local
 
 Controller::Result ReplicaHost::AwaitPublished(const Controller& controller,
                                                Controller::Result result) const {
-  if (!result.ok() || !result->failure().empty()) return result;
+  if (!result.ok() || (!result->failure().empty() && !result->has_pending())) return result;
   // Other machines route and plan by the published status, so it must be there before the next
   // step.
   const absl::Status shown = status_publisher_.AwaitStatus(controller);

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "proto/convert.h"
 #include "resolver/probed_ports.h"
+#include "resolver/traits.h"
 
 namespace uc::replicas {
 namespace {
@@ -21,6 +22,7 @@ void BeginGeneration(const v1::Replica& replica, v1::LocalReplica& record) {
   record.clear_output();
   record.clear_end();
   record.clear_suspension();
+  ResetIdlePorts(record);
   if (replica.suspended()) record.mutable_suspension()->mutable_stop_at();
 }
 
@@ -33,7 +35,15 @@ absl::Status CheckInService(const v1::LocalReplica& record) {
 }  // namespace
 
 bool IsMeantToServe(const v1::LocalReplica& record) {
-  return !record.replica().ports().empty() || record.runtime_spec().has_healthcheck();
+  return !record.replica().ports().empty() ||
+         (record.runtime_spec().has_healthcheck() && !record.replica().may_complete());
+}
+
+void ResetIdlePorts(v1::LocalReplica& record) {
+  std::set<uint32_t> idle(record.replica().idle_ports().begin(),
+                          record.replica().idle_ports().end());
+  idle.insert(record.replica().untried_ports().begin(), record.replica().untried_ports().end());
+  record.mutable_idle_ports()->Assign(idle.begin(), idle.end());
 }
 
 v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id) {
@@ -58,6 +68,7 @@ ReplicaState::ReplicaState(v1::LocalReplica saved) : record(std::move(saved)) {
   status.set_name(record.replica().name());
   status.set_address(record.address());
   *status.mutable_writable_volumes() = record.writable_volumes();
+  *status.mutable_idle_ports() = record.idle_ports();
   status.set_suspended(IsSuspended(record));
 }
 
@@ -83,6 +94,8 @@ void ReplicaState::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal go
     first_ready_at = absl::InfinitePast();
     lapse.reset();
     health.clear();
+    advice.clear();
+    *status.mutable_idle_ports() = record.idle_ports();
   }
   record.set_goal(goal);
 }
@@ -139,7 +152,12 @@ std::optional<LivenessTarget> ReplicaState::liveness_target() const {
   if (!(ready || was_ready) || !CheckInService(record).ok()) return std::nullopt;
   LivenessTarget target = {.pid = pid,
                            .has_health_check = has_health_check,
-                           .ports_at_start = ProbedPorts(record.replica())};
+                           .ports_at_start = ProbedPorts(record.replica(), status),
+                           .may_be_task = record.replica().may_complete() && !record.serves() &&
+                                          !UsesHostNetwork(record.runtime_spec())};
+  for (const uint32_t port : record.idle_ports()) {
+    if (target.idle_ports.size() < LivenessTarget::kMaxIdlePorts) target.idle_ports.insert(port);
+  }
   if (const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(record.address());
       address.ok())
     target.endpoint = {*address, target.ports_at_start};
@@ -150,6 +168,14 @@ void ReplicaState::SetProblem(int run_pid, const std::string& problem) {
   if (run_pid != pid || problem == status.problem() || !liveness_target()) return;
   status.set_problem(problem);
   SetStatus(v1::ReplicaStatus::STATE_RUNNING);
+}
+
+void ReplicaState::MarkOpen(const std::set<uint16_t>& ports) {
+  auto& idle = *record.mutable_idle_ports();
+  idle.erase(
+      std::remove_if(idle.begin(), idle.end(), [&](uint32_t port) { return ports.contains(port); }),
+      idle.end());
+  *status.mutable_idle_ports() = idle;
 }
 
 }  // namespace uc::replicas

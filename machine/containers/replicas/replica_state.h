@@ -4,7 +4,9 @@
 // clock, so the simulation runs them as they are. controller.h drives them in the daemon.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -26,9 +28,17 @@ inline bool IsSuspended(const v1::LocalReplica& record) {
   return record.has_suspension() && !record.suspension().restart();
 }
 
-// Returns whether the replica has ports or a health check of its own. A rollout never counts the
-// exit of such a replica as a success.
+// Returns whether the replica has neither been ready nor failed in its current generation.
+inline bool IsOnFirstRun(const v1::LocalReplica& record) {
+  return record.ready_run().empty() && record.failure().empty();
+}
+
+// Returns whether the replica has ports, or a health check of its own and may not complete. A
+// rollout never counts the exit of such a replica as a success.
 bool IsMeantToServe(const v1::LocalReplica& record);
+
+// Sets the idle ports of a record whose replica begins a generation.
+void ResetIdlePorts(v1::LocalReplica& record);
 
 // Returns the goal that the store's record of a replica sets for the machine with that id.
 v1::LocalReplica::Goal GoalOf(const v1::Replica& stored, const std::string& machine_id);
@@ -111,6 +121,8 @@ struct ReplicaState {
   std::optional<LivenessTarget> liveness_target() const;
   // Records why the run with that pid cannot answer, or with an empty text that it can.
   void SetProblem(int run_pid, const std::string& problem);
+  // Records that ports which were idle have been seen to listen.
+  void MarkOpen(const std::set<uint16_t>& ports);
 
   v1::LocalReplica record;
   v1::ReplicaStatus status;
@@ -122,11 +134,23 @@ struct ReplicaState {
   std::optional<Lapse> lapse;
   // What the last failed health check said.
   std::string health;
+  // Why the current run is not ready, and what it is waited for to do.
+  std::string obstacle;
+  std::string awaited;
+  // How the latest run that ended by itself did so.
+  std::string last_exit;
+  // What the user may change about the latest failure, and about that exit. See advice.h.
+  std::string advice;
+  std::string exit_advice;
+  // When a rollout last asked patiently for the replica.
+  absl::Time awaited_at = absl::InfinitePast();
   // Whether the container counts as ready, apart from `status.problem`.
   bool ready = false;
   // What Docker last said of the container.
   int pid = 0;
   bool has_health_check = false;
+  absl::Duration readiness_timeout;
+  absl::Duration monitor_period;
 };
 
 }  // namespace uc::replicas

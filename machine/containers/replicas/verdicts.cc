@@ -18,12 +18,6 @@ constexpr absl::Duration kQuickStop = absl::Seconds(1);
 
 Verdict Succeeded() { return {v1::CommandResult()}; }
 
-Verdict FailedWithOutput(const std::string& failure) {
-  v1::CommandResult result;
-  result.set_failure(ValidUtf8(failure));
-  return {.result = result, .needs_output = true};
-}
-
 v1::CommandResult RecordedFailure(const v1::LocalReplica& record) {
   v1::CommandResult result;
   result.set_failure(record.failure().empty() ? "was stopped" : record.failure());
@@ -41,7 +35,7 @@ bool HasStarted(const ReplicaState& state, const v1::MachineCommand& command) {
     return record.replica().suspended() && status == v1::ReplicaStatus::STATE_STOPPED;
   if (command.no_wait() && !record.failure().empty()) return !record.unstarted();
   if (record.goal() != v1::LocalReplica::GOAL_RUN) return false;
-  if (command.no_wait()) return !record.unstarted() && status != v1::ReplicaStatus::STATE_UNKNOWN;
+  if (command.no_wait()) return HasBeenStarted(state);
   if (status == v1::ReplicaStatus::STATE_COMPLETED)
     return record.end() == v1::LocalReplica::END_COMPLETED;
   return !record.ready_run().empty() &&
@@ -61,6 +55,17 @@ bool HasLapseFor(const ReplicaState& state, const v1::MachineCommand& command) {
 
 }  // namespace
 
+Verdict FailedWithOutput(const std::string& failure, const std::string& advice) {
+  v1::CommandResult result;
+  result.set_failure(ValidUtf8(failure));
+  result.set_detail(advice);
+  return {.result = result, .needs_output = true};
+}
+
+bool HasBeenStarted(const ReplicaState& state) {
+  return !state.record.unstarted() && state.status.state() != v1::ReplicaStatus::STATE_UNKNOWN;
+}
+
 bool IsWanted(const v1::Replica& stored, const std::string& machine_id,
               const v1::MachineCommand& command) {
   return GoalOf(stored, machine_id) == v1::LocalReplica::GOAL_RUN &&
@@ -72,6 +77,7 @@ v1::LocalReplica RecordFor(const v1::Replica& stored, const v1::MachineCommand& 
   *record.mutable_replica() = stored;
   record.set_goal(v1::LocalReplica::GOAL_RUN);
   record.set_unstarted(true);
+  ResetIdlePorts(record);
   if (IsJob(stored) && command.has_duration()) *record.mutable_time_limit() = command.duration();
   // Nobody waits to hear that the replica has been given up, so it never is.
   if (command.no_wait()) record.mutable_replica()->set_keep_trying(true);
@@ -86,7 +92,17 @@ Verdict StartVerdict(const ReplicaState& state, const v1::MachineCommand& comman
   if (IsSuspended(record) && !record.replica().suspended()) return {WasStopped()};
   const bool failed =
       record.goal() == v1::LocalReplica::GOAL_RUN ? !record.failure().empty() : state.settled();
-  return failed ? Verdict{RecordedFailure(record)} : Verdict();
+  v1::CommandResult result;
+  if (failed) {
+    result = RecordedFailure(record);
+    if (!record.failure().empty()) result.set_detail(state.advice);
+  } else if (command.report_start() && record.goal() == v1::LocalReplica::GOAL_RUN &&
+             HasBeenStarted(state)) {
+    result.mutable_pending();
+  } else {
+    return {};
+  }
+  return {result};
 }
 
 std::optional<v1::CommandResult> RecordedJobResult(const v1::LocalReplica& record) {
@@ -131,7 +147,8 @@ Verdict MonitorVerdict(const ReplicaState& state, const v1::MachineCommand& comm
   if (IsOvertaken(state, command)) return {WasStopped()};
   if (HasLapseFor(state, command)) {
     return FailedWithOutput(
-        absl::StrCat(state.lapse->what, " soon after it became ready", state.HealthSuffix()));
+        absl::StrCat(state.lapse->what, " soon after it became ready", state.HealthSuffix()),
+        state.advice);
   }
   if (!state.status.problem().empty())
     return FailedWithOutput("stopped answering soon after it became ready: " +
@@ -181,7 +198,8 @@ Verdict CheckVerdict(const ReplicaState& state, const v1::MachineCommand& comman
   if (waited < timeout)
     return {.recheck_at = now + std::clamp(waited / 5, absl::Milliseconds(20), absl::Seconds(1))};
   return FailedWithOutput(
-      absl::StrCat("did not become ready in ", absl::FormatDuration(timeout), ": ", problem));
+      absl::StrCat("did not become ready in ", absl::FormatDuration(timeout), ": ", problem),
+      state.advice);
 }
 
 }  // namespace uc::replicas

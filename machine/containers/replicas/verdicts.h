@@ -1,9 +1,11 @@
 // Decides from a replica's state whether a rollout's command is over, and with what result.
-// peer.proto describes the commands. A replica that fails is a result with `failure` set.
+// peer.proto describes the commands. A replica that fails is a result with `failure` set, and
+// with any advice in `detail`.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "machine/containers/replicas/replica_state.h"
 #include "uc/v1/peer.pb.h"
@@ -28,7 +30,14 @@ struct Verdict {
   absl::Time recheck_at = absl::InfiniteFuture();
 };
 
+// Returns a failure, to which the driver adds the container's output.
+Verdict FailedWithOutput(const std::string& failure, const std::string& advice = "");
+
+// Returns whether the replica's container has been started in its current generation.
+bool HasBeenStarted(const ReplicaState& state);
+
 // A start is over once the replica has been ready. A later lapse is for the monitor to report.
+// With `report_start`, the result is pending until then.
 Verdict StartVerdict(const ReplicaState& state, const v1::MachineCommand& command);
 
 // Returns the result of a job whose end is in its record.

@@ -70,6 +70,10 @@ struct ObservedReplica {
   v1::ServiceSpec::EndpointMode endpoint_mode = v1::ServiceSpec::ENDPOINT_MODE_VIP;
   // The user has stopped the replica, with `uc stop`.
   bool suspended = false;
+  // Whether the container has exited 0 for good, as its machine last reported.
+  bool completed = false;
+  // See ReplicaStatus.idle_ports.
+  std::set<uint32_t> idle_ports;
 };
 
 // A port or site that a service holds, or that an open rollout is about to give to the service.

@@ -41,7 +41,7 @@ bool SameAttachments(const v1::Replica& replica, const v1::ServiceSpec& spec) {
          });
 }
 
-std::string WhyNotServing(const ObservedReplica& replica) {
+std::string WhyNotServing(const ObservedReplica& replica, const v1::ServiceSpec& spec) {
   switch (replica.state) {
     case v1::ReplicaStatus::STATE_UNHEALTHY:
       return "it is unhealthy";
@@ -51,7 +51,7 @@ std::string WhyNotServing(const ObservedReplica& replica) {
     case v1::ReplicaStatus::STATE_MISSING:
       return "it is not running";
     case v1::ReplicaStatus::STATE_COMPLETED:
-      return replica.replica.ports().empty() ? "" : "it is not running";
+      return replica.replica.ports().empty() && !spec.always_restart() ? "" : "it is not running";
     default:
       return "";
   }
@@ -83,7 +83,7 @@ std::string ReplacementReasons::WhyReplace(const ObservedReplica& replica,
   // A later stage makes no change that the plan did not show.
   if (desired_.kind != DesiredState::kUpdate) return "";
   if (replica.suspended) return restarts ? kRestartReason : "";
-  return WhyNotServing(replica);
+  return WhyNotServing(replica, *service_.spec);
 }
 
 bool ReplacementReasons::RoutesDiffer(const ObservedReplica& replica) const {
@@ -113,7 +113,8 @@ std::string ReplacementReasons::ChangedSettings(const ObservedReplica& replica) 
     const auto same = [&](const v1::PortSpec& old) {
       return old.container_port() == port.container_port();
     };
-    if (!IsHostPort(port) && port.container_port() != 0 && std::ranges::none_of(had, same)) {
+    if ((!IsHostPort(port) && port.container_port() != 0 && std::ranges::none_of(had, same)) ||
+        (IsHttp(port) && replica.idle_ports.contains(port.container_port()))) {
       fields.insert("container ports");
     }
   }

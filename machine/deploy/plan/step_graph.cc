@@ -12,6 +12,7 @@
 #include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/singleton.h"
+#include "machine/deploy/plan/start_terms.h"
 #include "machine/deploy/plan/suspension.h"
 #include "proto/convert.h"
 #include "resolver/http_options.h"
@@ -104,11 +105,21 @@ class StepGraphBuilder {
     std::map<const ServicePlan*, StepSet> ends;
     for (const OrderedService& entry : OrderServices(services, desired_, scheduler_.state())) {
       StepSet prerequisites = fetches_;
-      for (const ServicePlan* other : entry.after) prerequisites.merge(StepSet(ends[other]));
+      StepSet started;
+      for (const ServicePlan* other : entry.after) {
+        const StepSet& starts = starts_[other];
+        if (!starts.empty() && NeedsOnlyStartOf(*entry.service, *other, desired_)) {
+          started.merge(StepSet(starts));
+        } else {
+          prerequisites.merge(StepSet(ends[other]));
+        }
+      }
+      const size_t first = result_.steps.size();
       StepSet takeover;
       for (const ServicePlan* other : entry.site_takers) takeover.merge(StepSet(ends[other]));
       ends[entry.service] =
           AddServiceSteps(*entry.service, WithoutImplied(prerequisites), takeover);
+      AwaitStarts(first, started);
     }
     if (options_.finalize) AddCommitAndRemovals(services);
     return std::move(result_);
@@ -121,6 +132,16 @@ class StepGraphBuilder {
     // The steps after which the new replica has passed its monitor period.
     StepSet monitored;
   };
+
+  // Makes each step from the position `first` on that runs a container wait until the containers of
+  // `starts` have been started.
+  void AwaitStarts(size_t first, const StepSet& starts) {
+    for (size_t index = first; index < result_.steps.size(); ++index) {
+      Step& step = result_.steps[index];
+      if (step.kind() == Step::KIND_START || step.kind() == Step::KIND_RUN_JOB)
+        step.mutable_after_started()->Add(starts.begin(), starts.end());
+    }
+  }
 
   // Adds the service's image fetches, and enters its outgoing replicas in `holders_` and
   // `covered_`.
@@ -237,7 +258,8 @@ class StepGraphBuilder {
         SkipsHealth())
       return checked;
     for (const ReplicaOp& op : service.kept) {
-      const Replica& replica = op.old->replica;
+      Replica replica = op.old->replica;
+      replica.set_patient(replica.patient() && !op.old->committed);
       if (!op.machine->available() || op.old->suspended ||
           (desired_.kind == DesiredState::kResume && op.old->committed))
         continue;
@@ -287,7 +309,7 @@ class StepGraphBuilder {
     replica.set_internal(spec.internal());
     const uint32_t index = AddReplicaStep(Step::KIND_RUN_JOB, service, op, replica, after);
     if (LastStep().on_failure() == Step::ON_FAILURE_CONTINUE) LastStep().clear_on_failure();
-    SetVolumes(spec);
+    SetVolumes(*service.desired);
     return index;
   }
 
@@ -331,12 +353,14 @@ class StepGraphBuilder {
     replica.set_suspended(BeginsSuspended(*service.desired, op, scheduler_));
     replica.set_keep_trying(desired_.kind == DesiredState::kUndo || SkipsHealth() ||
                             replica.suspended() || OnFailure(service) == Step::ON_FAILURE_CONTINUE);
+    SetStartTerms(*service.desired, scheduler_.state(), replica);
 
     const uint32_t ready =
         AddReplicaStep(running ? Step::KIND_CHECK : Step::KIND_START, service, op, replica,
                        AddPreStart(service, op, StopConflicting(service, op, after)));
     LastStep().set_no_wait(SkipsHealth());
-    SetVolumes(*service.desired->spec);
+    if (!running) starts_[&service].insert(ready);
+    SetVolumes(*service.desired);
     const StepSet monitored = AddMonitor(service, op, replica, ready);
     return {{AddReplicaStep(Step::KIND_ROUTE, service, op, replica, {ready})}, monitored};
   }
@@ -524,8 +548,10 @@ class StepGraphBuilder {
     replica.set_snippet_revision(HasRouteSettings(spec) ? service.revision : 0);
   }
 
-  void SetVolumes(const v1::ServiceSpec& spec) {
-    for (const std::string& volume : NamedVolumes(spec.container())) LastStep().add_volumes(volume);
+  void SetVolumes(const DesiredService& service) {
+    for (const std::string& volume : NamedVolumes(service.spec->container()))
+      LastStep().add_volumes(volume);
+    ListExistingVolumes(service, scheduler_.state(), LastStep());
   }
 
   bool SkipsHealth() const { return desired_.skip_health && desired_.kind != DesiredState::kUndo; }
@@ -589,6 +615,8 @@ class StepGraphBuilder {
   StepSet fetches_;
   // The outgoing replicas that hold ports or data which a new replica may need, by machine id.
   std::multimap<std::string, const ReplicaOp*> holders_;
+  // The start steps of each service so far.
+  std::map<const ServicePlan*, StepSet> starts_;
   // The stop step of each operation that has one so far.
   std::map<const ReplicaOp*, uint32_t> stops_;
   // The runs of `pre_start`, by service, number and slot. A shared step has the slot zero.

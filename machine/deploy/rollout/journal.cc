@@ -119,6 +119,7 @@ class CommandRecorder {
     if (!decision.failed) return;
     const Step& step = journal_.steps.at(decision.failed->step());
     cause.set_failure(DescribeFailure(step, *decision.failed));
+    if (!decision.advice.empty()) absl::StrAppend(cause.mutable_failure(), "\n", decision.advice);
     cause.set_output(decision.failed->output());
     if (step.kind() == Step::KIND_RUN_JOB) cause.set_next(AdviseOnJob(record_, decision.unknown));
     record_.set_failed_replica(step.replica().name());
@@ -219,7 +220,9 @@ v1::Leg Journal::LatestStage() const {
     *stage.add_steps() = steps[index];
   stage.set_undo(std::ranges::none_of(
       stage.steps(), [](const Step& step) { return step.kind() == Step::KIND_COMMIT; }));
-  if (stage.undo()) stage.set_cause(record.cause().failure());
+  // The lines after the first are advice, which the outcome gives.
+  const std::string& failure = record.cause().failure();
+  if (stage.undo()) stage.set_cause(failure.substr(0, failure.find('\n')));
   return stage;
 }
 

@@ -42,6 +42,7 @@ void FillCommand(const Step& step, v1::MachineCommand& command) {
   const std::string& replica = step.replica().name();
   command.set_generation(step.replica().life());
   command.set_no_wait(step.no_wait());
+  command.set_patient(step.replica().patient());
   if (step.has_duration()) *command.mutable_duration() = step.duration();
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
@@ -249,6 +250,7 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
     *command.mutable_fence() = fence_;
     command.set_store_revision(journal_version_);
     for (const uint32_t index : steps) FillCommand(journal_.steps[index], command);
+    command.set_report_start(rollout_ && rollout_->IsStartAwaited(steps.front()));
     const bool routing = step.kind() == Step::KIND_ROUTE;
     if (GoesToAllMachines(step))
       command.set_no_wait(routing && routings_before_unroute_.contains(steps.front()));
@@ -326,6 +328,10 @@ void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
     ended.output = reply.result->output();
     ended.unknown = reply.result->unknown();
     ended.still_open = ended.still_open || reply.result->still_open();
+    ended.unprobed = reply.result->unprobed();
+    if (reply.result->has_pending()) ended.pending = reply.result->pending();
+    if (!reply.result->failure().empty())
+      ended.advice = ended.pending ? ended.pending->advice() : reply.result->detail();
   } else {
     // The code Unknown is reserved for a replica's own failure.
     absl::Status status = reply.result.status();

@@ -180,6 +180,11 @@ std::map<std::string, std::vector<plan::ObservedReplica>> ObserveReplicas(
       observed.writable_volumes.insert(known->writable_volumes().begin(),
                                        known->writable_volumes().end());
     }
+    const v1::ReplicaStatus& last = status.state() == v1::ReplicaStatus::STATE_UNKNOWN
+                                        ? view.statuses.Get(store::keys::StatusId(replica))
+                                        : status;
+    observed.completed = last.state() == v1::ReplicaStatus::STATE_COMPLETED;
+    observed.idle_ports = {last.idle_ports().begin(), last.idle_ports().end()};
     if (replica.snippet_revision() == 0) continue;
     const v1::ServiceSpec& routed = SpecOf(view, replica, replica.snippet_revision());
     observed.caddyfile = routed.caddyfile();

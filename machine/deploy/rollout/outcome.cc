@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "machine/deploy/plan/pre_start.h"
+#include "machine/deploy/rollout/left_data.h"
 
 namespace uc::rollout {
 namespace {
@@ -188,16 +189,18 @@ v1::Outcome RolledBackOutcome(const Journal& journal, const store::ClusterView& 
                                  " gone again"));
   }
   v1::Outcome outcome = FromCause(journal, v1::Outcome::RESULT_ROLLED_BACK);
-  outcome.set_standing(
-      absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".", DescribeJobs(journal)));
+  const LeftData left = DescribeLeftData(journal, view);
+  outcome.set_standing(absl::StrCat("Rolled back: ", absl::StrJoin(parts, "; "), ".",
+                                    DescribeJobs(journal), left.standing));
   const std::string& command = journal.record.author().command();
   const bool repeats = !command.empty() && command != "deploy" && command != "restore";
   // The undo removes the container of a new service. The outcome still has its last lines.
   const bool output_stays =
       head.services().contains(view.replicas.Get(journal.record.failed_replica()).service());
-  outcome.set_next(absl::StrCat(
-      output_stays ? AdviseOnOutput(journal, view) : "", "To try again, once the cause is fixed",
-      repeats ? ", repeat the command." : ": " + DeployCommand(journal.record)));
+  outcome.set_next(
+      absl::StrCat(output_stays ? AdviseOnOutput(journal, view) : "", left.advice,
+                   "To try again, once the cause is fixed",
+                   repeats ? ", repeat the command." : ": " + DeployCommand(journal.record)));
   return outcome;
 }
 

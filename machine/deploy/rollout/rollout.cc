@@ -52,6 +52,7 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
                  Verdict decided, bool unattended)
     : stage_(std::move(stage)),
       unattended_(unattended),
+      patience_(stage_),
       nodes_(stage_.steps_size()),
       verdict_(decided) {
   const auto state_of = [&](uint32_t step) {
@@ -66,17 +67,23 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
     if (state == Progress::STATE_DROPPED) verdict_ = std::max(verdict_, Verdict::kReplan);
     if (state == Progress::STATE_FAILED && !(unattended_ && UnblocksDependants(step, state)))
       verdict_ = std::max(verdict_, Verdict::kPause);
+    // The journal does not say when a step ended, so its replica may still be setting up.
+    if (state == Progress::STATE_DONE) patience_.OnEnded(step, true, absl::InfiniteFuture());
     if (state != Progress::STATE_UNSPECIFIED) continue;
-    for (const uint32_t earlier : StepAt(step).after()) {
+    const auto await = [&](uint32_t earlier, std::vector<uint32_t> Node::*list) {
       UC_CHECK(earlier >= stage_.first_step() && earlier < step);
-      if (UnblocksDependants(earlier, state_of(earlier))) continue;
-      NodeAt(earlier).dependants.push_back(step);
+      if (UnblocksDependants(earlier, state_of(earlier))) return;
+      (NodeAt(earlier).*list).push_back(step);
       ++NodeAt(step).waiting_for;
-    }
+    };
+    for (const uint32_t earlier : StepAt(step).after()) await(earlier, &Node::dependants);
+    for (const uint32_t earlier : StepAt(step).after_started())
+      await(earlier, &Node::start_dependants);
     if (NodeAt(step).waiting_for == 0) ready_.insert(step);
   }
   for (const uint32_t step : inherited_) {
-    if (AwaitsStreams(journal.at(step))) BeginAwaitingStreams(step);
+    if (StepAt(step).kind() == Step::KIND_UNROUTE && AwaitsStreams(journal.at(step)))
+      BeginAwaitingStreams(step);
   }
 }
 
@@ -123,10 +130,11 @@ void Rollout::OnStepEnded(const StepEnded& ended) {
   rechecks_.erase(ended.step);
   if (!open_.contains(ended.step)) return;
   const Step& step = StepAt(ended.step);
+  if (ended.pending) return OnPending(ended, *ended.pending);
   if (ended.status.ok() && ended.still_open) return OnStillOpen(ended);
   if (ended.status.ok()) {
     if (step.kind() == Step::KIND_UNROUTE) NodeAt(ended.step).drained_at = now_;
-    EndStep(ended.step, Progress::STATE_DONE, ended.detail);
+    EndStep(ended.step, Progress::STATE_DONE, ended.detail, "", ended.unprobed);
     return;
   }
   // The commit stands whatever happens to a removal, and the machine later removes the container by
@@ -158,13 +166,43 @@ void Rollout::OnStillOpen(const StepEnded& ended) {
   } else if (period <= kRequestTime) {
     EndStep(ended.step, Progress::STATE_DONE, ended.detail);
   } else {
-    Progress progress;
-    progress.set_step(ended.step);
-    progress.set_state(Progress::STATE_RUNNING);
-    progress.set_detail(absl::StrCat("open requests and streams get up to ", shown));
-    commands_.emplace_back(RecordProgress{progress});
+    RecordRunning(ended.step, absl::StrCat("open requests and streams get up to ", shown));
     commands_.emplace_back(RunStep{ended.step});
     BeginAwaitingStreams(ended.step);
+  }
+}
+
+void Rollout::OnPending(const StepEnded& ended, const v1::CommandResult::Pending& pending) {
+  Node& node = NodeAt(ended.step);
+  node.give_up_at = absl::InfiniteFuture();
+  // The replica may be waiting for one that has yet to be started on the same machine.
+  ReleaseEngine(ended.step);
+  if (!ended.status.ok() && patience_.GivesUp(ended.step, pending, now_)) return OnFailure(ended);
+  Unblock(std::exchange(node.start_dependants, {}));
+  // Only what two reports in a row await is worth a write.
+  if (std::exchange(node.awaited, ended.detail) == ended.detail &&
+      std::exchange(node.awaited_in_journal, ended.detail) != ended.detail) {
+    RecordRunning(ended.step, absl::StrCat(ended.detail, ", for up to ",
+                                           absl::FormatDuration(Patience::LimitOf(pending))));
+  }
+  commands_.emplace_back(RunStep{ended.step});
+}
+
+void Rollout::RecordRunning(uint32_t step, const std::string& detail) {
+  Progress progress;
+  progress.set_step(step);
+  progress.set_state(Progress::STATE_RUNNING);
+  progress.set_detail(detail);
+  commands_.emplace_back(RecordProgress{progress});
+}
+
+void Rollout::ReleaseEngine(uint32_t step) {
+  if (std::exchange(NodeAt(step).loads_engine, false)) --engine_load_[StepAt(step).machine_id()];
+}
+
+void Rollout::Unblock(const std::vector<uint32_t>& steps) {
+  for (const uint32_t step : steps) {
+    if (--NodeAt(step).waiting_for == 0) ready_.insert(step);
   }
 }
 
@@ -226,7 +264,8 @@ void Rollout::OnFailure(const StepEnded& ended) {
   if (verdict_ > Verdict::kReplan && !unknown) return;
   const bool pause = stage_.undo() || unknown || step.on_failure() == Step::ON_FAILURE_PAUSE;
   verdict_ = pause ? Verdict::kPause : Verdict::kUndo;
-  if (!stage_.undo()) commands_.emplace_back(RecordDecision{verdict_, failed, "", unknown});
+  if (!stage_.undo())
+    commands_.emplace_back(RecordDecision{verdict_, failed, "", unknown, ended.advice});
 }
 
 bool Rollout::UnblocksDependants(uint32_t step, Progress::State state) const {
@@ -244,23 +283,23 @@ void Rollout::DropOpenSteps(bool jobs_too) {
 }
 
 v1::StepProgress Rollout::EndStep(uint32_t step, Progress::State state, const std::string& detail,
-                                  const std::string& output) {
+                                  const std::string& output, bool unprobed) {
   Progress progress;
   progress.set_step(step);
   progress.set_state(state);
   progress.set_detail(ValidUtf8(detail));
   progress.set_output(output);
   if (open_.erase(step) > 0) {
-    if (LoadsEngine(StepAt(step).kind())) --engine_load_[StepAt(step).machine_id()];
+    ReleaseEngine(step);
+    patience_.OnEnded(step, unprobed, now_);
     *progress.mutable_took() = ToProto(now_ - NodeAt(step).began);
   }
   inherited_.erase(step);
   std::erase_if(timers_, [&](const auto& timer) { return timer.second == step; });
   commands_.emplace_back(RecordProgress{progress});
   if (!UnblocksDependants(step, state)) return progress;
-  for (const uint32_t dependant : NodeAt(step).dependants) {
-    if (--NodeAt(dependant).waiting_for == 0) ready_.insert(dependant);
-  }
+  Unblock(NodeAt(step).dependants);
+  Unblock(std::exchange(NodeAt(step).start_dependants, {}));
   return progress;
 }
 
@@ -273,16 +312,13 @@ void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
       if (load >= kEngineStepsPerMachine) return false;
       if (step.kind() == Step::KIND_STOP && !journalled && AwaitsRecheck(step)) return false;
       ++load;
+      NodeAt(index).loads_engine = true;
     }
     open_.insert(index);
     NodeAt(index).began = now_;
+    patience_.OnBegun(index, now_);
     commit_begun_ = commit_begun_ || IsCommitOrSettle(step.kind());
-    if (!journalled) {
-      Progress progress;
-      progress.set_step(index);
-      progress.set_state(Progress::STATE_RUNNING);
-      commands_.emplace_back(RecordProgress{progress});
-    }
+    if (!journalled) RecordRunning(index, "");
     if (step.kind() == Step::KIND_WAIT) {
       timers_.emplace(now_ + FromProto(step.duration()), index);
     } else {

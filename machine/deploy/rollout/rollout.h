@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "machine/deploy/rollout/patience.h"
 #include "uc/v1/plan.pb.h"
 
 namespace uc::rollout {
@@ -68,6 +69,13 @@ class Rollout {
     bool machine_lost = false;
     // The step is an unrouting, and its replica still had requests or streams open.
     bool still_open = false;
+    // Set if the step's replica has been started, and has not come up yet. `detail` then says what
+    // is awaited, and `status` how the step fails if it is given up.
+    std::optional<v1::CommandResult::Pending> pending;
+    // See CommandResult.unprobed.
+    bool unprobed = false;
+    // What the user may change, if the replica has failed.
+    std::string advice;
   };
   using Event = std::variant<Tick, Interrupt, StepEnded>;
 
@@ -88,6 +96,7 @@ class Rollout {
     std::string cause;
     // The failed step is a job, and its result is not known.
     bool unknown = false;
+    std::string advice;
   };
   // The last command of the stage. No step is running any more.
   struct EndStage {
@@ -100,6 +109,8 @@ class Rollout {
   // `unattended`.
   Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
           bool unattended = false);
+  Rollout(const Rollout&) = delete;
+  Rollout& operator=(const Rollout&) = delete;
 
   // Advances by one event. The caller journals the commands, then runs them.
   std::vector<Command> Handle(const Event& event, absl::Time now);
@@ -112,6 +123,11 @@ class Rollout {
   // wait, or nothing if the step is in no such run.
   std::optional<absl::Duration> RecheckTime(uint32_t step) const;
 
+  // Returns whether another step waits to hear that the container of this start has been started.
+  bool IsStartAwaited(uint32_t step) const {
+    return !nodes_.at(Offset(step)).start_dependants.empty();
+  }
+
   // Returns when the next Tick is due.
   absl::Time NextTick() const;
 
@@ -119,6 +135,12 @@ class Rollout {
   // The scheduling state of one step.
   struct Node {
     std::vector<uint32_t> dependants;
+    // The steps that still wait for this step's container to be started.
+    std::vector<uint32_t> start_dependants;
+    bool loads_engine = false;
+    // What the step's replica was last reported to wait for, and what the journal says of that.
+    std::string awaited;
+    std::string awaited_in_journal;
     int waiting_for = 0;
     absl::Time began;
     absl::Time give_up_at = absl::InfiniteFuture();
@@ -138,6 +160,12 @@ class Rollout {
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
   void OnStillOpen(const StepEnded& ended);
+  void OnPending(const StepEnded& ended, const v1::CommandResult::Pending& pending);
+  // Journals that a step is running, with what it waits for if that is worth showing.
+  void RecordRunning(uint32_t step, const std::string& detail);
+  void ReleaseEngine(uint32_t step);
+  // Counts one prerequisite of each of the steps as met.
+  void Unblock(const std::vector<uint32_t>& steps);
   // Notes that an unrouting only waits for streams. If it has `no_wait`, the steps after its
   // replica's stop no longer wait for that stop, except for the commit.
   void BeginAwaitingStreams(uint32_t unroute);
@@ -149,13 +177,14 @@ class Rollout {
   bool UnblocksDependants(uint32_t step, v1::StepProgress::State state) const;
   void DropOpenSteps(bool jobs_too);
   v1::StepProgress EndStep(uint32_t step, v1::StepProgress::State state, const std::string& detail,
-                           const std::string& output = "");
+                           const std::string& output = "", bool unprobed = false);
   // Begins those of `steps` that can begin now, and erases them from the set. `journalled` says
   // that an earlier leader has already recorded their beginning.
   void BeginSteps(std::set<uint32_t>& steps, bool journalled);
 
   const v1::Leg stage_;
   const bool unattended_;
+  Patience patience_;
   std::vector<Node> nodes_;
   // The steps that wait for no other step, and have not begun.
   std::set<uint32_t> ready_;

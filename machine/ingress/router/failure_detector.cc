@@ -55,7 +55,7 @@ void FailureDetector::ListEndpoints(const store::ClusterView& view, const std::s
     if (status.state() != v1::ReplicaStatus::STATE_RUNNING || !address.ok()) continue;
     Endpoint& endpoint = machine.replicas[status.name()] =
         known.try_emplace(status.name(), Endpoint{.due = now}).first->second;
-    endpoint.target = {*address, ProbedPorts(view.replicas.Get(status.name()))};
+    endpoint.target = {*address, ProbedPorts(view.replicas.Get(status.name()), status)};
   }
 }
 

@@ -29,6 +29,11 @@ bool LacksContainer(const store::ClusterView& view, const v1::Replica& replica) 
   return status == nullptr || status->state() == v1::ReplicaStatus::STATE_MISSING;
 }
 
+bool HasCompleted(const store::ClusterView& view, const v1::Replica& replica) {
+  return view.statuses.Get(store::keys::StatusId(replica)).state() ==
+         v1::ReplicaStatus::STATE_COMPLETED;
+}
+
 bool IsStopped(const store::ClusterView& view, const std::string& project,
                const std::string& service) {
   plan::SuspensionTally tally;
@@ -119,7 +124,8 @@ void RepairPolicy::ListReplacements(const store::ClusterView& view, absl::Time n
       NeededRepair need = {
           .key = replica.name(), .spec = one.spec, .replicas_left = left[replica.service()]};
       if (const auto away = away_since_.find(replica.machine_id()); away != away_since_.end()) {
-        if (one.global() || plan::IsStopFirstSingleton(*one.spec)) continue;
+        if (one.global() || plan::IsStopFirstSingleton(*one.spec) || HasCompleted(view, replica))
+          continue;
         need.due = away->second + grace;
       } else if (view.machines.rows.contains(replica.machine_id())) {
         missing_since_[need.key] = missing.contains(need.key) ? missing.at(need.key) : now;

@@ -94,7 +94,7 @@ def test_none_of_a_hundred_thousand_calls_fails_across_updates_and_an_undo(lab):
     deploy(lab, "busy", api=api(), **CALLERS)
     (near,), (far,) = of(lab, "busy", "near"), of(lab, "busy", "far")
     (address,) = lookup(lab, near, "api")
-    failing = api("broken", 1, depends_on={"api": {"condition": "service_healthy"}})
+    failing = api("broken", 1, depends_on={"api": {"condition": "service_healthy"}}, restart="no")
     with (
         calls_from(lab, near, address, rate=1000) as one,
         calls_from(lab, far, address, rate=1000) as other,

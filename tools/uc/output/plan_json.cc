@@ -33,6 +33,7 @@ Json ServiceChangeJson(const v1::ServiceChange& change) {
 Json StepJson(const v1::Step& step) {
   return {{"kind", EnumWord(step.kind())},
           {"after", ArrayOf(step.after())},
+          {"after_started", ArrayOf(step.after_started())},
           {"machine", step.machine()},
           {"replica", step.replica().name()},
           {"image", step.has_replica() ? step.replica().image() : step.image()},

@@ -1,5 +1,6 @@
 #include "machine/containers/replicas/decision.h"
 
+#include "machine/containers/replicas/patient_verdict.h"
 #include "machine/containers/replicas/verdicts.h"
 #include "proto/convert.h"
 #include "tests/machine/containers/replicas/host_fixture.h"
@@ -8,6 +9,7 @@ namespace uc::testing {
 namespace {
 
 using Kind = replicas::Action::Kind;
+using ::testing::HasSubstr;
 
 // One replica and its container, on a clock that the test moves.
 class DecisionTest : public ::testing::Test {
@@ -51,6 +53,17 @@ class DecisionTest : public ::testing::Test {
     container_ = {.running = true, .started_at = now_};
     Continue();
     return delay;
+  }
+
+  // Returns the answer to a patient command that came a while ago.
+  v1::CommandResult Patiently(const std::string& kind) {
+    const auto command = FromText<v1::MachineCommand>(kind + ": 'web' patient: true");
+    return replicas::PatientVerdict(state_, command, now_ - absl::Minutes(1), now_).result.value();
+  }
+
+  void PassProbe(const replicas::PortFindings& ports = {}) {
+    ASSERT_EQ(Decide().kind, Kind::kProbe);
+    if (Continue({.ports = ports}).kind == Kind::kAnnounceReady) Continue();
   }
 
   absl::Time now_ = absl::FromUnixSeconds(1000);
@@ -182,6 +195,107 @@ TEST_F(DecisionTest, AMonitorReportsACrashJustAfterReadinessButNotAnOldOne) {
     EXPECT_EQ(replicas::MonitorVerdict(state_, command, now_, now_).result.value().failure(),
               seconds == 1 ? "exited with code 1 soon after it became ready" : "");
   }
+}
+
+TEST_F(DecisionTest, ANewServiceIsRestartedUntilARunLastsItsMonitorPeriod) {
+  Given("replica { patient: true }");
+  CrashAndRestart();
+  PassProbe();
+  EXPECT_EQ(Patiently("start").failure(), "");
+  for (int crash = 0; crash < 8; ++crash) {
+    state_.awaited_at = now_;
+    EXPECT_LE(CrashAndRestart(), absl::Seconds(5));
+  }
+  Exit(3);
+  now_ += Decide().delay;
+  EXPECT_TRUE(Patiently("monitor").pending().failing());
+  EXPECT_EQ(Patiently("monitor").failure(),
+            "exited with code 3 soon after it became ready, and was started 10 times");
+  CrashAndRestart();
+  PassProbe();
+  const auto monitor = FromText<v1::MachineCommand>("monitor: 'web'");
+  EXPECT_EQ(replicas::PatientVerdict(state_, monitor, now_, now_).recheck_at,
+            now_ + absl::Seconds(5));
+  now_ += absl::Seconds(5);
+  EXPECT_EQ(Patiently("monitor").failure(), "");
+}
+
+TEST_F(DecisionTest, ANewServiceFailsAtOnceIfNothingCanChange) {
+  struct Case {
+    std::string record;
+    int code;
+    std::string advice;
+  };
+  for (const Case& one :
+       {Case{"runtime_spec { restart { condition: CONDITION_NEVER } }", 1, "restart: on-failure"},
+        Case{"", 127, "a program is missing"}}) {
+    GivenReady("replica { patient: true } " + one.record);
+    Exit(one.code);
+    Decide();
+    Decide();
+    EXPECT_FALSE(Patiently("monitor").has_pending());
+    EXPECT_THAT(Patiently("monitor").failure(), HasSubstr("exited with code"));
+    EXPECT_THAT(Patiently("monitor").detail(), HasSubstr(one.advice));
+  }
+}
+
+TEST_F(DecisionTest, ANewServiceOutlastsItsHealthCheckUnlessThatCannotRun) {
+  Given("replica { patient: true service: 'worker' }");
+  container_.healthcheck.emplace();
+  Decide();
+  now_ += absl::Seconds(90);
+  Decide();
+  EXPECT_EQ(Continue({.status = absl::UnknownError("health check exited 1")}).kind, Kind::kWait);
+  EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_STARTING);
+  const v1::CommandResult result = Patiently("start");
+  EXPECT_EQ(result.detail(), "waiting for its health check to pass");
+  EXPECT_EQ(result.failure(), "did not become ready in 1m30s: health check exited 1");
+  EXPECT_THAT(result.pending().advice(), HasSubstr("HEALTHCHECK of the image"));
+  Decide();
+  EXPECT_EQ(Continue({.status = absl::UnknownError("health check exited 127: \"no curl\"")}).kind,
+            Kind::kReadOutput);
+}
+
+TEST_F(DecisionTest, ExitingZeroCompletesWhatHasNotShownItselfToBeAServer) {
+  struct Case {
+    int seconds;
+    bool listens;
+    bool completes;
+  };
+  for (const Case& one : {Case{1, true, true}, Case{60, false, true}, Case{60, true, false},
+                          Case{600, false, false}}) {
+    Given("replica { may_complete: true }");
+    PassProbe();
+    state_.record.set_serves(one.listens);
+    now_ += absl::Seconds(one.seconds);
+    Decide();
+    Exit(0);
+    Decide();
+    EXPECT_EQ(state_.record.end() == v1::LocalReplica::END_COMPLETED, one.completes) << one.seconds;
+  }
+}
+
+TEST_F(DecisionTest, AnUntriedPortIsAwaitedForAWhileAndThenIdle) {
+  for (const bool other_listens : {false, true}) {
+    Given("address: '10.210.0.2' replica { untried_ports: [80, 443] } idle_ports: [80, 443]");
+    replicas::PortFindings ports;
+    if (other_listens) ports.opened = {80};
+    PassProbe(ports);
+    now_ += absl::Seconds(other_listens ? 4 : 29);
+    PassProbe(ports);
+    EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_STARTING);
+    now_ += absl::Seconds(1);
+    PassProbe(ports);
+    EXPECT_EQ(state_.status.state(), v1::ReplicaStatus::STATE_RUNNING);
+    EXPECT_EQ(state_.status.idle_ports_size(), other_listens ? 1 : 2);
+  }
+}
+
+TEST_F(DecisionTest, AnIdlePortIsWatchedOnlyOnceItHasListened) {
+  GivenReady("address: '10.210.0.2' replica { ports { container_port: 80 } } idle_ports: 80");
+  EXPECT_TRUE(state_.liveness_target().value().ports_at_start.empty());
+  state_.MarkOpen({80});
+  EXPECT_THAT(state_.liveness_target().value().ports_at_start, ::testing::ElementsAre(80));
 }
 
 }  // namespace

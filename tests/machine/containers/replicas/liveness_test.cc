@@ -115,5 +115,17 @@ TEST_F(LivenessTest, WithNoPublishedPortAContainerIsProbedOnlyOnceItHasNoRoute) 
   EXPECT_FALSE(replicas::NeedsProbe(target_, facts_));
 }
 
+TEST(Liveness, OnlyASocketThatListensBeyondTheLoopbackMakesAServer) {
+  const auto listens = [](const std::string& address, const std::string& state = "0A") {
+    return replicas::ListensForOthers("   0: " + address + ":1F90 00000000:0000 " + state + " 0:0");
+  };
+  EXPECT_TRUE(listens("00000000"));
+  EXPECT_TRUE(listens(std::string(32, '0')));
+  EXPECT_FALSE(listens("0200D20A", "01"));
+  EXPECT_FALSE(listens("0B00007F"));
+  EXPECT_FALSE(listens("00000000000000000000000001000000"));
+  EXPECT_FALSE(replicas::ListensForOthers(""));
+}
+
 }  // namespace
 }  // namespace uc::testing

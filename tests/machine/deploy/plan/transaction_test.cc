@@ -71,8 +71,9 @@ class Graph {
   bool Waits(const std::string& later, const std::string& earlier) const {
     std::set<size_t> needed = {Find(later)};
     for (size_t index = steps_.size(); index-- > 0;) {
-      if (needed.contains(index))
-        needed.insert(steps_[index].after().begin(), steps_[index].after().end());
+      if (!needed.contains(index)) continue;
+      needed.insert(steps_[index].after().begin(), steps_[index].after().end());
+      needed.insert(steps_[index].after_started().begin(), steps_[index].after_started().end());
     }
     return needed.contains(Find(earlier));
   }
@@ -160,6 +161,66 @@ TEST_F(TransactionTest, ServicesWaitForWhatTheyDependOnEvenThroughAnUnchangedOne
   EXPECT_FALSE(graph.Waits("START a/1", "MONITOR z/2"));
   EXPECT_FALSE(graph.Waits("START other/1", "START z/1"));
   EXPECT_TRUE(graph.Waits("STOP z/1", "MONITOR z/1"));
+}
+
+TEST_F(TransactionTest, ANewServiceWaitsOnlyForTheStartOfANewDependency) {
+  const Graph graph =
+      Plan({Spec({"db"}), Spec({"app"}, DependsOn("db")), Spec({"seed"}, kJob + DependsOn("db")),
+            Spec({"careful"}, "depends_on { service: 'db' condition: CONDITION_HEALTHY }"),
+            Spec({"hooked"}, DependsOn("db") + "pre_deploy { command { values: 'true' } }"),
+            Spec({"last"}, DependsOn("careful"))});
+  for (const char* step : {"START app/1", "RUN_JOB seed/1"}) {
+    EXPECT_TRUE(graph.Waits(step, "START db/1")) << step;
+    EXPECT_FALSE(graph.Waits(step, "ROUTE db/1")) << step;
+  }
+  for (const char* step : {"START careful/1", "RUN_JOB hooked/1", "START last/1"})
+    EXPECT_TRUE(graph.Waits(step, "ROUTE db/1")) << step;
+}
+
+TEST_F(TransactionTest, AnUpdateIsStrictAndFindsANewDependencyReady) {
+  Apply({Spec({"app"})});
+  const Graph graph = Plan({Spec({"db"}), Spec({"app", 2, 2}, DependsOn("db"))});
+  EXPECT_TRUE(graph.At("START db/1").replica().patient());
+  for (const char* step : {"START app/1", "START app/2"}) {
+    EXPECT_TRUE(graph.Waits(step, "ROUTE db/1"));
+    EXPECT_FALSE(graph.At(step).replica().patient());
+    EXPECT_FALSE(graph.At(step).replica().may_complete());
+  }
+}
+
+TEST_F(TransactionTest, ACompletedServiceRunsAgainOnlyWhenItChanges) {
+  EXPECT_FALSE(Plan({Spec({"seed"}, "always_restart: true")}).At("START").replica().may_complete());
+  Apply({Spec({"seed"})});
+  plan::ObservedReplica& seed = model_.replicas.begin()->second;
+  EXPECT_TRUE(seed.replica.may_complete());
+  seed.state = v1::ReplicaStatus::STATE_COMPLETED;
+  seed.completed = true;
+  EXPECT_THAT(Plan({Spec({"seed"})}).Names(v1::Step::KIND_START), IsEmpty());
+  EXPECT_TRUE(Plan({Spec({"seed", 1, 2})}).At("START").replica().may_complete());
+  EXPECT_FALSE(Plan({Spec({"seed"}, "always_restart: true")}).At("START").replica().may_complete());
+}
+
+TEST_F(TransactionTest, APortMustListenIfItIsASitesOrHasBeenOpen) {
+  const auto panel = [](int version, const std::string& first) {
+    return Specs{
+        Spec({"panel", 1, version, {first, "9002:2/tcp", "9003:3/tcp", "a.example.com:4/http"}})};
+  };
+  EXPECT_THAT(Plan(panel(1, "9001:1/tcp")).At("START").replica().untried_ports(),
+              ElementsAre(1, 2, 3));
+  Apply(panel(1, "9001:1/tcp"));
+  model_.replicas.begin()->second.idle_ports = {2};
+  const v1::Replica moved = Plan(panel(2, "9001:5/tcp")).At("START").replica();
+  EXPECT_THAT(moved.idle_ports(), ElementsAre(2));
+  EXPECT_THAT(moved.untried_ports(), IsEmpty()) << "9001 has its clients";
+  EXPECT_THAT(Plan(panel(2, "9005:5/tcp")).At("START").replica().untried_ports(), ElementsAre(5));
+  EXPECT_THAT(Plan(panel(1, "b.example.com:2/http")).At("START").replica().idle_ports(), IsEmpty());
+}
+
+TEST_F(TransactionTest, ANewServiceListsTheVolumesThatItDoesNotMake) {
+  EXPECT_THAT(Plan({Spec({"db"}, kVolume)}).At("START").existing_volumes(), IsEmpty());
+  model_.base.volumes["shop_data"]["id-m2"] = "m2";
+  EXPECT_THAT(Plan({Spec({"db"}, kVolume)}).At("START").existing_volumes(),
+              ElementsAre("shop_data"));
 }
 
 TEST_F(TransactionTest, UpdateConfigSetsThePace) {

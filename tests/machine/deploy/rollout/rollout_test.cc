@@ -75,6 +75,95 @@ TEST_F(RolloutTest, FailureDropsWhatRunsButLetsAJobFinish) {
   EXPECT_THAT(Done(2), ElementsAre("done 2", "end"));
 }
 
+class RolloutPatienceTest : public RolloutTest {
+ protected:
+  Step& AddStart(const std::string& service) {
+    Step& step = Add(Step::KIND_START);
+    step.mutable_replica()->set_name(service + ".1");
+    step.mutable_replica()->set_service(service);
+    return step;
+  }
+
+  // Lets `seconds` pass, and reports that the step's replica has not come up.
+  std::vector<std::string> Pend(uint32_t step, int seconds, bool failing = false,
+                                int allowance = 0) {
+    now_ += absl::Seconds(seconds);
+    v1::CommandResult::Pending pending;
+    pending.set_failing(failing);
+    pending.mutable_allowance()->set_seconds(allowance);
+    return Handle(rollout::Rollout::StepEnded{.step = step,
+                                              .status = absl::UnknownError("is not up"),
+                                              .detail = "waiting for it",
+                                              .pending = pending});
+  }
+  std::vector<std::string> Crash(uint32_t step, int seconds) { return Pend(step, seconds, true); }
+};
+
+TEST_F(RolloutPatienceTest, ADependantBeginsOnceTheContainerHasBeenStarted) {
+  AddStart("vault");
+  AddStart("setup").add_after_started(0);
+  EXPECT_THAT(Tick(), ElementsAre("run 0"));
+  rollout_.reset();
+  EXPECT_THAT(Tick(), ElementsAre("run 0"));
+  EXPECT_TRUE(rollout_.value().IsStartAwaited(0));
+  EXPECT_THAT(Pend(0, 0), ElementsAre("run 0", "run 1"));
+  EXPECT_FALSE(rollout_.value().IsStartAwaited(0));
+  EXPECT_THAT(Done(0), ElementsAre("done 0"));
+}
+
+TEST_F(RolloutPatienceTest, AReplicaThatWaitsLeavesTheEngineToOthers) {
+  for (int n = 0; n <= rollout::Rollout::kEngineStepsPerMachine; ++n) AddStart(absl::StrCat(n));
+  Tick();
+  EXPECT_THAT(Pend(0, 2), ElementsAre("run 0", "run 8"));
+}
+
+TEST_F(RolloutPatienceTest, ASlowStartIsShownAndHasItsLimit) {
+  AddStart("app");
+  Tick();
+  Pend(0, 2);
+  EXPECT_EQ(journal_[0].detail(), "");
+  EXPECT_THAT(Pend(0, 107), ElementsAre("run 0"));
+  EXPECT_EQ(journal_[0].detail(), "waiting for it, for up to 1m50s");
+  EXPECT_THAT(Pend(0, 100, false, /*allowance=*/300), ElementsAre("run 0"));
+  EXPECT_THAT(Pend(0, 100, false, /*allowance=*/300), ElementsAre("failed 0", "undo", "end"));
+}
+
+TEST_F(RolloutPatienceTest, CrashLoopsAreNoHelpToEachOther) {
+  AddStart("web");
+  AddStart("worker");
+  Tick();
+  EXPECT_THAT(Crash(0, 4), ElementsAre("run 0"));
+  EXPECT_THAT(Crash(1, 0), ElementsAre("failed 1", "undo", "dropped 0", "end"));
+}
+
+TEST_F(RolloutPatienceTest, ACrashLoopWaitsLongerForAServiceThatOnlySeemsReady) {
+  AddStart("db");
+  AddStart("app");
+  for (const bool unprobed : {false, true}) {
+    rollout_.reset();
+    journal_.clear();
+    decided_ = Verdict::kNone;
+    Tick();
+    Handle(rollout::Rollout::StepEnded{.step = 0, .unprobed = unprobed});
+    EXPECT_THAT(Crash(1, unprobed ? 109 : 29), ElementsAre("run 1"));
+    EXPECT_THAT(Crash(1, 1), ElementsAre("failed 1", "undo", "end"));
+  }
+}
+
+TEST_F(RolloutPatienceTest, ACrashLoopOutlastsTheSlowStartOfItsDependency) {
+  AddStart("db");
+  AddStart("app").add_after_started(0);
+  Tick();
+  Pend(0, 0, false, /*allowance=*/600);
+  EXPECT_THAT(Crash(1, 500), ElementsAre("run 1"));
+  Done(0);
+  EXPECT_THAT(Crash(1, 29), ElementsAre("run 1"));
+  rollout_.reset();
+  Tick();
+  EXPECT_THAT(Crash(1, 2), ElementsAre("run 1"));
+  EXPECT_THAT(Crash(1, 110), ElementsAre("failed 1", "undo", "end"));
+}
+
 class RolloutDrainTest : public RolloutTest {
  protected:
   // Adds an unrouting, its stop, the next start and the commit.

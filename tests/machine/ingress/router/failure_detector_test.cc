@@ -109,6 +109,13 @@ TEST_F(SilentDaemonTest, WithNoPublishedPortAndNoAnswerYetAReplicaSharesItsMachi
   EXPECT_EQ(After(2), "dead");
 }
 
+TEST_F(SilentDaemonTest, APortThatHasNeverListenedMayRefuse) {
+  AddReplica(2, 8443);
+  view_.statuses.rows["id-m2/2"].value.add_idle_ports(8443);
+  network_[2].refused = {8443};
+  EXPECT_EQ(After(10), "");
+}
+
 TEST_F(SilentDaemonTest, AMachineIsDeadOnceNothingHasAnsweredTwice) {
   AddReplica(2);
   network_.clear();

@@ -189,6 +189,15 @@ TEST(Repair, AContainerThatCannotComeBackIsReplaced) {
   EXPECT_EQ(scene.RepairAt(60), "~web/1 m1");
 }
 
+TEST(Repair, ACompletedReplicaIsNotRunAgain) {
+  Scene scene(3);
+  scene.Run(MakeSpec({}), {"m3"});
+  scene.StatusOf("shop.web.1.r1").set_state(v1::ReplicaStatus::STATE_COMPLETED);
+  scene.view.live.rows.erase("m3");
+  scene.RepairAt(0);
+  EXPECT_EQ(scene.RepairAt(600), "none");
+}
+
 TEST(Repair, AGlobalServiceFollowsSchedulableMachinesAtOnceAndWaitsForLostOnes) {
   Scene scene(5);
   scene.Run(MakeSpec({.replicas = kGlobal, .machines = {"m1", "m2", "m3", "m4"}}), {"m1", "m2"});

@@ -100,7 +100,8 @@ void Model::Apply(const v1::Deployment& deployment, const v1::Plan& plan, std::m
   while (std::ssize(done) < plan.steps_size()) {
     std::vector<int> ready;
     for (int index = 0; index < plan.steps_size(); ++index) {
-      const auto& after = plan.steps(index).after();
+      auto after = plan.steps(index).after();
+      after.MergeFrom(plan.steps(index).after_started());
       if (!done.contains(index) &&
           std::all_of(after.begin(), after.end(), [&](int step) { return done.contains(step); })) {
         ready.push_back(index);
