@@ -41,6 +41,9 @@ struct DeployOptions {
   Client::OnEvent on_event;
   // Takes the place of Client::Deploy, for a program that starts and follows the rollout itself.
   std::function<absl::StatusOr<v1::Outcome>(const PlannedDeploy&)> roll_out;
+  // Follows the push of each large local path, which waits in `docker.spool_folder` meanwhile.
+  // `on_pushed` is called after each.
+  std::function<void(const std::string& path, const PushProgress&)> on_push_files;
 };
 
 // Returns true if the requested state runs now: the rollout was committed, or there was nothing to
@@ -54,9 +57,9 @@ class Projects {
  public:
   explicit Projects(Client& client) : client_(client) {}
 
-  // Builds the project's images, runs its secrets' commands, plans, pushes the images that the plan
-  // needs, and rolls out. By default the author is this process's user. After an error nothing has
-  // changed, unless RolloutMayGoOn is true of it.
+  // Builds the project's images, runs its secrets' commands, plans, pushes the images and the large
+  // local paths that the plan needs, and rolls out. By default the author is this process's user.
+  // After an error nothing has changed, unless RolloutMayGoOn is true of it.
   absl::StatusOr<v1::Outcome> Deploy(ComposeProject project, const DeployOptions& options = {},
                                      const Cancellation& cancellation = Cancellation::Never());
 

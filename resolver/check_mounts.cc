@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"
+#include "proto/project_files.h"
 #include "resolver/checks.h"
 #include "resolver/quote.h"
 #include "resolver/traits.h"
@@ -16,11 +17,21 @@ using v1::Mount;
 
 constexpr size_t kMaxMounts = 200;
 
-absl::Status CheckProjectFiles(const v1::ProjectFiles& files) {
+absl::Status CheckProjectFiles(const Mount& mount) {
+  const v1::ProjectFiles& files = mount.files();
   UC_RETURN_IF_ERROR(CheckText("volumes", files.path()));
   if (files.digest().empty() || files.digest().size() > 128 ||
       !IsMadeOf(files.digest(), absl::ascii_isalpha, ":")) {
     return Invalid("volumes: the files of ", QuoteInput(files.path()), " have no valid digest");
+  }
+  for (const v1::Blob& blob : BlobsOf(files))
+    UC_RETURN_IF_ERROR(Annotate(ValidateBlob(blob), "volumes: " + QuoteInput(files.path())));
+  if (files.has_archive_blob() && !files.archive().empty())
+    return Invalid("volumes: ", QuoteInput(files.path()), " has both archive and archive_blob");
+  if (files.has_listing_blob() !=
+      (files.has_archive_blob() && mount.type() == Mount::TYPE_VOLUME)) {
+    return Invalid("volumes: ", QuoteInput(files.path()),
+                   ": listing_blob goes with the archive_blob of a volume, and with nothing else");
   }
   return absl::OkStatus();
 }
@@ -41,7 +52,7 @@ absl::Status CheckVolume(const Mount& mount) {
   if (subpath.is_absolute() || (!subpath.empty() && *subpath.begin() == "..")) {
     return Invalid("volumes: the subpath ", QuoteInput(volume.subpath()), " leaves its volume");
   }
-  return mount.has_files() ? CheckProjectFiles(mount.files()) : absl::OkStatus();
+  return mount.has_files() ? CheckProjectFiles(mount) : absl::OkStatus();
 }
 
 absl::Status CheckBind(const Mount& mount) {
@@ -79,10 +90,10 @@ absl::Status CheckMount(const Mount& mount) {
       return CheckPattern("tmpfs", mount.tmpfs().options(), R"([\w=,.:%-]*)",
                           "a list of options such as size=64m,mode=1777");
     case Mount::TYPE_FILES:
-      if (mount.files().archive().empty()) {
+      if (!HasArchive(mount.files())) {
         return Invalid("volumes: the files of ", QuoteInput(mount.files().path()), " are missing");
       }
-      return CheckProjectFiles(mount.files());
+      return CheckProjectFiles(mount);
     default:
       return Invalid("volumes: the type must be volume, bind or tmpfs");
   }

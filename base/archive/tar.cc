@@ -39,7 +39,7 @@ absl::StatusOr<std::string> ReadExtent(const Fd& file, Extent extent) {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = pread(file.get(), &bytes[done], bytes.size() - done,
                                 static_cast<off_t>(extent.offset + done));
-    if (count < 0) return ErrnoError("reading the image's archive");
+    if (count < 0) return ErrnoError("reading an archive");
     if (count == 0) return DamagedArchiveError();
     done += count;
   }

@@ -25,7 +25,8 @@ ComposeProject ToComposeProject(compose::Project& project, const ComposeOptions&
           .secret_commands = std::move(converted.secret_commands),
           .folder = project.found.folder,
           .context = project.root.At("x-context").text,
-          .warnings = project.diagnostics.Warnings()};
+          .warnings = project.diagnostics.Warnings(),
+          .local_files = std::move(converted.local_files)};
 }
 
 absl::Status PinImages(compose::Project& project, const RenderOptions& render) {

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "base/cancellation.h"
 #include "client/compose/build_spec.h"
+#include "client/compose/convert/local_files.h"
 #include "client/compose/convert/secret_command.h"
 #include "client/compose/load/options.h"
 #include "uc/v1/spec.pb.h"
@@ -32,6 +33,9 @@ struct ComposeProject {
   std::string context;
   // Each warning names its file and line.
   std::vector<std::string> warnings;
+  // The local paths that the services mount. The deployment holds as many of them as fit, and names
+  // the others as blobs, which Projects::Deploy pushes.
+  std::vector<LocalFiles> local_files;
 };
 
 // Loads a project, and runs none of its commands. InvalidArgument lists every error found, each

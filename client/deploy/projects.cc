@@ -9,9 +9,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "client/deploy/file_pusher.h"
 #include "client/deploy/local_user.h"
 #include "client/deploy/new_warnings.h"
 #include "client/deploy/retry.h"
+#include "proto/project_files.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -95,6 +97,20 @@ absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const Service
   return absl::OkStatus();
 }
 
+// Plans the deployment, twice if the first plan needs listings to tell what is edited.
+absl::StatusOr<PlannedDeploy> PlanWithListings(Client& client, FilePusher& files,
+                                               const v1::Deployment& deployment,
+                                               const PlanOptions& options,
+                                               const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(PlannedDeploy planned, client.Plan(deployment, options, cancellation));
+  if (planned.plan.missing_listings().empty()) return planned;
+  UC_RETURN_IF_ERROR(files.PushListings(planned.plan));
+  UC_ASSIGN_OR_RETURN(planned, client.Plan(deployment, options, cancellation));
+  if (!planned.plan.missing_listings().empty())
+    return Annotate(FilesNotHeldError(), "a local path");
+  return planned;
+}
+
 // Lets the caller see the plan, and refuse it.
 absl::Status AskCaller(const v1::Plan& plan, const DeployOptions& options) {
   if (options.on_plan) return options.on_plan(plan);
@@ -137,17 +153,21 @@ absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const Deplo
   UC_ASSIGN_OR_RETURN(const ServiceImages images,
                       BuildAndPin(*this, client_, options, cancellation, project));
   UC_RETURN_IF_ERROR(ResolveSecrets(project, cancellation, options.use_terminal));
+  FilePusher files(client_, options, cancellation);
+  UC_RETURN_IF_ERROR(files.Prepare(project));
 
   const PlanOptions planning = PlanOptionsFor(options);
   absl::StatusOr<v1::Outcome> outcome = v1::Outcome();
   bool stale = false;
   const auto attempt = [&]() -> absl::Status {
     stale = false;
-    UC_ASSIGN_OR_RETURN(const PlannedDeploy planned,
-                        client_.Plan(project.deployment, planning, cancellation));
+    UC_ASSIGN_OR_RETURN(
+        const PlannedDeploy planned,
+        PlanWithListings(client_, files, project.deployment, planning, cancellation));
     UC_RETURN_IF_ERROR(AskCaller(planned.plan, options));
     if (options.dry_run) return absl::OkStatus();
     UC_RETURN_IF_ERROR(PushForPlan(*this, planned.plan, images, options, cancellation));
+    UC_RETURN_IF_ERROR(files.PushFor(planned));
     outcome = RollOut(client_, planned, options, cancellation);
     stale = absl::IsAborted(outcome.status()) && !RolloutMayGoOn(outcome.status());
     return outcome.status();

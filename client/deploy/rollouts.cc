@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "client/deploy/cluster_images.h"
 #include "client/deploy/event_filter.h"
 #include "client/transport/calls.h"
+#include "proto/project_files.h"
 #include "resolver/pinning.h"
 #include "resolver/resolver.h"
 #include "resolver/validate.h"
@@ -116,6 +118,14 @@ absl::Status Follow(Transport& transport, absl::Duration reconnect_window,
   }
 }
 
+// A plan takes long if it compares a large local path with its volume, as a rollback's may too.
+absl::Duration PlanTimeout(const v1::Deployment& deployment) {
+  const auto has_blobs = [](const v1::ServiceSpec& spec) { return !BlobsOf(spec).empty(); };
+  return deployment.has_reversion() || std::ranges::any_of(deployment.services(), has_blobs)
+             ? absl::Minutes(5)
+             : kCallTimeout;
+}
+
 }  // namespace
 
 absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
@@ -138,8 +148,8 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
     v1::MakePlanRequest request;
     request.set_show_values(options.show_values);
     *request.mutable_deployment() = resolution.deployment;
-    UC_ASSIGN_OR_RETURN(v1::Plan plan,
-                        Call(*transport_, &v1::Cluster::Stub::MakePlan, request, cancellation));
+    UC_ASSIGN_OR_RETURN(v1::Plan plan, Call(*transport_, &v1::Cluster::Stub::MakePlan, request,
+                                            cancellation, PlanTimeout(deployment)));
     plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
     PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
                              .plan = std::move(plan),

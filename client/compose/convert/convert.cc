@@ -6,7 +6,6 @@
 #include "client/compose/convert/assign.h"
 #include "client/compose/convert/attachments.h"
 #include "client/compose/convert/lifecycle.h"
-#include "client/compose/convert/local_paths.h"
 #include "client/compose/convert/networks.h"
 #include "resolver/validate.h"
 
@@ -128,10 +127,13 @@ ConvertedProject Convert(Project& project, const ComposeOptions& options, LocalI
         ReportUnsupported(project.Resource(section, key), project.root_key.Find(section)->item());
       }
     }
-    FitSeeds(result.deployment);
+    // The resolver and the secrets' commands add to the deployment later.
+    ChooseInlineOrBlobs(shared.local_files, {.deployment_bytes = kMaxDeploymentBytes - (64 << 10)},
+                        result.deployment);
   }
   result.deployment.mutable_missing_paths()->Add(shared.missing_paths.begin(),
                                                  shared.missing_paths.end());
+  result.local_files = std::move(shared.local_files);
   result.secret_commands = std::move(shared.secret_commands);
   return result;
 }

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "client/compose/convert/service_draft.h"
 #include "client/compose/load/options.h"
@@ -15,6 +16,7 @@ struct ConvertedProject {
   v1::Deployment deployment;
   // The commands of the secrets that the deployment uses, by secret.
   std::map<std::string, SecretCommand> secret_commands;
+  std::vector<LocalFiles> local_files;
 };
 
 // Converts the selected services. Of the options, only `services` and `outline_only` count. Check

@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/files.h"
+#include "base/status.h"
 #include "client/compose/convert/pack_files.h"
 #include "resolver/names.h"
 #include "resolver/validate.h"
@@ -76,10 +77,35 @@ bool IsWritten(const std::string& absolute, const Relations& relations) {
   return written(absolute) || std::ranges::any_of(FoldersAbove(absolute), written);
 }
 
-const absl::StatusOr<v1::ProjectFiles>& PackOnce(const std::string& path, Owners owners,
-                                                 Conversion& shared) {
-  const auto [entry, added] = shared.packed.try_emplace({path, owners});
-  if (added) entry->second = PackFiles(path, owners);
+// Drops the largest inline archives until the rest could fit in one deployment, so that memory does
+// not grow with the number of paths.
+void DropSurplusArchives(std::vector<LocalFiles>& paths) {
+  const auto size_of = [](const LocalFiles& local) { return local.inline_archive.size(); };
+  size_t total = 0;
+  for (const LocalFiles& local : paths) total += size_of(local);
+  while (total > kMaxDeploymentBytes) {
+    LocalFiles& largest = *std::ranges::max_element(paths, {}, size_of);
+    total -= size_of(largest);
+    std::string().swap(largest.inline_archive);
+  }
+}
+
+// Returns the path's files as blobs. Which paths go inline is decided once all are known.
+absl::StatusOr<v1::ProjectFiles> Pack(const std::string& path, const std::string& name,
+                                      bool for_volume, Conversion& shared) {
+  UC_ASSIGN_OR_RETURN(PackedFiles packed,
+                      PackFiles(path, {.for_volume = for_volume, .try_inline = true}));
+  packed.as_blobs.set_path(name);
+  shared.local_files.push_back(
+      {path, for_volume, packed.as_blobs, std::move(packed.inline_archive)});
+  DropSurplusArchives(shared.local_files);
+  return packed.as_blobs;
+}
+
+const absl::StatusOr<v1::ProjectFiles>& PackOnce(const std::string& path, const std::string& name,
+                                                 bool for_volume, Conversion& shared) {
+  const auto [entry, added] = shared.packed.try_emplace({name, for_volume});
+  if (added) entry->second = Pack(path, name, for_volume, shared);
   return entry->second;
 }
 
@@ -92,7 +118,8 @@ void MountSeededVolume(const Field& item, const std::string& path, const std::st
   mount.mutable_volume()->set_no_copy(true);
   std::error_code error;
   if (!std::filesystem::exists(path, error) && !error) return;
-  const absl::StatusOr<v1::ProjectFiles>& files = PackOnce(path, Owners::kKeep, service.shared);
+  const absl::StatusOr<v1::ProjectFiles>& files =
+      PackOnce(path, name, /*for_volume=*/true, service.shared);
   if (!files.ok() && !absl::IsResourceExhausted(files.status())) {
     item.Warn("cannot seed a new volume: ", files.status().message());
   }
@@ -123,7 +150,7 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
   }
 
   const absl::StatusOr<v1::ProjectFiles> files =
-      missing ? PackEmptyFolder() : PackOnce(absolute, Owners::kOnlyIfPrivate, service.shared);
+      missing ? PackEmptyFolder() : PackOnce(absolute, name, /*for_volume=*/false, service.shared);
   if (!files.ok()) {
     return item.Error("cannot ship ", name, ": ", files.status().message(),
                       ". Put it in the image or in a volume", kOnTheMachine);
@@ -132,24 +159,6 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
   mount.set_read_only(true);
   *mount.mutable_files() = *files;
   mount.mutable_files()->set_path(name);
-}
-
-void FitSeeds(v1::Deployment& deployment) {
-  // The resolver and the secrets' commands add to the deployment later.
-  constexpr size_t kMaxBytes = kMaxDeploymentBytes - (64 << 10);
-  std::map<std::string, std::vector<v1::ProjectFiles*>> seeds;
-  std::multimap<size_t, std::string, std::greater<>> by_size;
-  for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
-    for (Mount& mount : *spec.mutable_container()->mutable_mounts()) {
-      if (mount.type() != Mount::TYPE_VOLUME || !mount.has_files()) continue;
-      seeds[mount.source()].push_back(mount.mutable_files());
-      by_size.emplace(mount.files().archive().size(), mount.source());
-    }
-  }
-  for (const auto& [size, volume] : by_size) {
-    if (deployment.ByteSizeLong() <= kMaxBytes) return;
-    for (v1::ProjectFiles* files : seeds[volume]) files->clear_archive();
-  }
 }
 
 }  // namespace uc::compose

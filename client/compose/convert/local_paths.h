@@ -9,8 +9,4 @@ namespace uc::compose {
 // a volume that is seeded with the files.
 void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, v1::Mount& mount);
 
-// Drops the archives of the largest seeds until the deployment is within its size limit, or none is
-// left.
-void FitSeeds(v1::Deployment& deployment);
-
 }  // namespace uc::compose

@@ -1,7 +1,7 @@
-// Packs a local file or folder into the archive that a deployment carries.
+// Packs a local file or folder into an archive.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -9,20 +9,31 @@
 
 namespace uc::compose {
 
-// What an archive records of each file's owner and mode.
-enum class Owners : uint8_t {
-  // Keeps owners and modes as they are. Neither counts toward the digest.
-  kKeep,
-  // Gives each world-readable file to root, with the mode 644 or 755, so that every checkout gives
-  // the same archive. Other files keep their owner and mode.
-  kOnlyIfPrivate,
+struct PackOptions {
+  using Sink = std::function<absl::Status(absl::string_view)>;
+
+  // See LocalFiles::for_volume.
+  bool for_volume = false;
+  // Asks for PackedFiles::inline_archive.
+  bool try_inline = false;
+  // If set, these receive the bytes of the two blobs piece by piece. An error ends the packing.
+  Sink archive;
+  Sink listing;
 };
 
-// Packs `path`. Links inside a folder stay links; sockets, pipes and devices are left out. Returns
-// ResourceExhausted as soon as a size limit is passed.
-absl::StatusOr<v1::ProjectFiles> PackFiles(const std::string& path, Owners owners);
+struct PackedFiles {
+  // The files as blobs, without their `path`.
+  v1::ProjectFiles as_blobs;
+  // The gzipped archive, or nothing if no deployment could hold it.
+  std::string inline_archive;
+};
 
-// Returns what PackFiles gives for an empty folder that everyone may read.
+// Packs `path`, and reads each file once. Links inside a folder stay links; sockets, pipes and
+// devices are left out. Returns ResourceExhausted, before any file is read, if the path is over a
+// limit.
+absl::StatusOr<PackedFiles> PackFiles(const std::string& path, const PackOptions& options);
+
+// Returns the files, with an inline archive, of an empty folder that everyone may read.
 absl::StatusOr<v1::ProjectFiles> PackEmptyFolder();
 
 // Describes a path that cannot be packed. The result has no archive, only a digest of the names and

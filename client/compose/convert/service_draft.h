@@ -6,8 +6,10 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "client/compose/convert/pack_files.h"
+#include "absl/status/statusor.h"
+#include "client/compose/convert/local_files.h"
 #include "client/compose/convert/relations.h"
 #include "client/compose/convert/secret_command.h"
 #include "client/compose/load/project.h"
@@ -27,8 +29,10 @@ struct Conversion {
   const Relations relations;
   const LocalInputs inputs;
   std::map<std::string, SecretCommand> secret_commands;
-  // The archives by local path, so that each path is packed once.
-  std::map<std::pair<std::string, Owners>, absl::StatusOr<v1::ProjectFiles>> packed;
+  // The files of each local path, by its name and LocalFiles::for_volume, so that each path is
+  // packed once.
+  std::map<std::pair<std::string, bool>, absl::StatusOr<v1::ProjectFiles>> packed;
+  std::vector<LocalFiles> local_files;
   // See Deployment.missing_paths.
   std::set<std::string> missing_paths;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "machine/cluster/store/view.h"
+#include "proto/project_files.h"
 
 namespace uc::store {
 
@@ -19,7 +20,7 @@ struct ShippedFiles {
   const std::string& scope() const { return mount->local().subpath(); }
   // Returns false if the files were too large to be sent. A path that did not exist counts as known
   // and empty.
-  bool known() const { return files->digest().empty() || !files->archive().empty(); }
+  bool known() const { return files->digest().empty() || HasArchive(*files); }
 
   const v1::Mount* mount = nullptr;
   // The mount's own files or, for a nested mount, the files of the enclosing mount.

@@ -57,6 +57,17 @@ std::vector<v1::Disk> InspectDisks(const std::vector<std::string>& folders) {
   return disks;
 }
 
+absl::Status RequireSpaceForFiles(const std::string& machine, const std::string& folder,
+                                  int64_t bytes) {
+  for (const v1::Disk& disk : InspectDisks({folder})) {
+    if (disk.free_bytes() >= bytes + disk.reserve_bytes()) continue;
+    return NoSpaceError(machine, disk,
+                        absl::StrCat("needs ", FormatBytes(bytes), " for the files with ",
+                                     FormatBytes(disk.reserve_bytes()), " to spare"));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status DiskSpace::Require(int64_t bytes) const {
   for (const v1::Disk& disk : inspect()) {
     if (disk.free_bytes() >= bytes + disk.reserve_bytes()) continue;

@@ -22,6 +22,11 @@ std::vector<std::string> ImageFolders(const docker::EngineInfo& engine);
 // out.
 std::vector<v1::Disk> InspectDisks(const std::vector<std::string>& folders);
 
+// Returns ResourceExhausted, as DiskSpace::Require does, unless the disk of `folder` can take
+// `bytes` of a project's files.
+absl::Status RequireSpaceForFiles(const std::string& machine, const std::string& folder,
+                                  int64_t bytes);
+
 // The disks to which an image is about to be written. Every check measures them anew.
 struct DiskSpace {
   // Returns ResourceExhausted, with the figures and what to do, unless every disk can take `bytes`

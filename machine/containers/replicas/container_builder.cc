@@ -13,6 +13,7 @@
 #include "machine/containers/replicas/container_files.h"
 #include "machine/containers/replicas/search_domains.h"
 #include "machine/containers/volumes/file_merge.h"
+#include "proto/project_files.h"
 #include "resolver/traits.h"
 
 namespace uc::replicas {
@@ -99,7 +100,7 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
     mount.set_target(absl::StrCat("/.uc/volume-", index));
     mount.set_read_only(true);
   }
-  UC_RETURN_IF_ERROR(PlaceFiles(folders_, record.replica().name(), spec));
+  UC_RETURN_IF_ERROR(PlaceFiles(folders_, files_, record.replica().name(), spec));
   for (const auto& [outer, subpath, file] : mount_points) {
     const std::string& folder =
         folders.contains(outer) ? folders[outer] : spec.mounts(outer).source();
@@ -178,7 +179,7 @@ absl::Status ContainerBuilder::RestoreFiles(const v1::LocalReplica& record) cons
     UC_RETURN_IF_ERROR(
         Annotate(edits_.EnsureSubpath(mount, volume.mountpoint()).status(), mount.local().path()));
   }
-  return PlaceFiles(folders_, replica.name(), *spec);
+  return PlaceFiles(folders_, files_, replica.name(), *spec);
 }
 
 absl::Status ContainerBuilder::RemoveReplicaFiles(const std::string& replica) const {
@@ -202,8 +203,8 @@ absl::StatusOr<docker::Engine::Volume> ContainerBuilder::EnsureVolume(
   if (absl::c_linear_search(record.volumes(), name)) {
     return absl::FailedPreconditionError("its volume " + name + " is no longer on that machine");
   }
-  const std::string seed = SeedOf(record.replica(), mount);
-  if (mount.has_files() && mount.files().archive().empty() && seed.empty()) {
+  const v1::ProjectFiles seed = SeedOf(record.replica(), mount);
+  if (mount.has_files() && !HasArchive(mount.files()) && !HasArchive(seed)) {
     return absl::FailedPreconditionError(
         absl::StrCat("the volume ", name, " is not on that machine, and ", mount.files().path(),
                      " was too large to be sent"));
@@ -214,18 +215,19 @@ absl::StatusOr<docker::Engine::Volume> ContainerBuilder::EnsureVolume(
       .options = {options.driver_opts().begin(), options.driver_opts().end()},
       .labels = {options.labels().begin(), options.labels().end()}};
   config.labels[kProjectLabel] = record.replica().project();
-  return Annotate(volumes_.Ensure(config, seed), "making the volume " + name);
+  return Annotate(volumes_.Ensure(config, seed, files_.open_blob()), "making the volume " + name);
 }
 
-std::string ContainerBuilder::SeedOf(const v1::Replica& replica, const v1::Mount& mount) const {
-  if (mount.local().subpath().empty() && !mount.local().nested()) return mount.files().archive();
+v1::ProjectFiles ContainerBuilder::SeedOf(const v1::Replica& replica,
+                                          const v1::Mount& mount) const {
+  if (mount.local().subpath().empty() && !mount.local().nested()) return mount.files();
   // The files of the whole volume are with the service that mounts all of it.
   return mirror_.Read([&](const store::ClusterView& view) {
     for (const store::ShippedFiles& version :
          store::FilesShippedInto(view, replica.project(), mount.source(), replica.revision() + 1)) {
-      if (version.scope().empty() && version.part.empty()) return version.files->archive();
+      if (version.scope().empty() && version.part.empty()) return *version.files;
     }
-    return std::string();
+    return v1::ProjectFiles();
   });
 }
 

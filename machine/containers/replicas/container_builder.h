@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "machine/cluster/store/mirror.h"
+#include "machine/containers/replicas/file_cache.h"
 #include "machine/containers/replicas/local_edits.h"
 #include "machine/containers/volumes/volume_manager.h"
 #include "machine/host/docker/engine.h"
@@ -20,12 +21,13 @@ namespace uc::replicas {
 class ContainerBuilder {
  public:
   ContainerBuilder(docker::Engine& engine, const store::Mirror& mirror,
-                   volumes::VolumeManager& volume_manager, LocalEdits& edits,
+                   volumes::VolumeManager& volume_manager, LocalEdits& edits, FileCache& files,
                    docker::NetworkConfig network, process::Folders folders)
       : engine_(engine),
         mirror_(mirror),
         volumes_(volume_manager),
         edits_(edits),
+        files_(files),
         network_(std::move(network)),
         folders_(std::move(folders)) {}
 
@@ -65,14 +67,14 @@ class ContainerBuilder {
                            v1::ContainerSpec& spec) const;
   absl::StatusOr<docker::Engine::Volume> EnsureVolume(const v1::LocalReplica& record,
                                                       const v1::Mount& mount) const;
-  // Returns the archive that fills the mount's volume when it is created, or an empty string if
-  // there is none.
-  std::string SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
+  // Returns the files that fill the mount's volume when it is created. They may have no archive.
+  v1::ProjectFiles SeedOf(const v1::Replica& replica, const v1::Mount& mount) const;
 
   docker::Engine& engine_;
   const store::Mirror& mirror_;
   volumes::VolumeManager& volumes_;
   LocalEdits& edits_;
+  FileCache& files_;
   const docker::NetworkConfig network_;
   const process::Folders folders_;
 };

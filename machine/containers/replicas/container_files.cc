@@ -58,17 +58,37 @@ absl::Status Unpack(const v1::ProjectFiles& files, const std::string& path) {
   return volumes::SyncTree(path);
 }
 
+// Points `mount` at the copy of its files that all replicas share, and claims that copy.
+absl::Status PlaceShared(const std::string& root, const std::string& replica,
+                         const std::string& name, FileCache& cache, v1::Mount& mount) {
+  const std::string folder = absl::StrCat(root, "/", replica);
+  UC_RETURN_IF_ERROR(MakeFolders(root));
+  UC_RETURN_IF_ERROR(MakeFolders(folder));
+  UC_ASSIGN_OR_RETURN(*mount.mutable_source(),
+                      cache.Unpack(mount.files(), absl::StrCat(folder, "/", name, ".claim")));
+  mount.set_type(v1::Mount::TYPE_BIND);
+  mount.set_read_only(true);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::Status PlaceFiles(const process::Folders& folders, const std::string& replica,
-                        v1::ContainerSpec& spec) {
+// No replica's name starts with a dot.
+std::string FileCacheFolder(const process::Folders& folders) {
+  return DiskFolder(folders) + "/.shared";
+}
+
+absl::Status PlaceFiles(const process::Folders& folders, FileCache& cache,
+                        const std::string& replica, v1::ContainerSpec& spec) {
   for (int index = 0; index < spec.mounts_size(); ++index) {
     v1::Mount& mount = *spec.mutable_mounts(index);
     if (mount.type() != v1::Mount::TYPE_FILES) continue;
     const auto unpack = [&](const std::string& path) { return Unpack(mount.files(), path); };
-    UC_RETURN_IF_ERROR(Annotate(
-        PlaceOnce(DiskFolder(folders), replica, absl::StrCat("mount-", index), unpack, mount),
-        mount.files().path()));
+    const std::string name = absl::StrCat("mount-", index);
+    UC_RETURN_IF_ERROR(Annotate(mount.files().has_archive_blob()
+                                    ? PlaceShared(DiskFolder(folders), replica, name, cache, mount)
+                                    : PlaceOnce(DiskFolder(folders), replica, name, unpack, mount),
+                                mount.files().path()));
     if (mount.files().single_file()) {
       UC_ASSIGN_OR_RETURN(*mount.mutable_source(), volumes::SingleFileIn(mount.source()));
     }

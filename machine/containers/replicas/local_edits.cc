@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "base/status.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "machine/containers/volumes/file_merge.h"
+#include "proto/project_files.h"
 #include "proto/text.h"
 
 namespace uc::replicas {
@@ -65,16 +67,46 @@ auto IdentityOf(const store::ShippedFiles& version) {
   return std::tuple(version.files->digest(), version.scope(), version.part);
 }
 
+// Reads a version to compare with. Returns nothing if its listing is lost.
+absl::StatusOr<std::optional<volumes::FileVersion>> ReadIfHeld(
+    const store::ShippedFiles& version, const volumes::OpenBlob& open_blob,
+    const std::set<std::string>* only = nullptr) {
+  absl::StatusOr<volumes::FileVersion> read =
+      volumes::ReadVersion(version, open_blob, {.only = only});
+  if (absl::IsNotFound(read.status())) return std::nullopt;
+  UC_RETURN_IF_ERROR(read.status());
+  return std::optional(*std::move(read));
+}
+
+// Adds each distinct version of `history` to the merge's list for its kind. With `only`, the
+// versions have just those paths.
 absl::Status AddOtherVersions(const std::vector<store::ShippedFiles>& history,
-                              volumes::FileMerge& merge) {
+                              const volumes::OpenBlob& open_blob, volumes::FileMerge& merge,
+                              const std::set<std::string>* only = nullptr) {
   std::set<std::tuple<decltype(IdentityOf({})), bool, bool>> seen;
   for (const store::ShippedFiles& version : history) {
     if (!version.known() ||
         !seen.emplace(IdentityOf(version), version.current, version.pending).second)
       continue;
     auto& list = version.current ? merge.current : version.pending ? merge.pending : merge.past;
-    UC_ASSIGN_OR_RETURN(list.emplace_back(), volumes::ReadVersion(version, /*with_content=*/false));
+    UC_ASSIGN_OR_RETURN(auto read, ReadIfHeld(version, open_blob, only));
+    if (read) list.push_back(*std::move(read));
   }
+  return absl::OkStatus();
+}
+
+// Plans a merge that has its wanted and base versions. A version may have very many entries, so the
+// committed versions are read only for the paths that they can decide.
+absl::Status PlanWithHistory(std::vector<store::ShippedFiles> history,
+                             const volumes::OpenBlob& open_blob, VolumeMerge& plan) {
+  const auto committed = std::ranges::stable_partition(history, &store::ShippedFiles::pending);
+  UC_RETURN_IF_ERROR(AddOtherVersions({history.begin(), committed.begin()}, open_blob, plan.merge));
+  UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
+  const std::set<std::string> in_doubt = volumes::PathsInDoubt(plan.merge, plan.changes);
+  if (in_doubt.empty()) return absl::OkStatus();
+  UC_RETURN_IF_ERROR(
+      AddOtherVersions({committed.begin(), committed.end()}, open_blob, plan.merge, &in_doubt));
+  UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   return absl::OkStatus();
 }
 
@@ -104,8 +136,10 @@ const store::ShippedFiles* BaseOnThisMachine(const store::ShippedFiles& mount_fi
 }
 
 // Plans the edits from the base version to `mount_files`. With `undo`, it plans the edits from the
-// pending versions back to the base.
+// pending versions back to the base. Returns NotFound if no machine holds the listing of the
+// version that is to be applied.
 absl::StatusOr<VolumeMerge> PlanEdits(volumes::VolumeManager& volume_manager,
+                                      const volumes::OpenBlob& open_blob,
                                       const store::ShippedFiles& mount_files,
                                       const VolumeHistory& history, uint64_t delivered, bool undo) {
   VolumeMerge plan;
@@ -118,16 +152,18 @@ absl::StatusOr<VolumeMerge> PlanEdits(volumes::VolumeManager& volume_manager,
   const auto differs = [&](const store::ShippedFiles& version) {
     return (&version == base || version.pending) && IdentityOf(version) != IdentityOf(wanted);
   };
-  if ((!undo && mount_files.files->archive().empty()) ||
+  if ((!undo && !HasArchive(*mount_files.files)) ||
       std::ranges::none_of(history.versions(), differs))
     return plan;
   UC_ASSIGN_OR_RETURN(plan.folder, FolderOfVolume(volume_manager, mount_files.volume()));
   if (plan.folder.empty()) return plan;
-  UC_ASSIGN_OR_RETURN(plan.merge.wanted, volumes::ReadVersion(wanted, /*with_content=*/true));
-  UC_ASSIGN_OR_RETURN(plan.merge.base, volumes::ReadVersion(*base, /*with_content=*/false));
+  UC_ASSIGN_OR_RETURN(plan.merge.wanted,
+                      volumes::ReadVersion(wanted, open_blob, {.with_content = true}));
   plan.merge.wanted.scope = mount_files.scope();
-  UC_RETURN_IF_ERROR(AddOtherVersions(history.versions(), plan.merge));
-  UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
+  // Without its base, every file that differs in the volume is a conflict.
+  UC_ASSIGN_OR_RETURN(auto from, ReadIfHeld(*base, open_blob));
+  plan.merge.base = std::move(from).value_or(volumes::FileVersion{.scope = base->scope()});
+  UC_RETURN_IF_ERROR(PlanWithHistory(history.versions(), open_blob, plan));
   return plan;
 }
 
@@ -136,6 +172,7 @@ absl::StatusOr<VolumeMerge> PlanEdits(volumes::VolumeManager& volume_manager,
 // for that whole part.
 absl::StatusOr<VolumeMerge> PlanCarryOver(const store::Mirror& mirror,
                                           volumes::VolumeManager& volume_manager,
+                                          const volumes::OpenBlob& open_blob,
                                           const std::string& project, const v1::ServiceSpec& spec,
                                           const store::ShippedFiles& mount_files,
                                           const VolumeHistory& history) {
@@ -159,7 +196,7 @@ absl::StatusOr<VolumeMerge> PlanCarryOver(const store::Mirror& mirror,
           {mount_files.mount, version.files, store::JoinRelativePaths(version.part, *part)});
   }
   volumes::FileMerge shipped;
-  UC_RETURN_IF_ERROR(AddOtherVersions(carved, shipped));
+  UC_RETURN_IF_ERROR(AddOtherVersions(carved, open_blob, shipped));
   auto written =
       volumes::ReadFolderVersion(outer, subpath, [&](const auto& path, const auto& hash) {
         return std::ranges::none_of(shipped.past, [&](const volumes::FileVersion& one) {
@@ -174,7 +211,7 @@ absl::StatusOr<VolumeMerge> PlanCarryOver(const store::Mirror& mirror,
   plan.merge.past = std::move(shipped.past);
   std::vector<store::ShippedFiles> inner = history.versions();
   for (store::ShippedFiles& version : inner) version.current = version.pending = false;
-  UC_RETURN_IF_ERROR(AddOtherVersions(inner, plan.merge));
+  UC_RETURN_IF_ERROR(AddOtherVersions(inner, open_blob, plan.merge));
   UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   return plan;
 }
@@ -283,17 +320,22 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
       if (++counts[edit.kind()] <= kMaxEditsPreviewed) *response.add_edits() = edit;
     };
     UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
-    UC_ASSIGN_OR_RETURN(VolumeMerge edits,
-                        PlanEdits(volumes_, mount_files, history, delivered, /*undo=*/false));
+    absl::StatusOr<VolumeMerge> planned =
+        PlanEdits(volumes_, open_blob_, mount_files, history, delivered, /*undo=*/false);
+    if (absl::IsNotFound(planned.status()) && mount_files.files->has_listing_blob()) {
+      response.add_missing_listings(mount_files.files->listing_blob().digest());
+      continue;
+    }
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits, std::move(planned));
     if (mount_files.mount->local().on_conflict() == v1::LocalPath::ON_CONFLICT_KEEP)
       KeepWholeOnConflict(edits.changes);
     for (const volumes::FileChange& change : edits.changes) {
       if (!change.folder || change.kind == volumes::FileChange::kConflict)
         add(DescribeChange(mount_files, change));
     }
-    UC_ASSIGN_OR_RETURN(
-        const VolumeMerge carried,
-        PlanCarryOver(mirror_, volumes_, request.project(), spec, mount_files, history));
+    UC_ASSIGN_OR_RETURN(const VolumeMerge carried,
+                        PlanCarryOver(mirror_, volumes_, open_blob_, request.project(), spec,
+                                      mount_files, history));
     for (const volumes::FileChange& change : carried.changes) {
       if (!IsContested(change)) continue;
       PreviewedEdit edit = DescribeChange(mount_files, change);
@@ -327,7 +369,7 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
     const v1::LocalPath::OnConflict on_conflict =
         catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mount_files.mount->local().on_conflict();
     UC_ASSIGN_OR_RETURN(VolumeMerge edits,
-                        PlanEdits(volumes_, mount_files, history, delivered, undo));
+                        PlanEdits(volumes_, open_blob_, mount_files, history, delivered, undo));
     if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
     // A rollback's files come from a kept revision, not from a checkout that may lack ignored
     // files, so an emptied folder is really meant.
@@ -338,7 +380,7 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
     UC_RETURN_IF_ERROR(ApplyPlanned(mount_files, std::move(edits), on_conflict));
     // A hook runs beside the old containers, which are still writing to the covered part.
     if (!undo && !hook) {
-      UC_ASSIGN_OR_RETURN(VolumeMerge carried, PlanCarryOver(mirror_, volumes_, project,
+      UC_ASSIGN_OR_RETURN(VolumeMerge carried, PlanCarryOver(mirror_, volumes_, open_blob_, project,
                                                              delivery.spec, mount_files, history));
       const bool stops = on_conflict == v1::LocalPath::ON_CONFLICT_STOP;
       UC_RETURN_IF_ERROR(ApplyPlanned(mount_files, std::move(carried),
@@ -380,8 +422,8 @@ absl::StatusOr<std::string> LocalEdits::EnsureSubpath(const v1::Mount& mount,
   if (auto found = volumes::PathInside(folder, subpath); !absl::IsNotFound(found.status()))
     return found;
   volumes::FileMerge merge;
-  UC_ASSIGN_OR_RETURN(merge.wanted,
-                      volumes::ReadVersion({&mount, &mount.files()}, /*with_content=*/true));
+  UC_ASSIGN_OR_RETURN(merge.wanted, volumes::ReadVersion({&mount, &mount.files()}, open_blob_,
+                                                         {.with_content = true}));
   UC_ASSIGN_OR_RETURN(const std::vector<volumes::FileChange> changes,
                       volumes::PlanMerge(folder, merge));
   UC_RETURN_IF_ERROR(volumes::ApplyMerge(folder, merge.wanted, changes));

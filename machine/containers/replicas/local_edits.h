@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -21,8 +22,11 @@ namespace uc::replicas {
 class LocalEdits {
  public:
   LocalEdits(const store::Mirror& mirror, sqlite::Database& database,
-             volumes::VolumeManager& volume_manager)
-      : mirror_(mirror), database_(database), volumes_(volume_manager) {}
+             volumes::VolumeManager& volume_manager, volumes::OpenBlob open_blob)
+      : mirror_(mirror),
+        database_(database),
+        volumes_(volume_manager),
+        open_blob_(std::move(open_blob)) {}
 
   // Returns the edits that a deploy of the service would make here, and changes nothing.
   absl::StatusOr<v1::PreviewEditsResponse> Preview(const v1::PreviewEditsRequest& request);
@@ -49,6 +53,7 @@ class LocalEdits {
   const store::Mirror& mirror_;
   sqlite::Database& database_;
   volumes::VolumeManager& volumes_;
+  const volumes::OpenBlob open_blob_;
 
   // This mutex is held while a volume is compared or changed.
   absl::Mutex mutex_;

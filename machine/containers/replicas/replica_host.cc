@@ -51,8 +51,14 @@ ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, sto
           {.release_volume = [this](const std::string& volume) { return ReleaseVolume(volume); },
            .owns_container = [this](const std::string& name) { return Find(name) != nullptr; },
            .containers_by_volume = [this] { return VolumeUsers(); }}),
-      edits_(mirror, database, volumes_),
-      builder_(engine, mirror, volumes_, edits_, options_.network, options_.folders),
+      edits_(mirror, database, volumes_, options_.open_blob),
+      files_(FileCacheFolder(options_.folders), options_.open_blob,
+             [this] {
+               return mirror_.Read([this](const store::ClusterView& view) {
+                 return view.MachineName(options_.machine_id);
+               });
+             }),
+      builder_(engine, mirror, volumes_, edits_, files_, options_.network, options_.folders),
       controller_deps_{.engine = engine,
                        .database = database,
                        .builder = builder_,
@@ -107,6 +113,7 @@ absl::Status ReplicaHost::RemoveContainers(docker::Engine& engine, sqlite::Datab
 }
 
 void ReplicaHost::Halt() {
+  file_pruner_.reset();
   replica_changes_.reset();
   own_row_changes_.reset();
   engine_watcher_.reset();
@@ -118,6 +125,10 @@ void ReplicaHost::Halt() {
 }
 
 void ReplicaHost::Run() {
+  file_pruner_.emplace([this](const Cancellation&) {
+    LogIfError("removing unpacked files", files_.Prune(absl::Now()));
+    return absl::Minutes(1);
+  });
   location_worker_.emplace(
       RetryOnFailure("recording where the replicas' data is", [this](const Cancellation&) {
         return RecordDataLocations(mirror_, volumes_, options_.machine_id, Controllers());

@@ -35,6 +35,8 @@ class ReplicaHost {
     // Receives each observation of a replica. The calls for one replica never overlap, but calls
     // for different replicas may.
     std::function<void(const ObservedStatus&)> on_observed = [](const ObservedStatus&) {};
+    // Reads the blobs that the replicas' specs name.
+    volumes::OpenBlob open_blob;
   };
 
   struct LocalStatus {
@@ -78,6 +80,7 @@ class ReplicaHost {
   absl::StatusOr<v1::ReadOutputResponse> ReadOutput(const v1::ReadOutputRequest& request) const;
 
   volumes::VolumeManager& volumes() { return volumes_; }
+  FileCache& files() { return files_; }
   LocalEdits& edits() { return edits_; }
 
   // Returns the status of every replica. A replica's state is unknown until the engine has been
@@ -129,6 +132,7 @@ class ReplicaHost {
   const Options options_;
   volumes::VolumeManager volumes_;
   LocalEdits edits_;
+  FileCache files_;
   const ContainerBuilder builder_;
   const Controller::Dependencies controller_deps_;
   StatusPublisher status_publisher_;
@@ -140,6 +144,8 @@ class ReplicaHost {
   std::set<std::string> held_one_offs_ ABSL_GUARDED_BY(mutex_);
   absl::Status engine_status_ ABSL_GUARDED_BY(mutex_) =
       absl::UnavailableError("its daemon is starting");
+
+  std::optional<Worker> file_pruner_;
 
   // The order of these members matters for destruction. Controllers wake the first two workers, and
   // the last two workers start controllers.

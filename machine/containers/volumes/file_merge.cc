@@ -14,10 +14,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/archive/libarchive.h"
+#include "base/archive/listing.h"
 #include "base/crypto.h"
 #include "base/fd.h"
+#include "base/sha256.h"
 #include "base/status.h"
 #include "machine/containers/volumes/tree.h"
+#include "proto/project_files.h"
 #include "resolver/quote.h"
 
 namespace uc::volumes {
@@ -25,16 +28,17 @@ namespace {
 
 using VersionEntry = FileVersion::Entry;
 
-// No version has a file this large, so a larger one need not be read.
+// The most content that a version which is read from a folder may hold.
 constexpr int64_t kMaxMergedBytes = 64 << 20;
+constexpr size_t kMergePieceBytes = 256 << 10;
 // The hash of an entry that no version can have: a device, a huge file, or anything behind a link.
 constexpr char kForeignHash[] = "?";
 // The name of the file in a volume that stands for a single file.
 constexpr char kSingleFileName[] = "file";
 
-std::string HashOfEntry(mode_t mode, const std::string& content) {
+std::string HashOfEntry(mode_t mode, const std::string& content_hash) {
   if (S_ISDIR(mode)) return "folder";
-  return absl::StrCat(S_ISLNK(mode) ? "link " : "file ", Sha256Hex(content));
+  return absl::StrCat(S_ISLNK(mode) ? "link " : "file ", content_hash);
 }
 
 std::string FolderPart(const std::string& path) {
@@ -76,8 +80,29 @@ absl::StatusOr<Fd> OpenPlainFile(const Fd& parent, const std::string& path, int 
   return file;
 }
 
-// Reads one entry. The entry's hash is empty if nothing is at that path.
-absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const std::string& path) {
+// Reads at most `entry.size` bytes of a file, and sets the entry's hash and its true size.
+absl::Status HashFile(const Fd& file, bool with_content, VersionEntry& entry) {
+  Sha256 hash;
+  std::string piece(std::min<uint64_t>(entry.size, kMergePieceBytes), '\0');
+  uint64_t done = 0;
+  while (done < entry.size) {
+    const ssize_t count =
+        read(file.get(), piece.data(), std::min<uint64_t>(piece.size(), entry.size - done));
+    if (count < 0) return ErrnoError("read");
+    if (count == 0) break;
+    hash.Add({piece.data(), static_cast<size_t>(count)});
+    if (with_content) entry.content.append(piece, 0, count);
+    done += count;
+  }
+  entry.size = done;
+  entry.hash = HashOfEntry(entry.mode, hash.Finish());
+  return absl::OkStatus();
+}
+
+// Reads one entry, with a file's content if that has at most `max_content` bytes. The entry's hash
+// is empty if nothing is at that path.
+absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const std::string& path,
+                                             int64_t max_content = 0) {
   const absl::StatusOr<Fd> parent = OpenParentFolder(folder, path, /*make=*/false);
   if (absl::IsNotFound(parent.status())) return VersionEntry();
   if (absl::IsFailedPrecondition(parent.status())) return VersionEntry{.hash = kForeignHash};
@@ -88,20 +113,20 @@ absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const st
     return ErrnoError(path);
   }
   VersionEntry entry = {kForeignHash, info.st_mode, info.st_uid, info.st_gid};
-  ssize_t size = 0;
-  if (S_ISLNK(info.st_mode)) {
-    entry.content.resize(PATH_MAX);
-    size = readlinkat(parent->get(), NamePart(path).c_str(), entry.content.data(), PATH_MAX);
-  } else if (S_ISREG(info.st_mode) && info.st_size <= kMaxMergedBytes) {
+  if (S_ISREG(info.st_mode) && info.st_size <= kMaxLocalPathBytes) {
     UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(*parent, path, O_RDONLY));
-    entry.content.resize(info.st_size);
-    size = read(file.get(), entry.content.data(), entry.content.size());
-  } else if (!S_ISDIR(info.st_mode)) {
-    return entry;
+    entry.size = info.st_size;
+    UC_RETURN_IF_ERROR(Annotate(HashFile(file, info.st_size <= max_content, entry), path));
+  } else if (S_ISLNK(info.st_mode)) {
+    entry.content.resize(PATH_MAX);
+    const ssize_t size =
+        readlinkat(parent->get(), NamePart(path).c_str(), entry.content.data(), PATH_MAX);
+    if (size < 0) return ErrnoError(path);
+    entry.content.resize(size);
+    entry.hash = HashOfEntry(entry.mode, Sha256Hex(entry.content));
+  } else if (S_ISDIR(info.st_mode)) {
+    entry.hash = HashOfEntry(entry.mode, "");
   }
-  if (size < 0) return ErrnoError(path);
-  entry.content.resize(size);
-  entry.hash = HashOfEntry(entry.mode, entry.content);
   return entry;
 }
 
@@ -109,7 +134,10 @@ absl::StatusOr<VersionEntry> ReadEntryOnDisk(const std::string& folder, const st
 // outside the shipped part, or is the volume itself.
 std::optional<std::string> PathOfEntry(const store::ShippedFiles& shipped, const std::string& name,
                                        mode_t mode) {
-  std::string clean = std::filesystem::path(name).lexically_normal();
+  if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode)) return std::nullopt;
+  const bool is_clean = name.find("./") == std::string::npos &&
+                        name.find("//") == std::string::npos && !name.ends_with('.');
+  std::string clean = is_clean ? name : std::filesystem::path(name).lexically_normal().string();
   if (clean.ends_with('/')) clean.pop_back();
   if (clean == "." || shipped.files->single_file()) clean.clear();
   const std::optional<std::string> below = store::PathBelow(clean, shipped.part);
@@ -179,8 +207,20 @@ absl::Status SetOwnerAndMode(const Fd& made, const std::string& path, const Vers
   return absl::OkStatus();
 }
 
+// Writes a file's content, which is in `archive` if that is set.
+absl::Status WriteContent(const Fd& file, const VersionEntry& entry, const BlobReader& archive) {
+  if (!archive) return WriteAll(file.get(), entry.content);
+  for (uint64_t done = 0; done < entry.size;) {
+    UC_ASSIGN_OR_RETURN(const std::string piece, archive(entry.offset + done, entry.size - done));
+    if (piece.empty()) return absl::DataLossError("the archive ends before the file does");
+    UC_RETURN_IF_ERROR(WriteAll(file.get(), piece));
+    done += piece.size();
+  }
+  return absl::OkStatus();
+}
+
 absl::Status WriteEntry(const std::string& folder, const std::string& path,
-                        const VersionEntry& entry) {
+                        const VersionEntry& entry, const BlobReader& archive = {}) {
   UC_ASSIGN_OR_RETURN(const Fd parent, OpenParentFolder(folder, path, /*make=*/true));
   const std::string name = NamePart(path);
   struct stat old = {};
@@ -201,21 +241,15 @@ absl::Status WriteEntry(const std::string& folder, const std::string& path,
   UC_ASSIGN_OR_RETURN(const Fd file, OpenPlainFile(parent, path, O_WRONLY | O_CREAT));
   if (!stays) UC_RETURN_IF_ERROR(SetOwnerAndMode(file, path, entry));
   // A full disk must not leave half of the file.
-  const auto size = static_cast<off_t>(entry.content.size());
+  const auto size = static_cast<off_t>(archive ? entry.size : entry.content.size());
   if (size > 0 && fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 && errno != EOPNOTSUPP)
     return ErrnoError(path);
-  UC_RETURN_IF_ERROR(Annotate(WriteAll(file.get(), entry.content), path));
+  UC_RETURN_IF_ERROR(Annotate(WriteContent(file, entry, archive), path));
   return ftruncate(file.get(), size) == 0 ? absl::OkStatus() : ErrnoError(path);
 }
 
-}  // namespace
-
-std::string FileVersion::HashOf(const std::string& path) const {
-  const auto found = entries.find(path);
-  return found == entries.end() ? "" : found->second.hash;
-}
-
-absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped, bool with_content) {
+absl::StatusOr<FileVersion> ReadInlineVersion(const store::ShippedFiles& shipped,
+                                              const VersionOptions& options) {
   FileVersion version = {.scope = shipped.scope()};
   const std::string& bytes = shipped.files->archive();
   if (bytes.empty()) return version;
@@ -237,16 +271,59 @@ absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped, bool
                           .uid = static_cast<uid_t>(archive_entry_uid(header)),
                           .gid = static_cast<gid_t>(archive_entry_gid(header))};
     const auto path = PathOfEntry(shipped, archive_entry_pathname(header), entry.mode);
-    if (!path || !(S_ISREG(entry.mode) || S_ISDIR(entry.mode) || S_ISLNK(entry.mode))) continue;
+    if (!path || (options.only != nullptr && !options.only->contains(*path))) continue;
     entry.content.resize(size);
     if (size > 0 && archive_read_data(tar.get(), entry.content.data(), size) != size)
       return unreadable;
     if (const char* target = archive_entry_symlink(header)) entry.content = target;
-    entry.hash = HashOfEntry(entry.mode, entry.content);
-    if (!with_content) std::string().swap(entry.content);
+    entry.hash = HashOfEntry(entry.mode, Sha256Hex(entry.content));
+    if (!options.with_content) std::string().swap(entry.content);
     version.entries[*path] = std::move(entry);
   }
   return version;
+}
+
+absl::StatusOr<FileVersion> ReadListedVersion(const store::ShippedFiles& shipped,
+                                              const OpenBlob& open_blob,
+                                              const VersionOptions& options) {
+  FileVersion version = {.scope = shipped.scope(),
+                         .open_archive = [open_blob, blob = shipped.files->archive_blob()] {
+                           return open_blob(blob);
+                         }};
+  int64_t count = 0;
+  const auto add = [&](const ListedEntry& listed) {
+    if (++count > kMaxLocalPathEntries || listed.size > uint64_t{kMaxLocalPathBytes})
+      return absl::InvalidArgumentError("the listing is over the limits of a local path");
+    std::optional<std::string> path = PathOfEntry(shipped, listed.name, listed.mode);
+    if (path && (options.only == nullptr || options.only->contains(*path))) {
+      version.entries[*std::move(path)] = {HashOfEntry(listed.mode, listed.hash),
+                                           listed.mode,
+                                           listed.uid,
+                                           listed.gid,
+                                           listed.link_target,
+                                           listed.size,
+                                           listed.offset};
+    }
+    return absl::OkStatus();
+  };
+  absl::StatusOr<BlobReader> listing = open_blob(shipped.files->listing_blob());
+  UC_RETURN_IF_ERROR(Annotate(
+      listing.ok() ? ReadListing(SourceOfBlob(*std::move(listing)), add) : listing.status(),
+      shipped.files->path()));
+  return version;
+}
+
+}  // namespace
+
+std::string FileVersion::HashOf(const std::string& path) const {
+  const auto found = entries.find(path);
+  return found == entries.end() ? "" : found->second.hash;
+}
+
+absl::StatusOr<FileVersion> ReadVersion(const store::ShippedFiles& shipped,
+                                        const OpenBlob& open_blob, const VersionOptions& options) {
+  return shipped.files->has_listing_blob() ? ReadListedVersion(shipped, open_blob, options)
+                                           : ReadInlineVersion(shipped, options);
 }
 
 absl::StatusOr<FileVersion> ReadFolderVersion(
@@ -255,11 +332,12 @@ absl::StatusOr<FileVersion> ReadFolderVersion(
   FileVersion version;
   int64_t bytes = 0;
   const auto add = [&](const std::string& below, const std::string& path) -> absl::Status {
-    UC_ASSIGN_OR_RETURN(VersionEntry entry,
-                        ReadEntryOnDisk(folder, store::JoinRelativePaths(subpath, below)));
+    UC_ASSIGN_OR_RETURN(
+        VersionEntry entry,
+        ReadEntryOnDisk(folder, store::JoinRelativePaths(subpath, below), kMaxMergedBytes));
     const bool special = entry.hash == kForeignHash && !S_ISREG(entry.mode);
     if (entry.hash.empty() || special || !wanted(path, entry.hash)) return absl::OkStatus();
-    bytes += std::ssize(entry.content);
+    bytes += static_cast<int64_t>(entry.size);
     if (entry.hash == kForeignHash || bytes > kMaxMergedBytes ||
         std::ssize(version.entries) >= kProjectFilesRules.max_entries) {
       return absl::ResourceExhaustedError(QuoteInput(subpath) + " is too large to be merged");
@@ -289,8 +367,8 @@ absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
   const auto compare = [&](const FileVersion& other) {
     for (const FileVersion* listed : {&merge.wanted, &other}) {
       for (const auto& [path, entry] : listed->entries) {
-        if (store::PathBelow(path, merge.wanted.scope) && store::PathBelow(path, other.scope) &&
-            merge.wanted.HashOf(path) != other.HashOf(path)) {
+        if (entry.hash != (listed == &other ? merge.wanted : other).HashOf(path) &&
+            store::PathBelow(path, merge.wanted.scope) && store::PathBelow(path, other.scope)) {
           edited.insert(path);
         }
       }
@@ -310,15 +388,28 @@ absl::StatusOr<std::vector<FileChange>> PlanMerge(const std::string& folder,
   return changes;
 }
 
+std::set<std::string> PathsInDoubt(const FileMerge& merge, const std::vector<FileChange>& changes) {
+  std::set<std::string> paths;
+  for (const FileChange& change : changes) {
+    if (change.kind == FileChange::kConflict ||
+        merge.wanted.HashOf(change.path) == merge.base.HashOf(change.path)) {
+      paths.insert(change.path);
+    }
+  }
+  return paths;
+}
+
 absl::Status ApplyMerge(const std::string& folder, const FileVersion& wanted,
                         const std::vector<FileChange>& changes) {
   if (changes.empty()) return absl::OkStatus();
+  UC_ASSIGN_OR_RETURN(const BlobReader archive,
+                      wanted.open_archive ? wanted.open_archive() : BlobReader());
   for (const FileChange& change : std::vector(changes.rbegin(), changes.rend())) {
     if (!wanted.entries.contains(change.path)) UC_RETURN_IF_ERROR(RemoveEntry(folder, change.path));
   }
   for (const FileChange& change : changes) {
     if (const auto entry = wanted.entries.find(change.path); entry != wanted.entries.end())
-      UC_RETURN_IF_ERROR(WriteEntry(folder, change.path, entry->second));
+      UC_RETURN_IF_ERROR(WriteEntry(folder, change.path, entry->second, archive));
   }
   return SyncTree(folder);
 }

@@ -28,6 +28,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/containers/volumes/tree_walk.h"
+#include "proto/project_files.h"
 #include "resolver/quote.h"
 
 namespace uc::volumes {
@@ -36,7 +37,6 @@ namespace {
 using Attributes = std::map<std::string, std::string>;
 
 constexpr size_t kPieceBytes = 256 << 10;
-constexpr int64_t kDiskBlockBytes = 4096;
 
 // libarchive reads the process's umask by changing it, which two threads must not do at once.
 ABSL_CONST_INIT absl::Mutex umask_mutex(absl::kConstInit);
@@ -461,6 +461,29 @@ absl::StatusOr<std::string> SingleFileIn(const std::string& folder) {
 
 ByteSource SourceOf(std::string bytes) {
   return [bytes = std::move(bytes)]() mutable { return std::exchange(bytes, ""); };
+}
+
+ByteSource SourceOfBlob(BlobReader reader) {
+  return [reader = std::move(reader), offset = uint64_t{0}]() mutable {
+    absl::StatusOr<std::string> piece = reader(offset, kPieceBytes);
+    if (piece.ok()) offset += piece->size();
+    return piece;
+  };
+}
+
+absl::StatusOr<ByteSource> ReadArchive(const v1::ProjectFiles& files, const OpenBlob& open_blob) {
+  if (!files.has_archive_blob()) return SourceOf(files.archive());
+  UC_ASSIGN_OR_RETURN(BlobReader reader, open_blob(files.archive_blob()));
+  return SourceOfBlob(std::move(reader));
+}
+
+UnpackRules RulesFor(const v1::ProjectFiles& files) {
+  UnpackRules rules = kProjectFilesRules;
+  if (files.has_archive_blob()) {
+    rules.max_bytes = kMaxLocalPathBytes;
+    rules.max_entries = kMaxLocalPathEntries;
+  }
+  return rules;
 }
 
 }  // namespace uc::volumes

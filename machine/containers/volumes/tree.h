@@ -9,12 +9,21 @@
 
 #include "absl/status/statusor.h"
 #include "base/cancellation.h"
+#include "uc/v1/spec.pb.h"
 
 namespace uc::volumes {
 
 using ByteSink = std::function<absl::Status(absl::string_view)>;
 // Returns the next piece of a stream. An empty piece is the end.
 using ByteSource = std::function<absl::StatusOr<std::string>()>;
+
+// Returns some of a blob's bytes from `offset` on, and at most `max_bytes`. Nothing means that the
+// blob ends there. A reader is not thread-safe.
+using BlobReader = std::function<absl::StatusOr<std::string>(uint64_t offset, uint64_t max_bytes)>;
+// Returns a reader of the blob, or NotFound if no machine that is up holds the blob.
+using OpenBlob = std::function<absl::StatusOr<BlobReader>(const v1::Blob&)>;
+
+inline constexpr int64_t kDiskBlockBytes = 4096;
 
 // The limits and options for unpacking a tar.
 struct UnpackRules {
@@ -29,6 +38,9 @@ struct UnpackRules {
 // zero, and a web server that went by them would call a changed file unchanged.
 inline constexpr UnpackRules kProjectFilesRules = {
     .max_bytes = 256 << 20, .max_entries = 100'000, .keep_times = false};
+
+// Returns kProjectFilesRules, with the higher limits of a blob if the archive is one.
+UnpackRules RulesFor(const v1::ProjectFiles& files);
 
 // Writes the folder to `sink` as a tar. The folder may change meanwhile. Each file is then as it
 // was at some moment, unless it is written to while it is read.
@@ -57,5 +69,11 @@ absl::StatusOr<std::string> SingleFileIn(const std::string& folder);
 
 // Returns a source that gives `bytes` as one piece.
 ByteSource SourceOf(std::string bytes);
+
+// Returns a source that gives the whole of a blob.
+ByteSource SourceOfBlob(BlobReader reader);
+
+// Returns a source that gives the archive of `files`, whether that is inline or a blob.
+absl::StatusOr<ByteSource> ReadArchive(const v1::ProjectFiles& files, const OpenBlob& open_blob);
 
 }  // namespace uc::volumes

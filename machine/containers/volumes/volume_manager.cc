@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "proto/project_files.h"
 #include "resolver/validate.h"
 #include "uc/v1/volume_task.pb.h"
 
@@ -94,16 +95,20 @@ absl::StatusOr<docker::Engine::Volume> VolumeManager::Find(const std::string& vo
 }
 
 absl::StatusOr<docker::Engine::Volume> VolumeManager::Ensure(const docker::VolumeConfig& config,
-                                                             const std::string& seed) {
+                                                             const v1::ProjectFiles& seed,
+                                                             const OpenBlob& open_blob) {
+  const KeyedMutex::Lock creating(creating_, config.name);
   if (auto found = Find(config.name); !absl::IsNotFound(found.status())) return found;
-  if (seed.empty()) {
+  if (!HasArchive(seed)) {
     const absl::MutexLock lock(&change_mutex_);
     UC_RETURN_IF_ERROR(engine_.CreateVolume(config));
   } else {
+    UC_ASSIGN_OR_RETURN(const ByteSource source,
+                        Annotate(ReadArchive(seed, open_blob), seed.path()));
     const absl::Status seeded = Stage(
-        config.name, SourceOf(seed), kProjectFilesRules,
+        config.name, source, RulesFor(seed),
         [&](const std::string& staging, const std::string&) { return Adopt(config, staging); });
-    // AlreadyExists means that another replica has created the volume first.
+    // AlreadyExists means that an import or a move has created the volume first.
     if (!absl::IsAlreadyExists(seeded)) UC_RETURN_IF_ERROR(seeded);
   }
   return Find(config.name);
@@ -125,7 +130,7 @@ absl::Status VolumeManager::Dispatch(const Task& task, const TaskStreams& stream
     case Task::KIND_LIST:
       return List(report);
     case Task::KIND_CREATE: {
-      UC_ASSIGN_OR_RETURN(*report.add_volumes(), Ensure(ConfigOf(task.volume()), ""));
+      UC_ASSIGN_OR_RETURN(*report.add_volumes(), Ensure(ConfigOf(task.volume())));
       return absl::OkStatus();
     }
     case Task::KIND_REMOVE:

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "base/keyed_mutex.h"
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/volumes/tree.h"
 #include "machine/host/docker/engine.h"
@@ -65,10 +66,11 @@ class VolumeManager {
 
   // Returns the volume for a container that is to use it. Fails if CheckAvailable does.
   absl::StatusOr<docker::Engine::Volume> Find(const std::string& volume);
-  // Returns the volume as Find does, but first creates it if it is missing. A `seed` that is not
-  // empty is a tar with the new volume's content.
+  // Returns the volume as Find does, but first creates it if it is missing. If `seed` has an
+  // archive, that is the new volume's content.
   absl::StatusOr<docker::Engine::Volume> Ensure(const docker::VolumeConfig& config,
-                                                const std::string& seed);
+                                                const v1::ProjectFiles& seed = {},
+                                                const OpenBlob& open_blob = {});
 
   // Performs one of the tasks that volume_task.proto describes.
   absl::StatusOr<v1::VolumeReport> Perform(const v1::VolumeTask& task, const TaskStreams& streams,
@@ -123,6 +125,8 @@ class VolumeManager {
   absl::Mutex mutex_;
   // The lock revision of the move that holds each volume.
   std::map<std::string, int64_t> holds_ ABSL_GUARDED_BY(mutex_);
+  // A volume's name is locked while Ensure makes the volume, so that its seed is unpacked once.
+  KeyedMutex creating_;
 };
 
 }  // namespace uc::volumes

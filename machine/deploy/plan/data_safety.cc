@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "machine/deploy/plan/scheduler.h"
+#include "proto/project_files.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -46,7 +47,7 @@ absl::Status CheckMissingVolume(const v1::Deployment& deployment, const v1::Moun
                                             "; make it with: uc volume create ", volume,
                                             " -m MACHINE"));
   }
-  if (mount.has_files() && mount.files().archive().empty() && !mount.files().digest().empty()) {
+  if (mount.has_files() && !HasArchive(mount.files()) && !mount.files().digest().empty()) {
     const std::string path = ShellQuote(mount.files().path());
     return absl::FailedPreconditionError(
         absl::StrCat(path,

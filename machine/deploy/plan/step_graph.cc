@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/drain_policy.h"
+#include "machine/deploy/plan/file_fetches.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/service_order.h"
@@ -143,7 +144,7 @@ class StepGraphBuilder {
     }
   }
 
-  // Adds the service's image fetches, and enters its outgoing replicas in `holders_` and
+  // Adds the service's fetches, and enters its outgoing replicas in `holders_` and
   // `covered_`.
   void PrepareService(const ServicePlan& service) {
     if (service.job) AddFetches(service, *service.job);
@@ -174,6 +175,12 @@ class StepGraphBuilder {
 
   void AddFetch(const ServicePlan& service, const ObservedMachine& machine) {
     const v1::ServiceSpec& spec = *service.desired->spec;
+    for (const v1::ProjectFiles* files :
+         FilesToFetch(*service.desired, machine.id, scheduler_.state())) {
+      if (!fetched_.emplace(machine.id, FetchKeyOf(*files)).second) continue;
+      fetches_.insert(AddStep(Step::KIND_FETCH_FILES, &machine, "for " + spec.name(), {}));
+      *LastStep().mutable_files() = *files;
+    }
     if (!fetched_.emplace(machine.id, spec.container().image()).second) return;
     fetches_.insert(AddStep(Step::KIND_FETCH_IMAGE, &machine, "for " + spec.name(), {}));
     LastStep().set_image(spec.container().image());

@@ -205,7 +205,7 @@ absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deploymen
     AppendDeterministic(deployment, bytes);
     for (const v1::ServiceChange& service : plan.services()) AppendDeterministic(service, bytes);
     for (const v1::Step& step : plan.steps()) AppendDeterministic(step, bytes);
-    plan.set_hash(mirror_.codec().Fingerprint(bytes));
+    if (plan.missing_listings().empty()) plan.set_hash(mirror_.codec().Fingerprint(bytes));
   }
   // The values go in last, so that the hash does not depend on them.
   if (show_values) uc::plan::ShowValues(deployment, observed, plan);

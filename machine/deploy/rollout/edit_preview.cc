@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/cluster/store/shipped_files.h"
+#include "proto/project_files.h"
 #include "resolver/notice.h"
 
 namespace uc::rollout {
@@ -20,6 +21,8 @@ using FileEdit = v1::PreviewEditsResponse::Edit;
 using FileEdits = std::map<FileEdit::Kind, std::map<std::string, FileEdit>>;
 
 constexpr absl::Duration kPreviewTimeout = absl::Seconds(20);
+// A comparison with a blob may read a whole volume.
+constexpr absl::Duration kBlobPreviewTimeout = absl::Minutes(4);
 constexpr size_t kMaxPathsNamed = 5;
 
 // Returns whether deploying the spec may edit a volume: the spec has a nested mount, or a kept spec
@@ -37,27 +40,29 @@ bool MayEdit(const store::ClusterView& view, const std::string& project,
 }
 
 std::vector<peers::Recipient> MachinesStarting(const store::ClusterView& view, const v1::Plan& plan,
-                                               const std::string& service) {
+                                               const v1::ServiceSpec& spec) {
+  const absl::Duration timeout = BlobsOf(spec).empty() ? kPreviewTimeout : kBlobPreviewTimeout;
   std::set<std::string> ids;
   for (const v1::Step& step : plan.steps()) {
     const bool starts =
         step.kind() == v1::Step::KIND_START || step.kind() == v1::Step::KIND_RUN_JOB;
-    if (starts && step.replica().service() == service) ids.insert(step.machine_id());
+    if (starts && step.replica().service() == spec.name()) ids.insert(step.machine_id());
   }
   std::vector<peers::Recipient> machines;
   machines.reserve(ids.size());
   for (const std::string& id : ids)
-    machines.push_back(peers::RecipientFor(view, view.machines.Get(id), kPreviewTimeout));
+    machines.push_back(peers::RecipientFor(view, view.machines.Get(id), timeout));
   return machines;
 }
 
+// Returns the edits to the service's volumes, and adds to the plan the listings that are missing.
 absl::StatusOr<FileEdits> QueryEdits(const store::Mirror& mirror, peers::Peers& peers,
-                                     const v1::Plan& plan, const v1::ServiceSpec& spec) {
+                                     v1::Plan& plan, const v1::ServiceSpec& spec) {
   v1::Query query;
   v1::PreviewEditsRequest& request = *query.mutable_preview_edits();
   const std::vector<peers::Recipient> machines = mirror.Read([&](const store::ClusterView& view) {
     request.set_store_revision(view.revision);
-    return MayEdit(view, plan.project(), spec) ? MachinesStarting(view, plan, spec.name())
+    return MayEdit(view, plan.project(), spec) ? MachinesStarting(view, plan, spec)
                                                : std::vector<peers::Recipient>();
   });
   FileEdits edits;
@@ -73,6 +78,7 @@ absl::StatusOr<FileEdits> QueryEdits(const store::Mirror& mirror, peers::Peers& 
     }
     for (const FileEdit& edit : reply.payload().preview_edits().edits())
       edits[edit.kind()][edit.path()] = edit;
+    plan.mutable_missing_listings()->MergeFrom(reply.payload().preview_edits().missing_listings());
   }
   return edits;
 }
@@ -142,6 +148,9 @@ absl::Status PreviewLocalEdits(const store::Mirror& mirror, peers::Peers& peers,
                                const v1::Deployment& deployment, v1::Plan& plan) {
   for (const v1::ServiceSpec& spec : deployment.services()) {
     UC_ASSIGN_OR_RETURN(FileEdits edits, QueryEdits(mirror, peers, plan, spec));
+    // A rollback's files come from a kept revision, so its client has no listing to send.
+    if (deployment.has_reversion() && !plan.missing_listings().empty())
+      return Annotate(FilesNotHeldError(), "the local paths of " + spec.name());
     if (deployment.on_conflict() == v1::LocalPath::ON_CONFLICT_STOP && !deployment.has_reversion())
       UC_RETURN_IF_ERROR(RefuseConflicts(spec.name(), plan.project(), edits));
     AddEditNotices(spec.name(), deployment, edits, plan);

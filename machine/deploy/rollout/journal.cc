@@ -190,7 +190,8 @@ class CommandRecorder {
   bool FailedWhileFetching() const {
     bool failed = false;
     for (const auto& [index, progress] : journal_.progress) {
-      if (journal_.steps.at(index).kind() != Step::KIND_FETCH_IMAGE) return false;
+      const Step::Kind kind = journal_.steps.at(index).kind();
+      if (kind != Step::KIND_FETCH_IMAGE && kind != Step::KIND_FETCH_FILES) return false;
       failed = failed || progress.state() == Progress::STATE_FAILED;
     }
     return failed;

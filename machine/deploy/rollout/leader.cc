@@ -27,6 +27,7 @@ constexpr size_t kMaxRoutingCalls = 128;
 absl::Duration CommandTimeout(const Step& step) {
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
+    case Step::KIND_FETCH_FILES:
     case Step::KIND_START:
     case Step::KIND_CHECK:
       return absl::Hours(2);
@@ -48,6 +49,8 @@ void FillCommand(const Step& step, v1::MachineCommand& command) {
     case Step::KIND_FETCH_IMAGE:
       command.mutable_fetch_image()->set_image(step.image());
       return command.mutable_fetch_image()->set_pull_policy(step.pull_policy());
+    case Step::KIND_FETCH_FILES:
+      return command.mutable_fetch_files()->CopyFrom(step.files());
     case Step::KIND_START:
       return command.set_start(replica);
     case Step::KIND_MONITOR:

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/deploy/rollout/observe.h"
+#include "proto/project_files.h"
 #include "resolver/traits.h"
 
 namespace uc::rollout {
@@ -121,7 +122,7 @@ class LocalPathResolver {
     bool withheld = false;
     if (alike && VolumeExists(mount.source())) {
       const v1::ProjectFiles& had = *base->files;
-      const bool deliverable = IsLocalMount(mount) && !mount.files().archive().empty() &&
+      const bool deliverable = IsLocalMount(mount) && HasArchive(mount.files()) &&
                                (mount.files().single_file() == had.single_file() ||
                                 (!wanted.scope().empty() && had.digest().empty()));
       withheld = mount.has_files() && mount.files().digest() != had.digest() &&
@@ -148,7 +149,7 @@ class LocalPathResolver {
       }
       RootMount& root =
           root_mounts_[mount.source()] = {mount, age != kEarlier && !mount.local().nested()};
-      if (root.mount.has_files()) root.mount.mutable_files()->clear_archive();
+      if (root.mount.has_files()) ClearArchive(*root.mount.mutable_files());
     }
   }
 

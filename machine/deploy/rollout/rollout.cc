@@ -30,6 +30,7 @@ std::string DescribeError(const Step& step, const absl::Status& status) {
   };
   if (step.kind() == Step::KIND_FETCH_IMAGE)
     return because((absl::IsUnknown(status) ? "will not start " : "could not get ") + step.image());
+  if (step.kind() == Step::KIND_FETCH_FILES) return because("could not get " + step.files().path());
   if (absl::IsUnknown(status)) return std::string(status.message());
   switch (step.kind()) {
     case Step::KIND_START:

@@ -104,16 +104,20 @@ absl::Status CheckTargetHost(const store::ClusterView& view, peers::Peers& peers
   return absl::OkStatus();
 }
 
-absl::Status FetchImagesOf(const v1::Plan& plan, const v1::Fence& fence, peers::Peers& peers,
-                           const Cancellation& cancellation) {
+absl::Status RunFetchesOf(const v1::Plan& plan, const v1::Fence& fence, peers::Peers& peers,
+                          const Cancellation& cancellation) {
   for (const v1::Step& step : plan.steps()) {
-    if (step.kind() != v1::Step::KIND_FETCH_IMAGE) continue;
+    if (step.kind() != v1::Step::KIND_FETCH_IMAGE && !step.has_files()) continue;
     v1::MachineCommand command;
     command.set_project(plan.project());
     *command.mutable_fence() = fence;
     command.set_store_revision(fence.lock_revision());
-    command.mutable_fetch_image()->set_image(step.image());
-    command.mutable_fetch_image()->set_pull_policy(step.pull_policy());
+    if (step.has_files()) {
+      *command.mutable_fetch_files() = step.files();
+    } else {
+      command.mutable_fetch_image()->set_image(step.image());
+      command.mutable_fetch_image()->set_pull_policy(step.pull_policy());
+    }
     absl::Status fetched;
     absl::Notification done;
     peers.Send({step.machine_id(), kImageFetchTimeout, &cancellation}, command,
@@ -122,7 +126,8 @@ absl::Status FetchImagesOf(const v1::Plan& plan, const v1::Fence& fence, peers::
                  done.Notify();
                });
     done.WaitForNotification();
-    UC_RETURN_IF_ERROR(Annotate(fetched, "it cannot get the image " + step.image()));
+    const std::string what = step.has_files() ? step.files().path() : "the image " + step.image();
+    UC_RETURN_IF_ERROR(Annotate(fetched, "it cannot get " + what));
   }
   return absl::OkStatus();
 }
@@ -176,7 +181,7 @@ absl::Status CheckMoveTarget(const store::Mirror& mirror, peers::Peers& peers,
     v1::Fence fence;
     fence.set_epoch(view.settings.Get("").epoch().counter());
     fence.set_lock_revision(pending_move.locks.at(plan.project()));
-    UC_RETURN_IF_ERROR(FetchImagesOf(plan, fence, peers, cancellation));
+    UC_RETURN_IF_ERROR(RunFetchesOf(plan, fence, peers, cancellation));
   }
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@ uc_static_archives(third_party::grpc_reflection grpc++_reflection)
 target_link_libraries(third_party::grpc_reflection INTERFACE third_party::grpc)
 uc_library(api PUBLIC uc::daemon uc::init
            PRIVATE
+             uc::blobs
              uc::daemon_services
              uc::event_services
              uc::events

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "machine/containers/images/logins.h"
 #include "machine/deploy/pushes/pushes.h"
 #include "machine/operations/retention/stored_logins.h"
@@ -28,13 +26,8 @@ class ImageService final : public DaemonService<v1::Images::Service> {
       const Cancellation::Hook hook = CancelOnClosing(member, *context);
       v1::PushRequest first;
       if (!reader->Read(&first)) return absl::InvalidArgumentError("the push is empty");
-      v1::PushRequest next = first;
-      const auto read = [&]() -> absl::StatusOr<std::string> {
-        while (next.data().empty() && reader->Read(&next)) continue;
-        if (context->IsCancelled()) return absl::UnavailableError("the push was cut off");
-        return std::exchange(*next.mutable_data(), "");
-      };
-      return pushes::ReceivePush(daemon::ImageHostOf(member), first, read);
+      return pushes::ReceivePush(daemon::ImageHostOf(member), first,
+                                 PushedData(*context, *reader, first));
     });
   }
 

@@ -6,6 +6,7 @@
 #include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/peers/grpc/channels.h"
 #include "machine/cluster/peers/relay.h"
+#include "machine/containers/blobs/blob_manager.h"
 #include "machine/containers/images/lookup.h"
 #include "machine/containers/images/transfer.h"
 #include "machine/deploy/pushes/pushes.h"
@@ -76,10 +77,14 @@ class PeerService final : public v1::Peer::Service {
         absl::StrAppend(chunk.mutable_data(), piece);
         return chunk.data().size() < kImageChunkBytes ? absl::OkStatus() : flush();
       };
-      status = request->relay_from().empty()
-                   ? uc::images::ExportImage(daemon::ImageHostOf(member_), *request, sink)
-                   : peers::ForwardImage(member_.peers(), *request, TimeLeft(*context),
-                                         member_.closing(), sink);
+      if (!request->relay_from().empty()) {
+        status = peers::ForwardImage(member_.peers(), *request, TimeLeft(*context),
+                                     member_.closing(), sink);
+      } else if (!request->blob().empty()) {
+        status = member_.blobs().Export(request->blob(), sink);
+      } else {
+        status = uc::images::ExportImage(daemon::ImageHostOf(member_), *request, sink);
+      }
     }
     return ToGrpc(status.ok() ? flush() : status);
   }

@@ -76,6 +76,7 @@ absl::StatusOr<std::unique_ptr<daemon::Member::Server>> ServeClients(daemon::Dae
   services.push_back(MakeUpkeepService(daemon));
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
+  services.push_back(MakeBlobService(daemon));
   services.push_back(MakeEventService(daemon));
   services.push_back(MakeLifecycleService(daemon));
   services.push_back(MakeSetupService(daemon));

@@ -2,12 +2,15 @@
 // private to this folder.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "base/status.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server_context.h"
+#include "grpcpp/support/sync_stream.h"
 #include "machine/server/control/services.h"
 #include "machine/server/daemon/daemon.h"
 #include "proto/rpc/rpc.h"
@@ -15,6 +18,7 @@
 namespace uc::api {
 
 std::unique_ptr<grpc::Service> MakeAdminService(daemon::Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeBlobService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeImageService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeLifecycleService(daemon::Daemon& daemon);
@@ -40,6 +44,19 @@ using DaemonService = control::MemberService<Generated, daemon::Daemon&>;
 [[nodiscard]] inline Cancellation::Hook CancelOnClosing(const daemon::Member& member,
                                                         grpc::ServerContext& context) {
   return Cancellation::Hook(member.closing(), [&context] { context.TryCancel(); });
+}
+
+// Returns the `data` of a client's stream piece by piece, starting with that of the message `next`,
+// which has been read already.
+template <typename Request>
+std::function<absl::StatusOr<std::string>()> PushedData(const grpc::ServerContext& context,
+                                                        grpc::ServerReader<Request>& reader,
+                                                        Request next) {
+  return [&context, &reader, next = std::move(next)]() mutable -> absl::StatusOr<std::string> {
+    while (next.data().empty() && reader.Read(&next)) continue;
+    if (context.IsCancelled()) return absl::UnavailableError("the push was cut off");
+    return std::exchange(*next.mutable_data(), "");
+  };
 }
 
 // Checks that a call from another daemon comes from a member of the cluster in the same epoch. A

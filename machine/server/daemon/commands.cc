@@ -4,11 +4,13 @@
 
 #include "absl/time/clock.h"
 #include "base/status.h"
+#include "machine/containers/blobs/blob_manager.h"
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/replicas/image_volumes.h"
 #include "machine/server/daemon/image_host.h"
 #include "machine/telemetry/events/reporter.h"
 #include "proto/convert.h"
+#include "proto/project_files.h"
 #include "proto/text.h"
 #include "resolver/http_options.h"
 
@@ -72,6 +74,17 @@ absl::StatusOr<v1::CommandResult> ExecuteControl(Member& member,
   }
 }
 
+absl::StatusOr<std::string> FetchFiles(Member& member, const v1::ProjectFiles& files) {
+  std::string how;
+  for (const v1::Blob& blob : BlobsOf(files)) {
+    UC_ASSIGN_OR_RETURN(how, member.blobs().Fetch(blob));
+  }
+  // Read-only files are unpacked now, so that no service is down meanwhile.
+  if (!files.has_listing_blob())
+    UC_RETURN_IF_ERROR(member.replicas().files().Unpack(files).status());
+  return how;
+}
+
 absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
                                                   const v1::MachineCommand& command) {
   switch (command.command_case()) {
@@ -90,6 +103,8 @@ absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
       result.set_failure(ValidUtf8(usable.message()));
       return result;
     }
+    case v1::MachineCommand::kFetchFiles:
+      return WithDetail(FetchFiles(member, command.fetch_files()));
     case v1::MachineCommand::kConfirmRoutes:
       return ConfirmRoutes(member, command);
     case v1::MachineCommand::kControl:

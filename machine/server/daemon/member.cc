@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "machine/cluster/join/join_server.h"
 #include "machine/cluster/peers/grpc/grpc_peers.h"
+#include "machine/containers/blobs/blob_manager.h"
 #include "machine/containers/replicas/prune_guard.h"
 #include "machine/deploy/rollout/history_pruner.h"
 #include "machine/host/ports/ports.h"
@@ -30,6 +31,8 @@ using Stage = v1::LocalMembership;
 constexpr char kDockerNetwork[] = "uc";
 
 std::string MirrorPath(const process::Folders& folders) { return folders.data + "/mirror.db"; }
+
+std::string BlobFolder(const process::Folders& folders) { return folders.data + "/blobs"; }
 
 absl::Status RemoveMirror(const process::Folders& folders) {
   for (const char* suffix : {"-wal", "-shm", ""})
@@ -52,6 +55,7 @@ absl::StatusOr<std::unique_ptr<Member>> Member::Start(Options options) {
   UC_RETURN_IF_ERROR(member->StartMonitoring());
   UC_ASSIGN_OR_RETURN(member->server_, member->options_.serve_peers(*member));
   UC_RETURN_IF_ERROR(member->StartStore());
+  member->blobs_->Run();
   return member;
 }
 
@@ -70,6 +74,7 @@ absl::Status Member::RemoveLocalState(const process::Folders& folders, docker::E
     UC_RETURN_IF_ERROR(network);
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
+  UC_RETURN_IF_ERROR(RemoveAll(BlobFolder(folders)));
   UC_RETURN_IF_ERROR(events::Reporter::Remove(folders));
   UC_RETURN_IF_ERROR(retention::Pruner::RemoveBallast(folders.data));
   return RemoveMirror(folders);
@@ -163,6 +168,12 @@ absl::Status Member::StartMesh() {
 
 absl::Status Member::StartReplicasAndRouter() {
   if (!self_.ingress()) UC_RETURN_IF_ERROR(proxy::Ingress::Remove(folders()));
+  blobs_ = std::make_unique<blobs::BlobManager>(
+      *mirror_, *peers_,
+      blobs::BlobManager::Options{.machine_id = self_.id(),
+                                  .folder = BlobFolder(folders()),
+                                  .store_key = membership().keys().store_key(),
+                                  .closing = &closing_});
   UC_ASSIGN_OR_RETURN(
       replicas_, replicas::ReplicaHost::Open(
                      engine(), *options_.database, *mirror_,
@@ -175,7 +186,8 @@ absl::Status Member::StartReplicasAndRouter() {
                       .on_observed =
                           [this](const replicas::ObservedStatus& observed) {
                             reporter_->ReportReplica(observed);
-                          }}));
+                          },
+                      .open_blob = [this](const v1::Blob& blob) { return blobs_->Open(blob); }}));
   std::set<std::string> kept;
   for (const v1::ReplicaStatus& status : replicas_->Statuses()) kept.insert(status.name());
   reporter_->ForgetReplicasExcept(kept);

@@ -22,6 +22,9 @@
 #include "machine/server/control/cluster_member.h"
 #include "uc/v1/local.pb.h"
 
+namespace uc::blobs {
+class BlobManager;
+}  // namespace uc::blobs
 namespace uc::events {
 class EventRecorder;
 class Reporter;
@@ -133,6 +136,7 @@ class Member final : public control::ClusterMember {
   mesh::Mesh& mesh() const { return *mesh_; }
   peers::Channels& channels() const { return *channels_; }
   peers::Peers& peers() const override { return *peers_; }
+  blobs::BlobManager& blobs() const { return *blobs_; }
   router::Router& router() const { return *router_; }
   replicas::ReplicaHost& replicas() const { return *replicas_; }
   retention::Pruner& pruner() const { return *pruner_; }
@@ -195,6 +199,7 @@ class Member final : public control::ClusterMember {
   std::unique_ptr<mesh::Mesh> mesh_;
   std::unique_ptr<peers::Peers> peers_;
   std::optional<Worker> epoch_follower_;
+  std::unique_ptr<blobs::BlobManager> blobs_;
   std::unique_ptr<replicas::ReplicaHost> replicas_;
   std::unique_ptr<router::Router> router_;
   std::unique_ptr<retention::Pruner> pruner_;

@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "base/version.h"
 #include "machine/cluster/peers/broadcast.h"
+#include "machine/containers/blobs/blob_manager.h"
 #include "machine/containers/images/acquire.h"
 #include "machine/containers/images/logins.h"
 #include "machine/containers/images/lookup.h"
@@ -226,6 +227,8 @@ absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query) {
     case v1::Query::kPreviewEdits:
       return respond(answer.mutable_preview_edits(),
                      member.replicas().edits().Preview(query.preview_edits()));
+    case v1::Query::kKeepBlobs:
+      return respond(answer.mutable_keep_blobs(), member.blobs().Keep(query.keep_blobs()));
     case v1::Query::kListVolumes:
       return respond(answer.mutable_list_volumes(), ListVolumes(member.engine()));
     case v1::Query::kCheckHost:

@@ -1,8 +1,5 @@
 """What the Compose import makes of a project, seen from inside its containers."""
 
-import hashlib
-import random
-
 import pytest
 from cluster import in_replica, replicas
 from lab import Lab
@@ -48,19 +45,6 @@ secrets:
         assert f"({db['address']})" in sh(lab, "names", "app", f"ping -c1 {name}")
     pinned = lab.uc_json("config", "--resolve-image-digests", cwd=folder)
     assert pinned["services"]["db"]["image"] == db["image"]
-
-
-def test_files_up_to_the_limit_are_deployed_and_replaced(lab):
-    compose = "services: {site: {<<: *idle, volumes: ['./pages:/pages:ro']}}"
-    folder = lab.project("large", IDLE + compose, {"pages/noise": ""})
-    for seed in (1, 2):
-        noise = random.Random(seed).randbytes(2900 << 10)
-        (folder / "pages/noise").write_bytes(noise)
-        lab.uc("deploy", "-y", cwd=folder)
-        assert hashlib.md5(noise).hexdigest() in sh(lab, "large", "site", "md5sum /pages/noise")
-
-    (folder / "pages/more").write_bytes(random.Random(3).randbytes(100 << 10))
-    assert "limit of about 3 MiB" in lab.uc("deploy", "-y", cwd=folder, check=False).stderr
 
 
 def test_a_new_name_that_would_leave_data_behind_stops_the_plan(lab):

@@ -1,7 +1,6 @@
 """Volumes, and the files that a project mounts, in real containers."""
 
 import json
-import os
 import signal
 
 import pytest
@@ -189,9 +188,11 @@ def test_a_volume_gets_the_edits_that_it_has_missed(lab):
 def test_a_file_inside_a_folder_that_is_too_large_to_send_gets_its_edits(lab):
     folder = write(lab, "large", app=idle("./data:/data"))
     (folder / "data").mkdir()
-    (folder / "data/noise").write_bytes(os.urandom(4 << 20))
+    lab.shell("client", "truncate -s 2G data/holes", cwd=folder)
     (folder / "data/conf").write_text("imported")
-    lab.shell("client", "tar -C data -c . | uc volume import large_data-c2bbd0a0 -m m2", cwd=folder)
+    lab.shell(
+        "client", "tar -C data -c conf | uc volume import large_data-c2bbd0a0 -m m2", cwd=folder
+    )
     lab.uc("deploy", "-y", cwd=folder)
 
     (folder / "data/conf").write_text("edited")

@@ -1,5 +1,6 @@
 """A store at its limits, a broken link, a voter that stays down, and a rehearsed restore."""
 
+import json
 import os
 import time
 
@@ -24,9 +25,16 @@ def init(lab, machine):
     lab.uc("machine", "init", f"root@{lab.addresses[machine]}", "-y")
 
 
-def ship(lab, project, content):
-    folder = write(lab, project, app=web(replicas=1, ports=[], volumes=["./blob:/blob:ro"]))
-    (folder / "blob").write_bytes(content)
+def ship(lab, project, size):
+    """Deploys three configs of noise, each of `size` bytes."""
+    names = ("a", "b", "c")
+    compose = {
+        "services": {"app": web(replicas=1, ports=[], configs=names)},
+        "configs": {name: {"file": name} for name in names},
+    }
+    folder = lab.project(project, json.dumps(compose))
+    for name in names:
+        (folder / name).write_bytes(os.urandom(size))
     lab.uc("deploy", "-y", cwd=folder)
 
 
@@ -34,7 +42,7 @@ def test_a_store_larger_than_a_message_is_listed_backed_up_recovered_and_restore
     with Lab.started("--bare", "--machines", "2") as lab:
         init(lab, "m1")
         for number in range(27):
-            ship(lab, f"p{number % 3}", os.urandom(2_600_000))
+            ship(lab, f"p{number % 3}", 870_000)
         lab.shell("m1", "rm -r /var/lib/uc/etcd; pkill -9 -x etcd")
         lab.uc("cluster", "recover", "-y")
         lab.uc("cluster", "backup", "backup")
@@ -43,7 +51,7 @@ def test_a_store_larger_than_a_message_is_listed_backed_up_recovered_and_restore
         lab.control("kill", "m1")
         lab.uc("cluster", "restore", "backup", f"root@{lab.addresses['m2']}", "-y")
         (replica,) = replicas(lab, "p2")
-        assert in_replica(lab, replica, "wc", "-c", "/blob").stdout.split()[0] == "2600000"
+        assert in_replica(lab, replica, "wc", "-c", "/a").stdout.split()[0] == "870000"
 
 
 def test_a_damaged_value_stops_no_mirror_removes_no_container_and_is_repaired():

@@ -23,6 +23,7 @@ struct Verb {
 Verb VerbOf(const Step& step) {
   switch (step.kind()) {
     case Step::KIND_FETCH_IMAGE:
+    case Step::KIND_FETCH_FILES:
       return {"fetching", "present"};
     case Step::KIND_START:
       return {"starting", step.no_wait() ? "started" : "ready"};
@@ -53,8 +54,9 @@ Verb VerbOf(const Step& step) {
 
 // Returns whether the step takes long enough that its start is worth a line in a log.
 bool IsSlow(const Step& step) {
-  return step.kind() == Step::KIND_FETCH_IMAGE || step.kind() == Step::KIND_START ||
-         step.kind() == Step::KIND_RUN_JOB || step.kind() == Step::KIND_WAIT;
+  return step.kind() == Step::KIND_FETCH_IMAGE || step.has_files() ||
+         step.kind() == Step::KIND_START || step.kind() == Step::KIND_RUN_JOB ||
+         step.kind() == Step::KIND_WAIT;
 }
 
 // Returns whether the step does nothing but wait for the steps before it.
@@ -79,6 +81,7 @@ std::string LabelOf(const Step& step) {
                                   replica.pre_start_step()));
   }
   if (step.has_replica()) return Printable(ReplicaLabel(replica));
+  if (step.has_files()) return Printable(step.files().path());
   if (step.kind() == Step::KIND_WAIT) return "delay";
   if (EndsStage(step)) return step.kind() == Step::KIND_COMMIT ? "rollout" : "undo";
   return Printable(step.image().substr(0, step.image().find('@')));

@@ -12,6 +12,7 @@
 #include "base/subprocess.h"
 #include "google/protobuf/text_format.h"
 #include "proto/convert.h"
+#include "proto/project_files.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::plan {
@@ -107,7 +108,7 @@ void FlattenItem(const Message& item, int index, const std::string& list, Fields
     shown.mutable_local()->set_subpath(mount->local().subpath());
     if (!mount->local().edited_digest().empty())
       shown.mutable_files()->set_digest(mount->local().edited_digest());
-    if (!shown.files().digest().empty()) shown.mutable_files()->clear_archive();
+    if (!shown.files().digest().empty()) ClearArchive(*shown.mutable_files());
     const std::string name = absl::StrCat(list, ".", shown.target());
     fields[name] = {shown.source().empty() ? shown.files().path() : shown.source()};
     if (fields[name].text.empty()) fields[name] = {"mounted"};

@@ -12,6 +12,7 @@
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/suspension.h"
+#include "proto/project_files.h"
 #include "resolver/http_options.h"
 #include "resolver/notice.h"
 #include "resolver/port_syntax.h"
@@ -137,7 +138,7 @@ void AddVolumeNotices(const ServicePlan& service, const ClusterState& observed,
     if (!lacking.empty()) {
       const std::string& seed = mount.files().path();
       notices.Warn("the volume ", mount.source(), " is made on ", absl::StrJoin(lacking, ", "),
-                   mount.files().archive().empty() ? ", empty" : ", from " + seed);
+                   HasArchive(mount.files()) ? ", from " + seed : ", empty");
     } else if (before != nullptr && (before->volume().driver() != mount.volume().driver() ||
                                      std::map(before->volume().driver_opts().begin(),
                                               before->volume().driver_opts().end()) !=

@@ -1,12 +1,16 @@
 // What a project takes from the user's computer: mounted paths, configs, secrets and its origin.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <random>
 
 #include "absl/algorithm/container.h"
+#include "base/archive/listing.h"
+#include "base/crypto.h"
 #include "base/files.h"
 #include "base/subprocess.h"
+#include "client/compose/convert/pack_files.h"
 #include "resolver/validate.h"
 #include "tests/client/compose/fakes/fixture.h"
 
@@ -145,18 +149,80 @@ TEST_F(LocalFilesTest, AMissingReadOnlyPathIsAnEmptyFolder) {
 }
 
 TEST_F(LocalFilesTest, PastTheLimitASeedIsLeftOutAndShippedFilesAreRefused) {
-  Write("big/a", Noise(3 << 20));
-  EXPECT_THAT(Load(Web("volumes: ['./big:/a:ro']")), StatusIs(kInvalid, "limit of about 3 MiB"));
+  Write("big/a", "");
+  fs::resize_file(Path("big/a"), (1 << 30) + 1);
+  EXPECT_THAT(Load(Web("volumes: ['./big:/a:ro']")), StatusIs(kInvalid, "limit of 1 GiB"));
   const Mount seed = MountOf(Web("volumes: ['./big:/a']"));
   EXPECT_THAT(seed.files().archive(), IsEmpty());
+  EXPECT_FALSE(seed.files().has_archive_blob());
   EXPECT_THAT(seed.files().digest(), Not(IsEmpty()));
+}
 
+TEST_F(LocalFilesTest, TheLargestPathsBecomeBlobsUntilTheDeploymentFits) {
   Write("one/a", Noise(2 << 20));
   Write("two/a", Noise(3 << 19));
-  const v1::Deployment both = Load(Web("volumes: ['./one:/a', './two:/b']"))->deployment;
-  EXPECT_THAT(both.services(0).container().mounts(0).files().archive(), IsEmpty());
-  EXPECT_GT(both.services(0).container().mounts(1).files().archive().size(), 1 << 20);
-  EXPECT_LT(both.ByteSizeLong(), kMaxDeploymentBytes);
+  Write("many/a", Noise(1 << 20));
+  Write("conf", "small");
+  ASSERT_OK_AND_ASSIGN(ComposeProject project,
+                       Load(Web("volumes: ['./one:/a', './two:/b:ro', './conf:/c:ro', "
+                                "'./many:/d:ro', './many:/e:ro', './many:/f:ro']")));
+  const auto forms = [&] {
+    std::string text;
+    for (const Mount& mount : project.deployment.services(0).container().mounts()) {
+      const v1::ProjectFiles& files = mount.files();
+      absl::StrAppend(&text, files.archive().empty() ? "" : "i",
+                      files.has_archive_blob() ? "b" : "", files.has_listing_blob() ? "l" : "",
+                      " ");
+    }
+    return text;
+  };
+  EXPECT_EQ(forms(), "bl i i b b b ");
+  EXPECT_EQ(project.local_files.size(), 4);
+  EXPECT_LT(project.deployment.ByteSizeLong(), kMaxDeploymentBytes);
+  ChooseInlineOrBlobs(project.local_files, {.archive_bytes = 1 << 10}, project.deployment);
+  EXPECT_EQ(forms(), "bl b i b b b ");
+}
+
+// Containers would be replaced after an upgrade if this digest ever changed.
+TEST_F(LocalFilesTest, TheDigestIsThatOfRelease010) {
+  Write("conf", "x");
+  fs::permissions(Path("conf"), fs::perms(0644));
+  const std::string entry = Sha256Hex("file") + Sha256Hex("x") + "32768";
+  EXPECT_EQ(MountOf(Web("volumes: ['./conf:/c']")).files().digest(), Sha256Hex(entry));
+  EXPECT_EQ(MountOf(Web("volumes: ['./conf:/c:ro']")).files().digest(),
+            Sha256Hex(entry + " 33188 0 0\n"));
+}
+
+TEST_F(LocalFilesTest, TheListingLeadsToEachFileInTheArchive) {
+  const std::map<std::string, std::string> contents = {
+      {"a b\n", "1"}, {"empty", ""}, {"large", Noise(600'001)}, {std::string(200, 'n'), "long"}};
+  for (const auto& [name, content] : contents) Write("data/" + name, content);
+  fs::create_symlink("large", Path("data/link"));
+  std::string archive;
+  std::string listing;
+  const auto into = [](std::string& text) {
+    return [&text](absl::string_view piece) {
+      absl::StrAppend(&text, piece);
+      return absl::OkStatus();
+    };
+  };
+  ASSERT_OK_AND_ASSIGN(
+      const PackedFiles packed,
+      PackFiles(Path("data"),
+                {.for_volume = true, .archive = into(archive), .listing = into(listing)}));
+  EXPECT_EQ(packed.as_blobs.archive_blob().digest(), Sha256Hex(archive));
+  EXPECT_EQ(packed.as_blobs.listing_blob().digest(), Sha256Hex(listing));
+  EXPECT_EQ(packed.as_blobs.entries(), 6);
+  std::map<std::string, std::string> found;
+  ASSERT_OK(ReadListing([&] { return std::exchange(listing, ""); },
+                        [&](const ListedEntry& entry) {
+                          const std::string content =
+                              archive.substr(entry.offset, entry.size) + entry.link_target;
+                          EXPECT_EQ(entry.hash, Sha256Hex(content));
+                          if (S_ISREG(entry.mode)) found[entry.name] = content;
+                          return absl::OkStatus();
+                        }));
+  EXPECT_TRUE(found == contents);
 }
 
 TEST_F(LocalFilesTest, ConfigsAndSecretsArriveByteForByte) {

@@ -1,8 +1,12 @@
 #include "machine/containers/volumes/file_merge.h"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "base/archive/listing.h"
+#include "base/crypto.h"
 #include "base/files.h"
 #include "machine/containers/volumes/tree.h"
 #include "tests/base/fakes/testing.h"
@@ -20,7 +24,7 @@ volumes::FileVersion VersionWith(const FilesByPath& files) {
     mount.mutable_files()->mutable_archive()->append(piece.data(), piece.size());
     return absl::OkStatus();
   }));
-  return volumes::ReadVersion({&mount, &mount.files()}, /*with_content=*/true).value();
+  return volumes::ReadVersion({&mount, &mount.files()}, {}, {.with_content = true}).value();
 }
 
 TEST(FileMergeTest, AnEditArrivesUnlessTheContainerHasChangedThatFile) {
@@ -71,6 +75,40 @@ TEST(FileMergeTest, ACheckoutThatLacksIgnoredFilesDoesNotSimplyRemoveThem) {
       VersionWith({{"uploads/.gitkeep", ""}, {"uploads/photo", "1"}})};
   EXPECT_EQ(volumes::PlanMerge(volume.path(), merge).value().at(0).kind,
             volumes::FileChange::kEmptied);
+}
+
+TEST(FileMergeTest, BlobsAreComparedByTheirListingAndWrittenFromTheirArchive) {
+  const std::string large(700'000, 'x');
+  v1::Mount mount;
+  mount.mutable_files()->mutable_archive_blob()->set_digest("archive");
+  mount.mutable_files()->mutable_listing_blob()->set_digest("listing");
+  const auto listed = [](const std::string& name, uint64_t offset, const std::string& content) {
+    return FormatListedEntry(
+        {name, S_IFREG | 0644, 0, 0, offset, content.size(), Sha256Hex(content)});
+  };
+  FilesByPath blobs = {{"listing", listed("same", 0, "1") + listed("edited", 1, large)}};
+  const volumes::OpenBlob open = [&](const v1::Blob& blob) -> absl::StatusOr<volumes::BlobReader> {
+    if (!blobs.contains(blob.digest())) return absl::NotFoundError("lost");
+    return volumes::BlobReader([bytes = blobs[blob.digest()]](uint64_t offset, uint64_t max_bytes) {
+      return bytes.substr(offset, std::min<uint64_t>(max_bytes, 100'000));
+    });
+  };
+  const ScratchFolder volume;
+  volume.Write("same", "the container's");
+  volume.Write("edited", "old");
+  const volumes::FileMerge merge = {
+      volumes::ReadVersion({&mount, &mount.files()}, open, {.with_content = true}).value(),
+      VersionWith({{"same", "1"}, {"edited", "old"}})};
+  ASSERT_OK_AND_ASSIGN(const auto changes, volumes::PlanMerge(volume.path(), merge));
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_TRUE(volumes::PathsInDoubt(merge, changes).empty());
+
+  EXPECT_TRUE(absl::IsNotFound(volumes::ApplyMerge(volume.path(), merge.wanted, changes)));
+  EXPECT_EQ(ReadFile(volume.path() + "/edited").value(), "old");
+  blobs["archive"] = "1" + large + "padding";
+  ASSERT_OK(volumes::ApplyMerge(volume.path(), merge.wanted, changes));
+  EXPECT_TRUE(ReadFile(volume.path() + "/edited").value() == large);
+  EXPECT_TRUE(volumes::PlanMerge(volume.path(), merge).value().empty());
 }
 
 TEST(FileMergeTest, NoLinkInTheVolumeIsFollowed) {

@@ -114,6 +114,11 @@ void UseDocker(Session& session, DeployOptions& options) {
     }
     if (session.CanRedraw()) bar->Draw(progress);
   };
+  options.on_push_files = [&session, bar](const std::string& path, const PushProgress& progress) {
+    if (progress.sent_bytes == 0)
+      session.Progress(absl::StrCat("Pushing ", path, ": ", FormatBytes(progress.total_bytes)));
+    if (session.CanRedraw()) bar->Draw(progress);
+  };
   options.on_pushed = [bar] { bar->Clear(); };
 }
 
