@@ -4,6 +4,7 @@
 #include "proto/convert.h"
 #include "resolver/checks.h"
 #include "resolver/image_reference.h"
+#include "resolver/joins.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -118,8 +119,14 @@ absl::Status CheckAddresses(const v1::ContainerSpec& container) {
                       "[[:xdigit:]]{2}([:-][[:xdigit:]]{2}){5}", "a MAC address");
 }
 
+// Accepts one of `words`, or another service's namespace. ValidateJoins checks that service's name.
+absl::Status CheckNamespace(absl::string_view field, const std::string& mode,
+                            std::initializer_list<absl::string_view> words) {
+  return JoinedService(mode).empty() ? CheckOneOf(field, mode, words) : absl::OkStatus();
+}
+
 absl::Status CheckNetwork(const v1::ContainerSpec& container) {
-  UC_RETURN_IF_ERROR(CheckOneOf("network_mode", container.network_mode(), {"host", "none"}));
+  UC_RETURN_IF_ERROR(CheckNamespace("network_mode", container.network_mode(), {"host", "none"}));
   UC_RETURN_IF_ERROR(CheckPattern("hostname", container.hostname(), R"([^\s/]{1,64})",
                                   "a name of up to 64 characters"));
   UC_RETURN_IF_ERROR(CheckPattern("domainname", container.domainname(), R"([^\s/]{1,64})",
@@ -158,8 +165,9 @@ absl::Status CheckIsolation(const v1::ContainerSpec& container) {
   UC_RETURN_IF_ERROR(CheckTexts("security_opt", container.security_opt()));
   UC_RETURN_IF_ERROR(CheckEach("group_add", container.group_add(), "[^:]+", "a group"));
   UC_RETURN_IF_ERROR(CheckTextMap("sysctls", container.sysctls()));
-  UC_RETURN_IF_ERROR(CheckOneOf("ipc", container.ipc(), {"host", "none", "private", "shareable"}));
-  UC_RETURN_IF_ERROR(CheckOneOf("pid", container.pid(), {"host"}));
+  UC_RETURN_IF_ERROR(
+      CheckNamespace("ipc", container.ipc(), {"host", "none", "private", "shareable"}));
+  UC_RETURN_IF_ERROR(CheckNamespace("pid", container.pid(), {"host"}));
   UC_RETURN_IF_ERROR(CheckOneOf("uts", container.uts(), {"host"}));
   UC_RETURN_IF_ERROR(CheckOneOf("userns_mode", container.userns_mode(), {"host"}));
   UC_RETURN_IF_ERROR(CheckOneOf("cgroup", container.cgroup(), {"host", "private"}));

@@ -17,6 +17,7 @@
 #include "resolver/dependencies.h"
 #include "resolver/http_options.h"
 #include "resolver/image_reference.h"
+#include "resolver/joins.h"
 #include "resolver/names.h"
 #include "resolver/network_names.h"
 #include "resolver/port_bindings.h"
@@ -207,6 +208,8 @@ absl::Status ValidateFields(const v1::ServiceSpec& spec) {
   UC_RETURN_IF_ERROR(ValidatePlacement(spec.placement()));
   UC_RETURN_IF_ERROR(ValidateRollout(spec));
   UC_RETURN_IF_ERROR(checks::CheckContainer(spec.container()));
+  UC_RETURN_IF_ERROR(ValidateJoins(spec));
+  UC_RETURN_IF_ERROR(ValidateContainerName(spec.container_name()));
   return ValidateNetworking(spec);
 }
 
@@ -283,6 +286,7 @@ absl::Status ValidateDependencies(const v1::Deployment& deployment) {
   std::map<std::string, v1::ServiceSpec::Mode> modes;
   for (const v1::ServiceSpec& spec : deployment.services()) modes[spec.name()] = spec.mode();
   for (const v1::ServiceSpec& spec : deployment.services()) {
+    for (const v1::Join& join : JoinsOf(spec)) graph[spec.name()].push_back(join.service());
     for (const v1::Dependency& dependency : spec.depends_on()) {
       graph[spec.name()].push_back(dependency.service());
       const auto other = modes.find(dependency.service());

@@ -7,6 +7,7 @@
 #include "client/compose/convert/attachments.h"
 #include "client/compose/convert/container.h"
 #include "client/compose/convert/http.h"
+#include "client/compose/convert/joins.h"
 #include "client/compose/convert/lifecycle.h"
 #include "client/compose/convert/mounts.h"
 #include "client/compose/convert/networks.h"
@@ -382,7 +383,9 @@ Key Http() {
 
 std::vector<Key> NetworkKeys() {
   return {
-      Text("network_mode").Read(ReadNetworkMode).Note("`host`, `none` or `bridge`"),
+      Text("network_mode")
+          .Read(ReadNetworkMode)
+          .Note("`host`, `none`, `bridge` or a service of the project"),
       Section("networks", {Attachment()}).ShortForm(ExpandNames).Read(ReadNetworks),
       List("ports", Port()).UniqueBy(BindingOfPort).Read(ReadPorts),
       List("x-ports", Value("")).Nullable().Read(ReadExtendedPorts),
@@ -393,8 +396,8 @@ std::vector<Key> NetworkKeys() {
           .Note("for tools such as Traefik; services reach all of each other's ports"),
       Text("container_name")
           .Complete(CheckContainerName)
-          .Read(ReadAlias)
-          .Note("resolves to the service; uc names the containers itself"),
+          .Read(ReadContainerName)
+          .Note("also resolves to the service"),
       Text("hostname").Read(ReadHostname).Note("also resolves to the service"),
       Text("domainname").To("container.domainname"),
       Texts("links").Note("an alias resolves in the whole project"),
@@ -413,7 +416,8 @@ std::vector<Key> FileKeys() {
   return {
       List("volumes", MountKeys()).UniqueBy(TargetOfItem).Read(ReadVolumes),
       Texts("tmpfs").ShortForm(ExpandOneToList).Read(ReadTmpfs),
-      Texts("volumes_from").Read(ReadVolumesFrom).Note("a service's named volumes and paths"),
+      Texts("volumes_from").Read(ReadVolumesFrom).Note("a service of the project"),
+      Bool("use_api_socket").Read(ReadApiSocket).Note("mounts the socket, but no registry logins"),
       List("configs", Grant()).UniqueBy(TargetOfConfig).Read(ReadConfigs),
       List("secrets", Grant().Complete(CompleteSecretGrant))
           .UniqueBy(TargetOfSecret)
@@ -435,8 +439,8 @@ std::vector<Key> PrivilegeKeys() {
           .Read(ReadDevices),
       Texts("device_cgroup_rules").To("container.device_cgroup_rules"),
       DeviceRequests("gpus").ShortForm(ExpandGpus).Read(ReadGpus),
-      Text("ipc").Read(ReadIpc).Note("but not another container's"),
-      Text("pid").Nullable().Read(ReadPid).Note("but not another container's"),
+      Text("ipc").Read(ReadIpc).Note("a container must be the project's"),
+      Text("pid").Nullable().Read(ReadPid).Note("a container must be the project's"),
       Text("uts").To("container.uts"),
       Text("userns_mode").To("container.userns_mode"),
       Text("cgroup").OneOf({"host", "private"}).To("container.cgroup"),
@@ -454,7 +458,6 @@ std::vector<Key> UnsupportedKeys() {
       Text("isolation").Ignored(kForWindows),
       Section("credential_spec", {Text("config"), Text("file"), Text("registry")})
           .Ignored(kForWindows),
-      Bool("use_api_socket").Refused("mount /var/run/docker.sock under `volumes`"),
       Section("provider", {Text("type").Required(),
                            Section("options", {List("*", Value("")).ShortForm(ExpandOneToList)})})
           .Refused("set that resource up first, and write `environment: {SERVICE_URL: ADDRESS}` in "

@@ -100,11 +100,27 @@ void Invariants::BeforeStop(Cluster& cluster, const Container& container) {
   // A container that is to run again is routed to only once it is ready again.
   if (world_.view().replicas.Get(container.replica().name()).life() > container.replica().life())
     return;
+  // A joiner that has lost its owner is stopped at once, as it can serve nothing.
+  if (container.state.record.goal() == v1::LocalReplica::GOAL_RUN &&
+      !container.replica().joins().empty())
+    return;
+  CheckNoJoinerServes(cluster, container);
   for (const Machine& machine : cluster.machines()) {
     if (machine.connected() && machine.state().routes.contains(container.replica().name())) {
       world_.ReportViolation(absl::StrCat("stopped a replica that ", machine.state().name,
                                           " routes to: ", container.replica().name()));
     }
+  }
+}
+
+void Invariants::CheckNoJoinerServes(Cluster& cluster, const Container& owner) {
+  // A machine also stops an owner by itself, when its first run fails.
+  if (!owner.state.record.failure().empty()) return;
+  for (const auto& [name, row] : world_.view().replicas.rows) {
+    if (row.value.phase() == Replica::PHASE_ROUTED &&
+        std::ranges::count(row.value.joins(), owner.replica().name(), &v1::Join::replica) > 0 &&
+        std::ranges::none_of(cluster.machines(), &Machine::ever_failed))
+      world_.ReportViolation("stopped the owner of a joiner that serves: " + name);
   }
 }
 
@@ -177,6 +193,12 @@ void Invariants::CheckRunning(Cluster& cluster) {
       const std::string& service = container.replica().service();
       if (!container.running() || unsettled.contains(service)) continue;
       ++running[service];
+      for (const v1::Join& join : replica.joins()) {
+        const auto owner = machine.state().containers.find(join.replica());
+        if (owner == machine.state().containers.end() || !owner->second.running() ||
+            owner->second.engine->started_at > container.engine->started_at)
+          world_.ReportViolation("a joiner runs without its owner: " + name);
+      }
       const auto spec = specs.find(service);
       if (spec == specs.end() || spec->second->container().image() != replica.image() ||
           replica.phase() != Replica::PHASE_ROUTED ||

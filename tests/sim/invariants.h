@@ -46,6 +46,7 @@ class Invariants {
 
   // Returns for each service the replicas that are routed and have been ready.
   std::map<std::string, std::set<std::string>> Serving(Cluster& cluster) const;
+  void CheckNoJoinerServes(Cluster& cluster, const Container& owner);
   void CheckRunning(Cluster& cluster);
 
   World& world_;

@@ -218,7 +218,8 @@ void Machine::Wake(Container& container) {
                                             .time = world_.now(),
                                             .container = one.engine,
                                             .engine_instance = absl::StrCat(state_.engine_instance),
-                                            .blocked = IsBlocked(one)};
+                                            .blocked = IsBlocked(one),
+                                            .owners = OwnersOf(one)};
     Follow(one, observed, replicas::Decide(one.state, observed, world_.now()));
   });
 }
@@ -253,6 +254,31 @@ void Machine::EndRound(Container& container, absl::Duration delay) {
     InDaemonAfter(delay, container, [this, round](Container& one) {
       if (one.rounds == round) Wake(one);
     });
+  }
+}
+
+// A real machine does not take on a new joiner before it knows the owner, so here an owner that is
+// unknown is expected.
+replicas::Owners Machine::OwnersOf(const Container& joiner) const {
+  replicas::Owners owners;
+  for (const v1::Join& join : joiner.replica().joins()) {
+    const auto found = state_.containers.find(join.replica());
+    if (found == state_.containers.end()) {
+      owners.push_back(
+          {.join = join, .expected = !joiner.engine && joiner.state.record.failure().empty()});
+    } else {
+      const Container& owner = found->second;
+      owners.push_back({join, owner.engine, replicas::IsExpectedToRun(owner.state.record)});
+    }
+  }
+  return owners;
+}
+
+void Machine::WakeJoiners(const Container& owner) {
+  for (auto& [name, container] : state_.containers) {
+    if (std::ranges::count(container.replica().joins(), owner.replica().name(),
+                           &v1::Join::replica) > 0)
+      Wake(container);
   }
 }
 
@@ -313,6 +339,7 @@ void Machine::StartContainer(Container& container) {
   observers_.before_start(*this, container);
   container.engine->running = true;
   container.engine->started_at = world_.now();
+  WakeJoiners(container);
   const std::string& image = container.replica().image();
   if (!container.volume.empty()) state_.volumes[container.volume] = image;
   const bool broken = world_.broken.contains(image);
@@ -335,6 +362,7 @@ void Machine::ExitAfter(absl::Duration delay, const Container& container, int co
                  found->engine->running = false;
                  found->engine->exit_code = code;
                  Wake(*found);
+                 WakeJoiners(*found);
                });
 }
 

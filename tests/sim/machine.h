@@ -109,6 +109,8 @@ class Machine {
   void Wake(Container& container);
   void Follow(Container& container, const replicas::Observation& observed, replicas::Action action);
   void EndRound(Container& container, absl::Duration delay);
+  replicas::Owners OwnersOf(const Container& joiner) const;
+  void WakeJoiners(const Container& owner);
   bool IsBlocked(const Container& container) const;
   // Runs `work` that much later, unless the daemon has died or the replica is gone by then.
   void InDaemonAfter(absl::Duration delay, const Container& container,

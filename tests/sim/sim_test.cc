@@ -21,6 +21,8 @@ using Outcome = v1::Outcome;
 
 // Consecutive seeds share a project and its update, so that faults hit every step of that update.
 constexpr unsigned kSchedulesPerScenario = 50;
+// The schedules from this seed on have a service that shares the network of another.
+constexpr unsigned kFirstSidecarSeed = 1'000'000;
 constexpr int kMaxEvents = 200'000;
 
 void AddVolume(v1::ServiceSpec& spec, const std::string& name) {
@@ -67,6 +69,7 @@ struct Scenario {
       });
     }
     AddOther(other);
+    if (seed >= kFirstSidecarSeed / kSchedulesPerScenario) AddSidecar();
     if (seed % 3 == 0) AddNewServices();
     if (seed % 4 == 0) AddPreStart();
   }
@@ -89,6 +92,24 @@ struct Scenario {
     *after.add_services() = testing::MakeSpec({"queue", 1, 8});
     v1::ServiceSpec& consumer = *after.add_services() = testing::MakeSpec({"consumer", 2, 9});
     consumer.add_depends_on()->set_service("queue");
+  }
+
+  // The update changes the image of web, of its sidecar, or of both.
+  void AddSidecar() {
+    const bool awaits_health = OneIn(3);
+    Add({"sidecar"}, [&](v1::ServiceSpec& spec) {
+      spec.mutable_container()->set_network_mode("service:web");
+      if (!awaits_health) return;
+      v1::Dependency& web = *spec.add_depends_on();
+      web.set_service("web");
+      web.set_condition(v1::Dependency::CONDITION_HEALTHY);
+    });
+    for (v1::Deployment* version : {&before, &after})
+      version->mutable_services()->rbegin()->set_replicas(version->services(0).replicas());
+    if (OneIn(3)) return;
+    const int same = OneIn(2) ? 0 : after.services_size() - 1;
+    after.mutable_services(same)->mutable_container()->set_image(
+        before.services(same).container().image());
   }
 
   void AddOther(int kind) {
@@ -152,9 +173,10 @@ class Schedule {
   // the number `first_fault`.
   void RunWithFaults(const Scenario& scenario, int first_fault) {
     v1::Deployment deployment = scenario.after;
-    const std::string& victim =
-        deployment.services(world_.Below(deployment.services_size())).container().image();
-    if (world_.OneIn(3)) (world_.OneIn(2) ? world_.broken : world_.crashing).insert(victim);
+    const int index = world_.Below(deployment.services_size());
+    const std::string& victim = deployment.services(index).container().image();
+    if (world_.OneIn(3) && victim != scenario.before.services(index).container().image())
+      (world_.OneIn(2) ? world_.broken : world_.crashing).insert(victim);
     if (world_.OneIn(12)) *deployment.mutable_timeout() = ToProto(world_.Within(absl::Seconds(6)));
     cluster_.unreliable = !world_.OneIn(3);
     faults_ = {first_fault};
@@ -365,10 +387,18 @@ TEST(Simulation, SecondHalfOfTheSchedulesKeepsEveryInvariant) {
   ExpectInvariantsHold(SchedulesPerHalf(), SchedulesPerHalf());
 }
 
+TEST(Simulation, SchedulesWithASidecarKeepEveryInvariant) {
+  Stats stats;
+  ASSERT_EQ(Simulate(kFirstSidecarSeed, SchedulesPerHalf() / 2, Bug::kNone, stats), "");
+  EXPECT_GT(stats.endings[Outcome::RESULT_COMMITTED], 100);
+  EXPECT_GT(stats.endings[Outcome::RESULT_ROLLED_BACK], 50);
+}
+
 TEST(Simulation, DrainsKeepEveryInvariant) {
   Stats stats;
-  for (unsigned number = 0; number < 30; ++number) {
-    Scenario scenario(number);
+  for (unsigned number = 0; number < 36; ++number) {
+    // The last scenarios have a sidecar.
+    Scenario scenario(number < 30 ? number : kFirstSidecarSeed + number);
     if (number % 3 == 0)
       scenario.before.mutable_services(0)->mutable_update()->set_order(Config::ORDER_STOP_FIRST);
     World beginning;

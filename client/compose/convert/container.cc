@@ -33,13 +33,6 @@ void AddDeviceRequests(const Field& field, ServiceDraft& service, bool are_gpus)
   }
 }
 
-std::string OwnNamespace(const Field& field) {
-  if (!absl::StrContains(field->text, ':')) return field->text;
-  field.Error("containers cannot share this, as they are placed and replaced one by one; ",
-              "use `host` on both, or run both programs in one container");
-  return "";
-}
-
 }  // namespace
 
 void ReadImage(const Field& field, ServiceDraft& service) {
@@ -142,14 +135,6 @@ void ReadDeviceRequests(const Field& field, ServiceDraft& service) {
 
 void ReadGpus(const Field& field, ServiceDraft& service) {
   AddDeviceRequests(field, service, true);
-}
-
-void ReadIpc(const Field& field, ServiceDraft& service) {
-  service.container().set_ipc(OwnNamespace(field));
-}
-
-void ReadPid(const Field& field, ServiceDraft& service) {
-  service.container().set_pid(OwnNamespace(field));
 }
 
 }  // namespace uc::compose

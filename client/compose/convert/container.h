@@ -18,7 +18,5 @@ void ReadSecurityOptions(const Field& field, ServiceDraft& service);
 void ReadDevices(const Field& field, ServiceDraft& service);
 void ReadDeviceRequests(const Field& field, ServiceDraft& service);
 void ReadGpus(const Field& field, ServiceDraft& service);
-void ReadIpc(const Field& field, ServiceDraft& service);
-void ReadPid(const Field& field, ServiceDraft& service);
 
 }  // namespace uc::compose

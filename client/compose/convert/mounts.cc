@@ -1,11 +1,13 @@
 #include "client/compose/convert/mounts.h"
 
 #include <algorithm>
+#include <deque>
+#include <set>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "client/compose/convert/assign.h"
+#include "client/compose/convert/joins.h"
 #include "client/compose/convert/local_paths.h"
 #include "client/compose/text/scalars.h"
 #include "resolver/quote.h"
@@ -87,6 +89,18 @@ Mount ReadMount(const Field& item, ServiceDraft& service) {
   return mount;
 }
 
+// Mounts the named volumes and paths that another service lists. The planner must know these. The
+// machine adds the anonymous volumes, which only the other service's container can tell.
+void CopyDeclaredMounts(const Field& volumes, bool read_only, ServiceDraft& service) {
+  for (const Field& item : volumes.Items()) {
+    const bool covered = std::ranges::count(service.container().mounts(), item->At("target").text,
+                                            &Mount::target) > 0;
+    if (covered || item->At("type").text == "tmpfs" || item->At("source").IsEmpty()) continue;
+    Mount& mount = *service.container().add_mounts() = ReadMount(item, service);
+    if (read_only) mount.set_read_only(true);
+  }
+}
+
 }  // namespace
 
 void ReadVolumes(const Field& field, ServiceDraft& service) {
@@ -95,28 +109,20 @@ void ReadVolumes(const Field& field, ServiceDraft& service) {
 }
 
 void ReadVolumesFrom(const Field& field, ServiceDraft& service) {
+  std::deque<VolumeSource> sources;
   for (const Field& item : field.Items()) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(item->text, ':');
-    const Node* other = service.project().declared.Find(parts.first);
-    // The unknown service is already reported.
-    if (other == nullptr && parts.first != "container") continue;
-    const auto is_anonymous = [](const Node& mount) {
-      return mount.At("type").text == "volume" && mount.At("source").IsEmpty();
-    };
-    if (other == nullptr || other->At("volumes").IsEmpty() || other->Has("volumes_from") ||
-        std::ranges::any_of(other->At("volumes").items, is_anonymous)) {
-      item.Error("only named volumes and paths can be shared; declare one, and mount it in both");
-      continue;
-    }
-    item.Warn("shares what ", parts.first, " lists under `volumes`, but no VOLUME of its image");
-    for (const Field& shared :
-         Field(other->At("volumes"), "volumes", field.diagnostics()).Items()) {
-      const bool covered = std::ranges::count(service.container().mounts(),
-                                              shared->At("target").text, &Mount::target) > 0;
-      if (covered || shared->At("type").text == "tmpfs") continue;
-      Mount& mount = *service.container().add_mounts() = ReadMount(shared, service);
-      if (parts.second == "ro") mount.set_read_only(true);
-    }
+    const VolumeSource& source = sources.emplace_back(ReadVolumeSource(item, service));
+    if (!source.service.empty())
+      service.spec.add_volumes_from(source.service + (source.read_only ? ":ro" : ""));
+  }
+  // A service also passes on what it has from others.
+  for (std::set<std::string> seen = {"", service.name}; !sources.empty(); sources.pop_front()) {
+    const VolumeSource& source = sources.front();
+    if (!seen.insert(source.service).second) continue;
+    const Field owner(service.project().declared.At(source.service), "", field.diagnostics());
+    CopyDeclaredMounts(owner.At("volumes"), source.read_only, service);
+    for (const Field& item : owner.At("volumes_from").Items())
+      sources.emplace_back(ReadVolumeSource(item, service)).read_only |= source.read_only;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "client/compose/convert/joins.h"
 #include "resolver/network_names.h"
 #include "resolver/quote.h"
 #include "resolver/validate.h"
@@ -24,10 +25,10 @@ void ReadNetworkMode(const Field& field, ServiceDraft& service) {
   if (mode == "host" || mode == "none") {
     service.container().set_network_mode(mode);
   } else if (absl::StrContains(mode, ':')) {
-    field.Error("containers cannot share a network stack, as they are placed and replaced one by ",
-                "one; reach the other service by its name, or run both programs in one container");
+    service.container().set_network_mode(NamespaceMode(field, service));
   } else if (!mode.empty() && mode != "bridge" && mode != "default") {
-    field.Error("expected host, none or bridge; a network's name goes under `networks`");
+    field.Error(
+        "expected host, none, bridge or service:NAME; a network's name goes under `networks`");
   }
 }
 

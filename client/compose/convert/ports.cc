@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "client/compose/load/short_syntax.h"
 #include "client/compose/text/scalars.h"
+#include "resolver/joins.h"
 #include "resolver/port_syntax.h"
 #include "resolver/quote.h"
 
@@ -79,6 +80,8 @@ uint32_t RangeStart(const Field& ports, const Field& port) {
 
 void ReadPorts(const Field& field, ServiceDraft& service) {
   const std::string& network = service.container().network_mode();
+  if (const std::string owner = JoinedService(network); !owner.empty() && !field->IsEmpty())
+    return field.Error("the network belongs to ", owner, "; move these to that service");
   if (!network.empty() && !field->IsEmpty()) {
     return field.Warn("as in Docker, these are ignored with `network_mode: ", network, "`");
   }

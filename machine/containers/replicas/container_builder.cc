@@ -54,8 +54,8 @@ absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& re
   return spec;
 }
 
-absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
-    const v1::LocalReplica& record) const {
+absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(const v1::LocalReplica& record,
+                                                                     const Owners& owners) const {
   UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
   if (record.has_overrides()) spec = WithOverrides(std::move(spec), record.overrides());
   UC_ASSIGN_OR_RETURN(const images::LocalImage image, images::FindImage(engine_, spec.image()));
@@ -66,6 +66,7 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(
   UC_ASSIGN_OR_RETURN(const std::string service_image,
                       ServiceImageOf(record.replica(), image.name));
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(service_image));
+  JoinOwners(owners, spec);
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
   if (!spec.pre_start().empty()) UC_RETURN_IF_ERROR(FillVolumes(record, service_image, spec));
   Prepared prepared = {.volumes = NamedVolumes(spec)};

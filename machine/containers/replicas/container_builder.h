@@ -9,6 +9,7 @@
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/replicas/file_cache.h"
 #include "machine/containers/replicas/local_edits.h"
+#include "machine/containers/replicas/owners.h"
 #include "machine/containers/volumes/volume_manager.h"
 #include "machine/host/docker/engine.h"
 #include "machine/host/process/folders.h"
@@ -41,7 +42,7 @@ class ContainerBuilder {
     std::set<std::string> writable_volumes;
   };
   // Creates the volumes and files that are missing, and returns what to create the container with.
-  absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record) const;
+  absl::StatusOr<Prepared> Prepare(const v1::LocalReplica& record, const Owners& owners) const;
 
   // Puts back the files that a reboot has removed; call it before each start. Before the first
   // start of a generation, it also delivers local edits.

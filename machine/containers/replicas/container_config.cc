@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "machine/host/docker/container_body.h"
+#include "resolver/joins.h"
 #include "resolver/port_syntax.h"
 #include "resolver/traits.h"
 
@@ -76,6 +77,18 @@ void ApplyHook(const v1::Hook& hook, v1::ContainerSpec& spec) {
   if (hook.has_user()) spec.set_user(hook.user());
   if (hook.has_privileged()) spec.set_privileged(hook.privileged());
   if (!hook.working_dir().empty()) spec.set_working_dir(hook.working_dir());
+}
+
+// Adds the labels by which tools find the containers of Docker Compose. Compose itself acts only on
+// containers that also have com.docker.compose.config-hash, so that label must stay away.
+void AddComposeLabels(const v1::Replica& replica, v1::ContainerSpec& spec) {
+  const bool one_off =
+      replica.role() == v1::Replica::ROLE_HOOK || replica.role() == v1::Replica::ROLE_ONE_OFF;
+  auto& labels = *spec.mutable_labels();
+  labels["com.docker.compose.project"] = replica.project();
+  labels["com.docker.compose.service"] = replica.service();
+  labels["com.docker.compose.oneoff"] = one_off ? "True" : "False";
+  if (!one_off) labels["com.docker.compose.container-number"] = absl::StrCat(replica.slot());
 }
 
 }  // namespace
@@ -176,7 +189,8 @@ absl::StatusOr<docker::ContainerConfig> MakeContainerConfig(
   labels["uc.service"] = identity.service();
   labels["uc.revision"] = absl::StrCat(identity.revision());
   labels["uc.image"] = identity.image();
-  AddClusterDns(identity.project(), network.subnet.At(1), config.spec);
+  AddComposeLabels(identity, config.spec);
+  if (!JoinsNetwork(identity)) AddClusterDns(identity.project(), network.subnet.At(1), config.spec);
   for (const char* name : {"UC_MACHINE_ID", "UNCLOUD_MACHINE_ID"}) {
     config.spec.mutable_environment()->insert({name, identity.machine_id()});
   }

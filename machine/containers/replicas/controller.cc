@@ -30,6 +30,7 @@ Controller::Controller(const Dependencies& deps, v1::LocalReplica record)
       project_(record.replica().project()),
       address_(record.address()),
       one_off_(IsOneOff(record.replica())),
+      joins_(record.replica().joins().begin(), record.replica().joins().end()),
       state_(std::move(record)) {}
 
 uint32_t Controller::generation() const { return Read(std::mem_fn(&ReplicaState::generation)); }
@@ -169,6 +170,7 @@ absl::StatusOr<Observation> Controller::Observe(const Intent& intent) const {
   if (observed.exited()) {
     UC_ASSIGN_OR_RETURN(observed.engine_instance, deps_.engine.InstanceId());
   }
+  UC_ASSIGN_OR_RETURN(observed.owners, deps_.observe_owners(record.replica()));
   observed.blocked =
       !observed.running() && intent.goal == v1::LocalReplica::GOAL_RUN && deps_.must_wait(record);
   return observed;
@@ -191,7 +193,8 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     case Kind::kWait:
       break;
     case Kind::kPrepareCreate: {
-      UC_ASSIGN_OR_RETURN(ContainerBuilder::Prepared prepared, builder.Prepare(record));
+      UC_ASSIGN_OR_RETURN(ContainerBuilder::Prepared prepared,
+                          builder.Prepare(record, observed.owners));
       config = std::move(prepared.config);
       result.volumes = std::move(prepared.volumes);
       result.writable_volumes = std::move(prepared.writable_volumes);
@@ -199,7 +202,11 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     }
     case Kind::kCreate:
       return builder.WithoutSecrets(record.replica(), engine.CreateContainer(config));
+    case Kind::kDiscard:
+      return IgnoreNotFound(engine.RemoveContainer(name_));
     case Kind::kPrepareStart: {
+      // A program may ask the engine for its own container as it starts.
+      if (!record.replica().container_name().empty()) deps_.assign_names();
       UC_RETURN_IF_ERROR(builder.RestoreFiles(record));
       UC_ASSIGN_OR_RETURN(result.text, engine.InstanceId());
       result.volume_taken = !builder.CheckVolumesAvailable(record).ok();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -31,6 +32,10 @@ class Controller {
     const ContainerBuilder& builder;
     // Gives Observation::blocked.
     std::function<bool(const v1::LocalReplica&)> must_wait;
+    // Gives Observation::owners.
+    std::function<absl::StatusOr<Owners>(const v1::Replica&)> observe_owners;
+    // Gives the machine's containers the names that their services ask for.
+    std::function<void()> assign_names;
     // Called after the status has changed.
     std::function<void()> on_status;
     std::function<void(const ObservedStatus&)> on_observed;
@@ -39,11 +44,12 @@ class Controller {
 
   Controller(const Dependencies& deps, v1::LocalReplica record);
 
-  // These four facts never change, and cost no copy of the record.
+  // These facts never change, and cost no copy of the record.
   const std::string& name() const { return name_; }
   const std::string& project() const { return project_; }
   const std::string& address() const { return address_; }
   bool one_off() const { return one_off_; }
+  const std::vector<v1::Join>& joins() const { return joins_; }
 
   uint32_t generation() const;
   v1::LocalReplica record() const;
@@ -117,6 +123,7 @@ class Controller {
   const std::string project_;
   const std::string address_;
   const bool one_off_;
+  const std::vector<v1::Join> joins_;
 
   mutable absl::Mutex mutex_;
   ReplicaState state_ ABSL_GUARDED_BY(mutex_);

@@ -59,6 +59,8 @@ class Decision {
     if (is_job() && !ended) return RunJob();
     if (should_run() && record_.has_suspension()) return HoldSuspended();
     if (should_run() && !ended && !observed_.volumes.ok()) return ReleaseVolume();
+    if (observed_.running() && should_run() && !is_job() && lost_owner())
+      return WithInfo("has lost the container that it joined; stopping it", Stop());
     if (observed_.running()) return should_run() && !is_job() ? AwaitReadiness() : Stop();
     if (ended || !should_run()) return Settle();
     return observed_.exited() && !record_.unstarted() && !run_.restart_at ? HandleExit() : Start();
@@ -76,6 +78,8 @@ class Decision {
         if (absl::IsAlreadyExists(status))
           return RetryAfter(absl::UnavailableError(status.message()));
         return status.ok() ? ObserveAgain() : AfterStartError(status);
+      case Kind::kDiscard:
+        return status.ok() ? ObserveAgain() : RetryAfter(status);
       case Kind::kPrepareStart:
         return status.ok() ? AfterPrepareStart(result) : AfterStartError(status);
       case Kind::kStart:
@@ -128,11 +132,19 @@ class Decision {
   }
   const docker::ContainerInfo& container() const { return *observed_.container; }
   std::string run_id() const { return RunId(container()); }
+  // Whether a namespace that the latest run joined has ended with its owner's run.
+  bool lost_owner() const { return JoinedRuns(observed_.owners) != record_.joined_runs(); }
   const Policy& policy() const { return record_.runtime_spec().restart(); }
 
   // Starting.
 
   Action Start() {
+    const Owners& owners = observed_.owners;
+    const Owner* absent = observed_.container ? nullptr : OwnerWithoutContainer(owners);
+    if (absent == nullptr) absent = OwnerNotRunning(owners);
+    if (absent != nullptr) return AwaitOwner(*absent);
+    if (observed_.container && JoinedContainers(owners) != record_.joined_containers())
+      return {Kind::kDiscard};
     if (!observed_.container) {
       Publish(on_first_run() ? Status::STATE_STARTING : Status::STATE_MISSING);
       return {Kind::kPrepareCreate};
@@ -143,7 +155,22 @@ class Decision {
     return observed_.blocked ? Wait(absl::Milliseconds(50)) : Action{Kind::kPrepareStart};
   }
 
+  Action AwaitOwner(const Owner& owner) {
+    const absl::Time since = state_.owner_awaited_since.value_or(now_);
+    state_.owner_awaited_since = since;
+    if (on_first_run() && (!owner.expected || now_ - since >= kOwnerTimeout))
+      return Fail("could not start: " + DescribeAbsence(owner.join));
+    // The start of the owner's container ends either wait.
+    if (!owner.expected) {
+      Publish(Status::STATE_STOPPED);
+      return WaitForChange();
+    }
+    Publish(on_first_run() ? Status::STATE_STARTING : Status::STATE_RESTARTING);
+    return Wait(absl::Milliseconds(500));
+  }
+
   Action AfterPrepareCreate(const ActionResult& prepared) {
+    record_.set_joined_containers(JoinedContainers(observed_.owners));
     record_.mutable_volumes()->Assign(prepared.volumes.begin(), prepared.volumes.end());
     record_.mutable_writable_volumes()->Assign(prepared.writable_volumes.begin(),
                                                prepared.writable_volumes.end());
@@ -156,6 +183,7 @@ class Decision {
     if (!should_run() || record_.has_suspension() || (prepared.volume_taken && !is_job()))
       return ObserveAgain();
     record_.set_engine_instance(prepared.text);
+    record_.set_joined_runs(JoinedRuns(observed_.owners));
     return {Kind::kStart};
   }
 
@@ -300,7 +328,7 @@ class Decision {
   // Applies the restart policy to a server whose container has exited.
   Action HandleExit() {
     const std::string exit = DescribeExit(container());
-    const bool interrupted = observed_.engine_instance != record_.engine_instance();
+    const bool interrupted = observed_.engine_instance != record_.engine_instance() || lost_owner();
     const bool was_unhealthy = record_.stopping_run() == run_id();
     if (!interrupted && !was_unhealthy) {
       state_.last_exit = exit;
@@ -379,7 +407,9 @@ class Decision {
       return ObserveAgain();
     }
     // A replica that begins suspended still gets a container, which holds its image and volumes.
-    if (!observed_.container && record_.unstarted()) return {Kind::kPrepareCreate};
+    if (!observed_.container && record_.unstarted() &&
+        OwnerWithoutContainer(observed_.owners) == nullptr)
+      return {Kind::kPrepareCreate};
     Publish(Status::STATE_STOPPED);
     return WaitForChange();
   }
@@ -398,7 +428,7 @@ class Decision {
   // and this daemon.
   Action Stop() {
     const bool unhealthy = should_run() && !record_.unstarted() && !is_job() &&
-                           !run_.released_volume && !record_.has_suspension();
+                           !run_.released_volume && !record_.has_suspension() && !lost_owner();
     Publish(unhealthy ? Status::STATE_UNHEALTHY : Status::STATE_STOPPING);
     if (record_.stopping_run() != run_id())
       return record_.runtime_spec().pre_stop().empty() ? Signal() : Action{Kind::kRunPreStop};

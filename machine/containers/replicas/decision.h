@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "machine/containers/replicas/owners.h"
 #include "machine/containers/replicas/readiness.h"
 #include "machine/containers/replicas/replica_state.h"
 
@@ -36,6 +37,7 @@ struct Observation {
   // Whether a container that is on its way out still holds this one's volume or host port. Needed
   // only before a start.
   bool blocked = false;
+  Owners owners;
 };
 
 // One thing for the driver to do.
@@ -46,6 +48,8 @@ struct Action {
     // Makes the container's volumes and files. Gives the volumes.
     kPrepareCreate,
     kCreate,
+    // Removes a container that has joined containers which are gone, so that it can be made again.
+    kDiscard,
     // Puts back the container's files. Gives the engine instance.
     kPrepareStart,
     kStart,

@@ -58,11 +58,14 @@ ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, sto
                  return view.MachineName(options_.machine_id);
                });
              }),
+      names_(engine, database),
       builder_(engine, mirror, volumes_, edits_, files_, options_.network, options_.folders),
       controller_deps_{.engine = engine,
                        .database = database,
                        .builder = builder_,
                        .must_wait = [this](const auto& record) { return MustWait(record); },
+                       .observe_owners = [this](const auto& one) { return ObserveOwners(one); },
+                       .assign_names = [this] { AssignContainerNames(); },
                        .on_status =
                            [this] {
                              location_worker_->Wake();
@@ -80,6 +83,7 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(docker::Engine& e
   UC_ASSIGN_OR_RETURN(const auto released,
                       database.LoadAll<google::protobuf::Timestamp>(kReleasedPrefix));
   std::unique_ptr<ReplicaHost> host(new ReplicaHost(engine, database, mirror, std::move(options)));
+  UC_RETURN_IF_ERROR(host->names_.Restore());
   const absl::MutexLock lock(&host->mutex_);
   for (auto [name, record] : records) {
     // A one-off container's caller was lost when the previous daemon ended.
@@ -96,6 +100,7 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(docker::Engine& e
 absl::Status ReplicaHost::RemoveContainers(docker::Engine& engine, sqlite::Database& database,
                                            const process::Folders& folders) {
   UC_ASSIGN_OR_RETURN(const auto records, database.LoadAll<v1::LocalReplica>(kLocalReplicaPrefix));
+  UC_RETURN_IF_ERROR(ContainerNames(engine, database).Restore());
   TaskGroup stops;
   for (const auto& entry : records) {
     stops.Run([&](const Cancellation&) {
@@ -118,6 +123,7 @@ void ReplicaHost::Halt() {
   own_row_changes_.reset();
   engine_watcher_.reset();
   goal_worker_.reset();
+  name_worker_.reset();
   liveness_worker_.reset();
   reconcile_tasks_.reset();
   publish_worker_.reset();
@@ -145,6 +151,7 @@ void ReplicaHost::Run() {
       return watcher.Check(Controllers(), mirror_);
     });
   }
+  name_worker_.emplace([this](const Cancellation&) { return AssignContainerNames(); });
   goal_worker_.emplace([this](const Cancellation&) {
     SyncGoalsFromStore();
     return kRelistInterval;
@@ -160,6 +167,7 @@ void ReplicaHost::Run() {
   });
   replica_changes_.emplace(mirror_, std::vector<std::string>{store::keys::kReplicas}, [this] {
     goal_worker_->Wake();
+    name_worker_->Wake();
     publish_worker_->Wake();
     location_worker_->Wake();
   });
@@ -178,6 +186,7 @@ void ReplicaHost::Run() {
 Controller::Result ReplicaHost::Start(const v1::MachineCommand& command,
                                       const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(EngineStatus());
+  UC_RETURN_IF_ERROR(AwaitOwners(command.start(), command, cancellation));
   UC_ASSIGN_OR_RETURN(const std::shared_ptr<Controller> controller,
                       FindOrAddController(command.start(), command));
   if (controller == nullptr) return Failure("was stopped");
@@ -189,6 +198,7 @@ Controller::Result ReplicaHost::RunJob(const v1::MachineCommand& command,
   std::shared_ptr<Controller> controller = Find(command.run_job());
   if (controller == nullptr || controller->record().end() == v1::LocalReplica::END_UNSPECIFIED) {
     UC_RETURN_IF_ERROR(EngineStatus());
+    UC_RETURN_IF_ERROR(AwaitOwners(command.run_job(), command, cancellation));
     UC_ASSIGN_OR_RETURN(controller, FindOrAddController(command.run_job(), command));
   }
   if (controller == nullptr) return Failure("was stopped before it started");
@@ -305,6 +315,7 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::FindOrAddController(
 absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::LocalReplica record) {
   UC_ASSIGN_OR_RETURN(const v1::ContainerSpec spec, builder_.SpecOf(record.replica()));
   *record.mutable_runtime_spec() = RuntimeSpecOf(spec);
+  UC_RETURN_IF_ERROR(BindToOwners(record));
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {
     std::set<Ipv4Address> used;
@@ -396,7 +407,7 @@ absl::Duration ReplicaHost::WatchEngine(const Cancellation& stopping) {
     for (const std::shared_ptr<Controller>& controller : Controllers()) Wake(controller);
     status = engine_.WatchContainers(
         kProjectLabel, since, kRelistInterval,
-        [this](const std::string& name) { Wake(Find(name)); }, stopping);
+        [this](const std::string& name) { WakeWithJoiners(name); }, stopping);
     if (absl::IsDeadlineExceeded(status) || absl::IsCancelled(status)) return absl::ZeroDuration();
   }
   LogIfError("watching containers", status);

@@ -12,6 +12,7 @@
 #include "absl/synchronization/mutex.h"
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
+#include "machine/containers/replicas/container_names.h"
 #include "machine/containers/replicas/controller.h"
 #include "machine/containers/replicas/status_publisher.h"
 #include "machine/host/docker/engine.h"
@@ -119,6 +120,17 @@ class ReplicaHost {
   std::vector<std::shared_ptr<Controller>> Controllers() const;
   void Wake(const std::shared_ptr<Controller>& controller);
 
+  // Waits until the owners of a new joiner have controllers. A rollout starts them at the same
+  // time.
+  absl::Status AwaitOwners(const std::string& name, const v1::MachineCommand& command,
+                           const Cancellation& cancellation) const;
+  // Names the owners of a new joiner's namespaces, and gives it the address of its network's owner.
+  absl::Status BindToOwners(v1::LocalReplica& record) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Owners> ObserveOwners(const v1::Replica& joiner) const;
+  void WakeWithJoiners(const std::string& name);
+  // Returns how soon to do it again.
+  absl::Duration AssignContainerNames();
+
   absl::Duration WatchEngine(const Cancellation& stopping);
   void SetEngineStatus(const absl::Status& status);
   // Sets each controller's goal from the replica's record in the mirror.
@@ -133,6 +145,7 @@ class ReplicaHost {
   volumes::VolumeManager volumes_;
   LocalEdits edits_;
   FileCache files_;
+  ContainerNames names_;
   const ContainerBuilder builder_;
   const Controller::Dependencies controller_deps_;
   StatusPublisher status_publisher_;
@@ -153,6 +166,7 @@ class ReplicaHost {
   std::optional<Worker> publish_worker_;
   std::optional<TaskGroup> reconcile_tasks_;
   std::optional<Worker> liveness_worker_;
+  std::optional<Worker> name_worker_;
   std::optional<Worker> goal_worker_;
   std::optional<Worker> engine_watcher_;
   std::optional<store::Mirror::Subscription> replica_changes_;

@@ -93,6 +93,7 @@ void ReplicaState::SetGoal(const v1::Replica& replica, v1::LocalReplica::Goal go
     run = {};
     first_ready_at = absl::InfinitePast();
     lapse.reset();
+    owner_awaited_since.reset();
     health.clear();
     advice.clear();
     *status.mutable_idle_ports() = record.idle_ports();

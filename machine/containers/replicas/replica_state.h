@@ -132,6 +132,8 @@ struct ReplicaState {
   // When this generation first became ready, as far as this daemon has seen.
   absl::Time first_ready_at = absl::InfinitePast();
   std::optional<Lapse> lapse;
+  // When this generation first had to wait for an owner.
+  std::optional<absl::Time> owner_awaited_since;
   // What the last failed health check said.
   std::string health;
   // Why the current run is not ready, and what it is waited for to do.

@@ -49,6 +49,8 @@ struct ObservedMachine {
   ResourceAmount reserved;
   // The host paths that the project mounts and that have content on this machine.
   std::set<std::string> filled_paths;
+  // The project's container names that other containers have on this machine.
+  std::set<std::string> taken_names;
 };
 
 // A replica of the project. It combines the store's record, the spec that the container was made

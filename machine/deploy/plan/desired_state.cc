@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+
 namespace uc::plan {
 
 v1::RolloutConfig DesiredState::RolloutConfigOf(const DesiredService& service) const {
@@ -25,6 +27,25 @@ v1::RolloutConfig UndoConfig(const v1::ServiceSpec& older, const v1::ServiceSpec
   if (!config.has_parallelism() && latest.update().has_parallelism())
     config.set_parallelism(latest.update().parallelism());
   return config;
+}
+
+std::string NewReplicaName(const DesiredState& desired, const DesiredService& service,
+                           const ReplicaOp& op, const ClusterState& observed, std::string label) {
+  const bool hook = op.action == v1::ReplicaChange::ACTION_RUN &&
+                    service.spec->mode() != v1::ServiceSpec::MODE_JOB;
+  if (label.empty()) label = hook ? "hook" : absl::StrCat(op.slot);
+  std::string name =
+      absl::StrCat(desired.project, ".", service.name, ".", label, ".r", service.revision);
+  const auto same_name = [&](const ObservedReplica& other) { return other.replica.name() == name; };
+  // A suffix keeps the name unique where this revision may have filled the slot before.
+  if (desired.kind == DesiredState::kUndo ||
+      (desired.kind == DesiredState::kResume &&
+       std::ranges::any_of(ReplicasOf(observed, service.name), same_name))) {
+    absl::StrAppend(&name, "-", desired.revision, "-", desired.first_step);
+  } else if (desired.IsRelocation()) {
+    absl::StrAppend(&name, "-", desired.revision);
+  }
+  return name;
 }
 
 bool ServicePlan::StartsContainers() const { return std::ranges::any_of(ops, &ReplicaOp::Starts); }

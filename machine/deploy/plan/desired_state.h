@@ -87,7 +87,17 @@ struct ReplicaOp {
   const ObservedReplica* reused = nullptr;
   // For a replacement, whether the old replica stops before the new one starts.
   bool stop_first = false;
+  // Whether the replica starts together with an owner of its namespaces, whose pace it then keeps.
+  bool follows_owner = false;
+  // What a new container shares with others.
+  std::vector<v1::Join> joins;
 };
+
+// Returns the name of the container that the operation creates. `label` stands in place of the
+// slot, if it is not empty.
+std::string NewReplicaName(const DesiredState& desired, const DesiredService& service,
+                           const ReplicaOp& op, const ClusterState& observed,
+                           std::string label = "");
 
 // The scheduling result for one service: what happens to each of its replicas, and on which
 // machine. It does not yet say in what order; MakeSteps decides that.
@@ -108,6 +118,8 @@ struct ServicePlan {
   std::map<uint32_t, std::optional<ReplicaOp>> shared_steps;
   // How many replicas the service has afterwards.
   uint32_t replicas = 0;
+  // Why a join makes its replicas stop first. Empty if none does.
+  std::string joined_stop_reason;
 };
 
 // Converts a service's plan to the form that clients see. The caller fills in the action and the

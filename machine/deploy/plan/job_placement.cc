@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/deploy/plan/pairing.h"
 #include "machine/deploy/plan/service_placer.h"
 
 namespace uc::plan {
@@ -61,8 +62,18 @@ absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler
       }
     }
   }
-  if (job.machine != nullptr) service.job = job;
+  if (job.machine == nullptr) return absl::OkStatus();
+  const Pairing pairing(spec, scheduler);
+  if (const Pair* pair = pairing.Find(job.slot); pair != nullptr && pair->machine == job.machine)
+    job.joins = pair->joins;
+  service.job = job;
+  scheduler.RecordPlan(service);
   return absl::OkStatus();
+}
+
+bool IsJoinedJob(const DesiredService& service, const Scheduler& scheduler) {
+  if (service.spec == nullptr || service.spec->mode() != v1::ServiceSpec::MODE_JOB) return false;
+  return !scheduler.ties().Partners(service.name).empty();
 }
 
 }  // namespace uc::plan

@@ -19,4 +19,8 @@ absl::StatusOr<std::optional<ReplicaOp>> TakeBegunJob(ServicePlan& service, uint
 // again.
 absl::Status PlaceJob(ServicePlan& service, const std::string& reason, Scheduler& scheduler);
 
+// Returns whether the service is a job that others may have to follow, so that it cannot be placed
+// last.
+bool IsJoinedJob(const DesiredService& service, const Scheduler& scheduler);
+
 }  // namespace uc::plan

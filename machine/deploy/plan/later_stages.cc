@@ -1,5 +1,6 @@
 #include "machine/deploy/plan/later_stages.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -12,6 +13,7 @@
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
+#include "resolver/joins.h"
 
 namespace uc::plan {
 namespace {
@@ -60,12 +62,27 @@ bool MayRevertData(const DesiredService& service, const RolloutContext& context)
                                              v1::RolloutConfig::FAILURE_ACTION_ROLLBACK);
 }
 
+// Returns whether the operation needs `other` to change too: it starts a joiner of that replica,
+// which is out of service, or it retires the owner of that replica's namespace.
+bool BreaksNamespace(const ReplicaOp& op, const ObservedReplica& other) {
+  const auto names = [](const auto& joins, const ObservedReplica& owner) {
+    return std::ranges::any_of(joins, [&](const v1::Join& join) {
+      return SharesNamespace(join) && join.replica() == owner.replica.name();
+    });
+  };
+  if (op.Starts() && other.replica.phase() != v1::Replica::PHASE_ROUTED && names(op.joins, other))
+    return true;
+  // An owner without its joiner serves nothing, so it counts even if the joiner has stopped.
+  return op.Retires() && names(other.replica.joins(), *op.old);
+}
+
 // Returns why `service` cannot be undone while the service `skipped` keeps its ports and data.
 // Empty if `service` can be undone.
 std::string WhyBlockedBy(const ServicePlan& service, const std::string& skipped,
                          const ClusterState& observed) {
   for (const ReplicaOp& op : service.ops) {
     for (const ObservedReplica& other : ReplicasOf(observed, skipped)) {
+      if (BreaksNamespace(op, other)) return absl::StrCat("it is joined to ", skipped);
       if (!op.Starts() || IsRetired(other.replica)) continue;
       const v1::ServiceSpec& spec = *service.desired->spec;
       const bool passed_on =
@@ -101,13 +118,18 @@ absl::StatusOr<std::vector<v1::Step>> PlanResumption(const RolloutContext& conte
   UC_ASSIGN_OR_RETURN(const std::vector<Claim> claims, ClaimsFor(desired, observed));
   Scheduler scheduler(observed, desired, claims);
   std::vector<ServicePlan> services;
+  const auto place_job = [&](ServicePlan& service) {
+    if (service.job || !context.pending_jobs.contains(service.desired->name))
+      return absl::OkStatus();
+    return PlaceJob(service, "as planned", scheduler);
+  };
   for (const std::string& name : PlacementOrderOf(scheduler)) {
-    UC_ASSIGN_OR_RETURN(services.emplace_back(),
-                        PlaceService(desired.services.at(name), scheduler));
+    const DesiredService& service = desired.services.at(name);
+    UC_ASSIGN_OR_RETURN(services.emplace_back(), PlaceService(service, scheduler));
+    if (IsJoinedJob(service, scheduler)) UC_RETURN_IF_ERROR(place_job(services.back()));
   }
   for (ServicePlan& service : services) {
-    if (context.pending_jobs.contains(service.desired->name))
-      UC_RETURN_IF_ERROR(PlaceJob(service, "as planned", scheduler));
+    UC_RETURN_IF_ERROR(place_job(service));
     UC_RETURN_IF_ERROR(ResumeSharedSteps(service, context.pending_jobs, desired));
   }
   return MakeSteps(services, scheduler).steps;

@@ -4,6 +4,7 @@
 
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
+#include "resolver/joins.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -36,7 +37,8 @@ bool HoldsHostPortOf(const ObservedReplica& old, const v1::ServiceSpec& spec,
 }
 
 bool HoldsPortOrData(const ObservedReplica& old) {
-  return UsesHostNetwork(*old.container) || !WritableDataOf(old).empty() || HasSlotVolume(old) ||
+  return UsesHostNetwork(*old.container) || JoinsNetwork(old.replica) ||
+         !WritableDataOf(old).empty() || HasSlotVolume(old) ||
          std::ranges::any_of(old.replica.ports(), IsHostPort);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "machine/deploy/plan/pairing.h"
 #include "machine/deploy/plan/scheduler.h"
 
 namespace uc::plan {
@@ -25,6 +26,7 @@ class Placement {
   Placement(const v1::ServiceSpec& spec, Scheduler& scheduler, Machines allowed);
 
   const Machines& allowed() const { return allowed_; }
+  const Pairing& pairing() const { return pairing_; }
   bool Allows(const ObservedMachine& machine) const;
   bool IsSlotTaken(uint32_t slot) const { return slots_.contains(slot); }
   bool HasAffinity(uint32_t slot) const { return affinities_.contains(slot); }
@@ -33,7 +35,7 @@ class Placement {
   // Finds the slots that have data on a machine, and so must stay on that machine whatever has
   // become of their containers. A slot loses this affinity when its named volume has been moved
   // away. An affinity from a host path also ends when the service may no longer run on the machine;
-  // PathAffinity then says where the data is.
+  // PathAffinity then says where the data is. An owner also has the affinities of its joiners.
   void FindSlotAffinities();
   // Keeps new replicas off the machine from which a drain or a rebalancing is taking a replica.
   void ExcludeSource(const ObservedMachine& machine) { source_ = &machine; }
@@ -45,10 +47,11 @@ class Placement {
   // Returns the slot for a new replica. Free slots that have data come first; if `machine` is
   // given, only those whose data is on that machine.
   uint32_t NextFreeSlot(const ObservedMachine* machine = nullptr);
-  // Returns the machine for a new replica in the slot. A slot with an affinity can only go to its
-  // own machine. For any other slot the criteria are, in order: staying with shared data, spreading
-  // over labels, the fewest replicas of the service, and the fewest containers. FailedPrecondition
-  // says why no machine fits.
+  // Returns the machine for a new replica in the slot. A joiner can only go to its owner, and a
+  // slot with an affinity only to its own machine. For any other slot the criteria are, in order:
+  // staying with shared data and with joined services, spreading over labels, keeping host ties,
+  // the fewest replicas of the service, and the fewest containers. FailedPrecondition says why no
+  // machine fits.
   absl::StatusOr<const ObservedMachine*> BestMachine(uint32_t slot) const;
 
   // Returns why the service's own replicas leave no room on the machine for another.
@@ -61,6 +64,10 @@ class Placement {
 
  private:
   void Occupy(uint32_t slot, const ObservedMachine& machine);
+  std::map<uint32_t, const ObservedMachine*> SlotAffinitiesOf(const v1::ServiceSpec& spec) const;
+  // Returns the machine of the slot's owners, or an error with advice if the replica cannot run
+  // there.
+  absl::StatusOr<const ObservedMachine*> RequireOwnerMachine(uint32_t slot) const;
   // Returns `machine`, which has the slot's data, or an error with advice if the replica cannot run
   // there.
   absl::StatusOr<const ObservedMachine*> RequireDataMachine(uint32_t slot,
@@ -76,6 +83,7 @@ class Placement {
   const v1::ServiceSpec& spec_;
   Scheduler& scheduler_;
   const Machines allowed_;
+  const Pairing pairing_;
   // For each slot that has data, the machine that holds the data.
   std::map<uint32_t, const ObservedMachine*> affinities_;
   const ObservedMachine* source_ = nullptr;

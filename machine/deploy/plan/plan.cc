@@ -14,8 +14,10 @@
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/explain/diff.h"
+#include "machine/deploy/plan/explain/host_notices.h"
 #include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/job_placement.h"
+#include "machine/deploy/plan/joiners.h"
 #include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/relocation.h"
 #include "machine/deploy/plan/service_order.h"
@@ -220,7 +222,8 @@ std::string WhyRunJob(const DesiredService& service,
 }  // namespace
 
 absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const ClusterState& observed) {
-  if (deployment.has_relocation()) return PlanRelocation(deployment, observed);
+  if (deployment.has_relocation())
+    return PlanRelocation(WithJoinedReplicas(deployment, observed), observed);
   std::set<std::string> orphans;
   UC_ASSIGN_OR_RETURN(const v1::Deployment request,
                       ApplyScopeOptions(deployment, observed, orphans));
@@ -233,18 +236,24 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
   const std::map<std::string, std::string> new_versions = FindNewVersions(desired, order, observed);
 
   Scheduler scheduler(observed, desired, claims);
+  UC_RETURN_IF_ERROR(CheckOwners(desired, scheduler.ties().specs()));
+  const auto place_job = [&](ServicePlan& service) {
+    const std::string why = WhyRunJob(*service.desired, new_versions);
+    // A rollback runs no job, because an old migration would meet data that a newer one has
+    // changed.
+    if (why.empty() || request.has_reversion() || service.job) return absl::OkStatus();
+    return PlaceJob(service, why, scheduler);
+  };
   std::map<std::string, ServicePlan> placed;
   for (const std::string& name : InPlacementOrder(order, scheduler)) {
-    UC_ASSIGN_OR_RETURN(placed[name], PlaceService(desired.services.at(name), scheduler));
+    const DesiredService& service = desired.services.at(name);
+    UC_ASSIGN_OR_RETURN(placed[name], PlaceService(service, scheduler));
+    if (IsJoinedJob(service, scheduler)) UC_RETURN_IF_ERROR(place_job(placed[name]));
   }
   v1::Plan plan;
   std::vector<ServicePlan> changed;
   for (auto& [name, service] : placed) {
-    // A rollback runs no job, because an old migration would meet data that a newer one has
-    // changed.
-    if (const std::string why = WhyRunJob(*service.desired, new_versions);
-        !why.empty() && !request.has_reversion())
-      UC_RETURN_IF_ERROR(PlaceJob(service, why, scheduler));
+    UC_RETURN_IF_ERROR(place_job(service));
     if (!request.has_reversion()) PlanSharedSteps(service, new_versions.contains(name), observed);
     UC_RETURN_IF_ERROR(CheckNoneVanished(desired.project, service, observed));
     AddWithheldFileNotices(*service.desired, plan);
@@ -260,6 +269,7 @@ absl::StatusOr<v1::Plan> MakePlan(const v1::Deployment& deployment, const Cluste
     for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
     for (const ServicePlan& service : changed)
       AddChangeNotices(service, steps.interrupted.contains(service.desired->name), scheduler, plan);
+    AddHostNotices(changed, scheduler, plan);
     AddFirstAddressNotice(changed, observed, plan);
   }
   AddProjectNotices(desired, orphans, observed, plan);

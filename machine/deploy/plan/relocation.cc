@@ -8,10 +8,13 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "machine/deploy/plan/data_safety.h"
+#include "machine/deploy/plan/explain/host_notices.h"
 #include "machine/deploy/plan/explain/notices.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/service_placer.h"
 #include "machine/deploy/plan/step_graph.h"
+#include "resolver/joins.h"
 #include "resolver/notice.h"
 #include "resolver/traits.h"
 
@@ -122,10 +125,13 @@ absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
   plan.set_project(desired.project);
   plan.set_relocation(desired.relocation);
   std::vector<ServicePlan> changed;
-  for (const auto& [name, service] : desired.services) {
+  for (const std::string& name : InDependencyOrder(desired, ListDependencies(desired, observed))) {
+    const DesiredService& service = desired.services.at(name);
     UC_ASSIGN_OR_RETURN(const RelocationTargets targets,
                         ListRelocationTargets(deployment.relocation(), name, scheduler));
-    if (targets.empty() && !deployment.relocation().replicas().empty()) continue;
+    if (targets.empty() && !deployment.relocation().replicas().empty() &&
+        JoinsOf(*service.spec).empty())
+      continue;
     if (observed.unsettled_services.contains(name) && !observed.rollout_open) {
       return absl::FailedPreconditionError(absl::StrCat(
           name, " is as a paused rollout left it; settle that first: uc deploy ", name));
@@ -141,6 +147,11 @@ absl::StatusOr<v1::Plan> PlanRelocation(const v1::Deployment& deployment,
   }
   plan.set_revision(changed.empty() ? observed.revision : desired.revision);
   if (changed.empty()) return plan;
+  std::sort(plan.mutable_services()->begin(), plan.mutable_services()->end(),
+            [](const v1::ServiceChange& a, const v1::ServiceChange& b) {
+              return a.service() < b.service();
+            });
+  AddHostNotices(changed, scheduler, plan);
   StepGraph steps = MakeSteps(changed, scheduler);
   for (v1::Step& step : steps.steps) *plan.add_steps() = std::move(step);
   for (const std::string& service : steps.interrupted) {

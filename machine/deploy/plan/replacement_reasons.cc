@@ -91,6 +91,7 @@ bool ReplacementReasons::RoutesDiffer(const ObservedReplica& replica) const {
   return PortSet(replica.replica.ports(), false) != PortSet(spec.ports(), false) ||
          !SameNames(replica.replica.aliases(), spec.aliases()) ||
          !SameNames(replica.replica.networks(), spec.networks()) ||
+         replica.replica.container_name() != spec.container_name() ||
          !SameAttachments(replica.replica, spec) || replica.replica.internal() != spec.internal() ||
          replica.caddyfile != spec.caddyfile() || replica.endpoint_mode != spec.endpoint_mode() ||
          !google::protobuf::util::MessageDifferencer::Equals(replica.http, spec.http());

@@ -73,7 +73,11 @@ std::string WhyExcluded(const v1::Placement& placement, const v1::Machine& machi
 
 Scheduler::Scheduler(const ClusterState& state, const DesiredState& desired,
                      const std::vector<Claim>& claims)
-    : state_(state), desired_(desired), volumes_(state.volumes), paths_(state, desired) {
+    : state_(state),
+      desired_(desired),
+      volumes_(state.volumes),
+      paths_(state, desired),
+      ties_(SpecsAfter(desired, state), state.replicas) {
   for (const ObservedMachine& machine : state.machines) {
     machines_[machine.id] = &machine;
     usage_.push_back({machine.replicas, machine.reserved});
@@ -140,6 +144,16 @@ std::string Scheduler::WhyCannotStart(const v1::ServiceSpec& spec,
 
 std::string Scheduler::WhyDataMissing(const v1::ServiceSpec& spec,
                                       const ObservedMachine& machine) const {
+  std::string reason = WhyOwnDataMissing(spec, machine);
+  for (const v1::ServiceSpec* partner : ties_.JoinedPartners(spec.name())) {
+    if (reason.empty() && partner->replicas() >= spec.replicas())
+      reason = WhyOwnDataMissing(*partner, machine);
+  }
+  return reason;
+}
+
+std::string Scheduler::WhyOwnDataMissing(const v1::ServiceSpec& spec,
+                                         const ObservedMachine& machine) const {
   for (const v1::Mount& mount : spec.container().mounts()) {
     // A global service has a separate volume on each machine.
     if (mount.type() != v1::Mount::TYPE_VOLUME ||
@@ -155,10 +169,52 @@ std::string Scheduler::WhyDataMissing(const v1::ServiceSpec& spec,
 }
 
 bool Scheduler::CordonBlocks(const v1::ServiceSpec& spec, const ObservedMachine& machine) const {
-  return machine.cordoned && paths_.PathsUsedOn(spec, machine.id).empty() &&
-         std::ranges::none_of(NamedVolumes(spec.container()), [&](const std::string& volume) {
-           return volumes_.contains(volume) && volumes_.at(volume).contains(machine.id);
-         });
+  const auto has_data_here = [&](const v1::ServiceSpec* one) {
+    return !paths_.PathsUsedOn(*one, machine.id).empty() ||
+           std::ranges::any_of(NamedVolumes(one->container()), [&](const std::string& volume) {
+             return volumes_.contains(volume) && volumes_.at(volume).contains(machine.id);
+           });
+  };
+  return machine.cordoned && !has_data_here(&spec) &&
+         std::ranges::none_of(ties_.Partners(spec.name()), has_data_here);
+}
+
+const std::set<const ObservedMachine*>& Scheduler::PlacedOn(const std::string& service) const {
+  static const auto& nowhere = *new std::set<const ObservedMachine*>();
+  const auto found = placed_.find(service);
+  return found == placed_.end() ? nowhere : found->second;
+}
+
+Scheduler::PlannedReplicas Scheduler::ReplicasAfter(const std::string& service) const {
+  if (const auto found = planned_.find(service); found != planned_.end()) return found->second;
+  PlannedReplicas replicas;
+  uint64_t latest_run = 0;
+  for (const ObservedReplica& one : ReplicasOf(state_, service)) {
+    const v1::Replica& replica = one.replica;
+    if (replica.phase() == v1::Replica::PHASE_ROUTED) {
+      replicas[replica.slot()] = {replica.name(), &MachineOf(one)};
+    } else if (replica.role() == v1::Replica::ROLE_JOB && replica.revision() > latest_run) {
+      latest_run = replica.revision();
+      replicas[replica.slot()] = {.machine = &MachineOf(one)};
+    }
+  }
+  return replicas;
+}
+
+void Scheduler::RecordPlan(const ServicePlan& service) {
+  const DesiredService& desired = *service.desired;
+  if (desired.spec != nullptr && desired.spec->mode() == v1::ServiceSpec::MODE_JOB) {
+    if (service.job) planned_[desired.name] = {{1, {.machine = service.job->machine}}};
+    return;
+  }
+  PlannedReplicas& replicas = planned_[desired.name] = {};
+  for (const ReplicaOp& op : service.kept) replicas[op.slot] = {op.old->replica.name(), op.machine};
+  for (const ReplicaOp& op : service.ops) {
+    if (!op.Starts()) continue;
+    replicas[op.slot] = {op.reused != nullptr ? op.reused->replica.name()
+                                              : NewReplicaName(desired_, desired, op, state_),
+                         op.machine, true, op.stop_first};
+  }
 }
 
 const std::vector<const v1::ServiceSpec*>& Scheduler::ServicesSharingData(

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "machine/deploy/plan/desired_state.h"
 #include "machine/deploy/plan/path_affinity.h"
+#include "machine/deploy/plan/ties.h"
 #include "uc/v1/machine.pb.h"
 
 namespace uc::plan {
@@ -37,6 +38,7 @@ class Scheduler {
   const ClusterState& state() const { return state_; }
   const DesiredState& desired() const { return desired_; }
   const PathAffinity& paths() const { return paths_; }
+  const Ties& ties() const { return ties_; }
 
   // MachineOf and MachineWithId return one shared placeholder for any machine that was removed.
   const ObservedMachine& MachineOf(const ObservedReplica& replica) const;
@@ -55,7 +57,8 @@ class Scheduler {
   // Returns why no replica of the spec can start on the machine.
   std::string WhyCannotStart(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
-  // Returns which of the spec's volumes or host paths has its data on another machine.
+  // Returns which of the spec's volumes or host paths has its data on another machine. Services
+  // that are joined already go together, so the data of each counts for all.
   std::string WhyDataMissing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
 
   // Returns whether a cordon keeps a new replica off the machine. A cordon does not keep a replica
@@ -73,6 +76,23 @@ class Scheduler {
     return usage_.at(IndexOf(machine)).reserved;
   }
 
+  // Returns the machines that this plan has put the service on so far.
+  const std::set<const ObservedMachine*>& PlacedOn(const std::string& service) const;
+
+  // A replica that a service has once the plan has been carried out.
+  struct PlannedReplica {
+    // Empty for a job, because a service that has joined one is not bound to any one run.
+    std::string name;
+    const ObservedMachine* machine = nullptr;
+    // Whether the plan starts the replica, and whether it stops the slot's old replica first.
+    bool starts = false;
+    bool stops_first = false;
+  };
+  using PlannedReplicas = std::map<uint32_t, PlannedReplica>;
+  // Returns the service's replicas by slot: as RecordPlan was told, or else as they are now.
+  PlannedReplicas ReplicasAfter(const std::string& service) const;
+  void RecordPlan(const ServicePlan& service);
+
   // Frees what the service's replicas reserve. Call it before the service is placed.
   void ReleaseService(const std::string& service);
   // RecordKept and RecordStarted account for a replica that the plan keeps or starts on a machine.
@@ -85,6 +105,7 @@ class Scheduler {
     ResourceAmount reserved;
   };
 
+  std::string WhyOwnDataMissing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
   std::string WhyPortTaken(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
   std::string WhyResourcesShort(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;
   // Adds `amount` to the machine's reservations, `times` times. A negative `times` frees it.
@@ -108,6 +129,8 @@ class Scheduler {
   // The observed volumes, and those that this plan has created so far.
   VolumeHolders volumes_;
   PathAffinity paths_;
+  const Ties ties_;
+  std::map<std::string, PlannedReplicas> planned_;
   // For each service, the machines that this plan has put it on so far.
   std::map<std::string, std::set<const ObservedMachine*>> placed_;
   // A cache of the results of ServicesSharingData, by service.

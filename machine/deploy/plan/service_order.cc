@@ -6,6 +6,8 @@
 
 #include "machine/deploy/plan/claims.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/ties.h"
+#include "resolver/joins.h"
 #include "resolver/port_syntax.h"
 #include "resolver/site_path.h"
 
@@ -36,20 +38,6 @@ std::vector<size_t> TopologicalSort(const Edges& needs, const Edges& preferences
     waiting.erase(next);
   }
   return order;
-}
-
-// Returns the services that `name` depends on, directly or through others.
-std::set<std::string> AllDependencies(const std::string& name, const DependencyMap& dependencies) {
-  std::set<std::string> found;
-  for (std::vector<std::string> open = {name}; !open.empty();) {
-    const auto direct = dependencies.find(open.back());
-    open.pop_back();
-    if (direct == dependencies.end()) continue;
-    for (const std::string& other : direct->second) {
-      if (other != name && found.insert(other).second) open.push_back(other);
-    }
-  }
-  return found;
 }
 
 bool WantsHostPort(const ServicePlan& service) {
@@ -116,8 +104,9 @@ Edges FindSiteTakers(const std::vector<ServicePlan>& services) {
 // kForward follows the order of dependencies, and the other two reverse it.
 enum Wave { kForward, kBackward, kRemoval };
 
-Wave WaveOf(const ServicePlan& service, const DesiredState& desired) {
+Wave WaveOf(const ServicePlan& service, const DesiredState& desired, const Ties& ties) {
   if (service.desired->spec == nullptr) return kRemoval;
+  if (!ties.Partners(service.desired->name).empty()) return kForward;
   const auto is_down = [](const ReplicaOp& op) {
     return op.Starts() && (op.old == nullptr || op.old->state != v1::ReplicaStatus::STATE_RUNNING);
   };
@@ -128,16 +117,34 @@ Wave WaveOf(const ServicePlan& service, const DesiredState& desired) {
 
 }  // namespace
 
+std::set<std::string> AllDependencies(const std::string& name, const DependencyMap& dependencies) {
+  std::set<std::string> found;
+  for (std::vector<std::string> open = {name}; !open.empty();) {
+    const auto direct = dependencies.find(open.back());
+    open.pop_back();
+    if (direct == dependencies.end()) continue;
+    for (const std::string& other : direct->second) {
+      if (other != name && found.insert(other).second) open.push_back(other);
+    }
+  }
+  return found;
+}
+
 DependencyMap ListDependencies(const DesiredState& desired, const ClusterState& observed) {
   std::map<std::string, const v1::ServiceSpec*> specs;
   for (const auto& [name, spec] : observed.committed) specs[name] = &spec;
   for (const auto& [name, service] : desired.services)
     specs[name] = service.spec != nullptr ? service.spec : service.previous;
+  return ListDependencies(specs);
+}
+
+DependencyMap ListDependencies(const std::map<std::string, const v1::ServiceSpec*>& specs) {
   DependencyMap dependencies;
   for (const auto& [name, spec] : specs) {
     if (spec == nullptr) continue;
     for (const v1::Dependency& other : spec->depends_on())
       dependencies[name].insert(other.service());
+    for (const v1::Join& join : JoinsOf(*spec)) dependencies[name].insert(join.service());
   }
   return dependencies;
 }
@@ -166,9 +173,10 @@ std::vector<OrderedService> OrderServices(const std::vector<ServicePlan>& servic
                                           const DesiredState& desired,
                                           const ClusterState& observed) {
   const DependencyMap dependencies = ListDependencies(desired, observed);
+  const Ties ties(SpecsAfter(desired, observed));
   std::vector<Wave> waves;
   waves.reserve(services.size());
-  for (const ServicePlan& service : services) waves.push_back(WaveOf(service, desired));
+  for (const ServicePlan& service : services) waves.push_back(WaveOf(service, desired, ties));
 
   Edges needs(services.size());
   Edges preferences(services.size());
@@ -205,6 +213,10 @@ std::vector<OrderedService> OrderServices(const std::vector<ServicePlan>& servic
     return found;
   };
   for (const size_t item : TopologicalSort(needs, preferences)) {
+    const Ties::Specs owners = ties.NamespaceOwners(services[item].desired->name);
+    std::erase_if(needs[item], [&](size_t other) {
+      return std::ranges::count(owners, services[other].desired->spec) > 0;
+    });
     ordered.push_back({&services[item], earlier_of(needs[item]), earlier_of(awaited_takers[item])});
     earlier[item] = true;
   }

@@ -13,9 +13,14 @@ namespace uc::plan {
 // Maps each service to the services that it directly depends on.
 using DependencyMap = std::map<std::string, std::set<std::string>>;
 
+// Returns the services that `name` depends on, directly or through others.
+std::set<std::string> AllDependencies(const std::string& name, const DependencyMap& dependencies);
+
 // Returns the dependencies of every service of the project. They come from the service's desired
-// spec, or else from its previous or committed spec.
+// spec, or else from its previous or committed spec. A joiner depends on its owners.
 DependencyMap ListDependencies(const DesiredState& desired, const ClusterState& observed);
+// Does the same for these specs, by service. A spec may be null.
+DependencyMap ListDependencies(const std::map<std::string, const v1::ServiceSpec*>& specs);
 
 // Returns the desired services, each after the services that it depends on, and otherwise by name.
 std::vector<std::string> InDependencyOrder(const DesiredState& desired,
@@ -36,6 +41,9 @@ struct OrderedService {
 // An update follows the order of dependencies. An undo first restores the services that are short
 // of replicas, in that same order. It then takes the others back in reverse, so that no new version
 // runs against an old version of its dependency. Services that are removed go last, in reverse.
+//
+// Services that are joined always go in the order of dependencies. A joiner does not wait for the
+// owner of its namespaces here, because joined_steps.h orders their steps.
 std::vector<OrderedService> OrderServices(const std::vector<ServicePlan>& services,
                                           const DesiredState& desired,
                                           const ClusterState& observed);

@@ -10,6 +10,7 @@
 #include "machine/deploy/plan/placement.h"
 #include "machine/deploy/plan/replacement_reasons.h"
 #include "machine/deploy/plan/singleton.h"
+#include "resolver/joins.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -49,6 +50,7 @@ class ServicePlacer {
         result_{.desired = &service} {}
 
   absl::StatusOr<ServicePlan> Run() {
+    UC_RETURN_IF_ERROR(pairing().CheckCounts());
     placement_.FindSlotAffinities();
     ClassifyReplicas();
     ReuseReplicas();
@@ -67,16 +69,20 @@ class ServicePlacer {
     for (const ObservedReplica& old : Replicas()) {
       if (old.replica.phase() != Replica::PHASE_ROUTED) continue;
       const ObservedMachine& machine = scheduler_.MachineOf(old);
+      const Pair* pair = pairing().Find(old.replica.slot());
       if (targets.contains(&old)) {
         displaced_.push_back({&old, &machine, reason});
+      } else if (pair != nullptr && pair->owner_starts && !pairing().WhyUnpaired(old).empty()) {
+        displaced_.push_back({&old, &machine, pairing().WhyUnpaired(old)});
       } else {
         Keep(old, machine);
       }
     }
-    if (IsRepair() && global_ && targets.empty()) UC_RETURN_IF_ERROR(AddToEachMachine());
+    if (IsRepair() && global_ && displaced_.empty()) UC_RETURN_IF_ERROR(AddToEachMachine());
     for (const ExistingReplica& one : displaced_) {
       if (!IsRepair()) placement_.ExcludeSource(*one.machine);
-      UC_RETURN_IF_ERROR(RelocateOne(one, targets.at(one.old)));
+      UC_RETURN_IF_ERROR(
+          RelocateOne(one, targets.contains(one.old) ? targets.at(one.old) : nullptr));
     }
     return std::move(result_);
   }
@@ -94,6 +100,14 @@ class ServicePlacer {
     return ReplicasOf(scheduler_.state(), spec_.name());
   }
 
+  const Pairing& pairing() const { return placement_.pairing(); }
+
+  // Returns whether a replica of the slot could have its owners on the machine.
+  bool IsBesideOwners(uint32_t slot, const ObservedMachine& machine) const {
+    const Pair* pair = pairing().Find(slot);
+    return !pairing().binds() || (pair != nullptr && pair->machine == &machine);
+  }
+
   // Sorts the replicas into `current_`, which has one routed replica for each slot, and
   // `reusable_`, and removes the rest. An unfinished rollout can leave two replicas in one slot,
   // and replicas that are not routed.
@@ -104,6 +118,8 @@ class ServicePlacer {
       ExistingReplica candidate = {&old, &machine};
       if (old.replica.phase() == Replica::PHASE_ROUTED) {
         candidate.replace_reason = reasons_.WhyReplace(old, machine);
+        if (candidate.replace_reason.empty() && !UndoesRelocation())
+          candidate.replace_reason = pairing().WhyUnpaired(old);
         const auto [occupant, first] = current_.emplace(old.replica.slot(), candidate);
         if (first) continue;
         const auto rank = [](const ExistingReplica& one) {
@@ -132,7 +148,8 @@ class ServicePlacer {
   // global service's replica even on an unavailable machine, because no other machine can stand in.
   bool CanReuse(const ObservedReplica& old, const ObservedMachine& machine) const {
     if (UndoesRelocation()) return reasons_.IsStageTarget(old);
-    if (!reasons_.IsStageTarget(old) || machine.evicted || !placement_.Allows(machine))
+    if (!reasons_.IsStageTarget(old) || machine.evicted || !placement_.Allows(machine) ||
+        !pairing().WhyUnpaired(old).empty())
       return false;
     if (!machine.available()) return global_ && scheduler_.desired().kind == DesiredState::kUndo;
     // A container that is still using up a long grace period is not reused: a new one starts
@@ -180,7 +197,8 @@ class ServicePlacer {
     const auto rank = [&](const auto& entry) {
       const ExistingReplica& one = entry.second;
       const bool later_stage = scheduler_.desired().kind != DesiredState::kUpdate;
-      return std::tuple(later_stage && !reasons_.IsStageTarget(*one.old),
+      return std::tuple(pairing().binds() && pairing().Find(entry.first) == nullptr,
+                        later_stage && !reasons_.IsStageTarget(*one.old),
                         !placement_.Allows(*one.machine), !one.machine->available(),
                         !one.replace_reason.empty(), one.machine->cordoned, count[one.machine],
                         entry.first);
@@ -226,7 +244,7 @@ class ServicePlacer {
           absl::StrCat(spec_.name(), " has no replica on any other machine"));
     }
     if (global_) target = IsRepair() ? one.machine : nullptr;
-    if (target == nullptr) return ReplaceElsewhere(one);
+    if (target == nullptr || (pairing().binds() && !global_)) return ReplaceElsewhere(one);
     std::string blocked_reason = WhyExcluded(spec_.placement(), *target);
     if (blocked_reason.empty())
       blocked_reason =
@@ -249,9 +267,10 @@ class ServicePlacer {
     if (!placement_.Allows(machine)) return WhyExcluded(spec_.placement(), machine);
     if (!existing.replace_reason.empty()) {
       const uint32_t slot = existing.old->replica.slot();
-      const bool free_to_go = machine.cordoned && !global_ && !placement_.HasAffinity(slot) &&
-                              scheduler_.CordonBlocks(spec_, machine) &&
-                              placement_.BestMachine(slot).ok();
+      if (!IsBesideOwners(slot, machine)) return "does not have what it joins";
+      const bool free_to_go =
+          machine.cordoned && !global_ && !pairing().binds() && !placement_.HasAffinity(slot) &&
+          scheduler_.CordonBlocks(spec_, machine) && placement_.BestMachine(slot).ok();
       return free_to_go ? Placement::kCordoned : placement_.WhyCannotStart(machine);
     }
     const std::string crowded = placement_.WhyCrowded(machine);
@@ -295,6 +314,8 @@ class ServicePlacer {
                old.replica.phase() == Replica::PHASE_RETIRED && reasons_.IsStageTarget(old);
       };
       if (undo ? std::ranges::none_of(Replicas(), was_here) : machine->cordoned) continue;
+      const uint32_t slot = placement_.NextFreeSlot(machine);
+      if (!IsBesideOwners(slot, *machine)) continue;
       if (const std::string blocked_reason = placement_.WhyCannotStart(*machine);
           !blocked_reason.empty()) {
         if (scheduler_.desired().IsRelocation()) continue;
@@ -302,8 +323,7 @@ class ServicePlacer {
                                                           " is to run on every machine, but ",
                                                           machine->name, " ", blocked_reason));
       }
-      Start({Change::ACTION_ADD, placement_.NextFreeSlot(machine), nullptr, machine,
-             "one on each machine"});
+      Start({Change::ACTION_ADD, slot, nullptr, machine, "one on each machine"});
     }
     return result_.replicas > 0 || undo ? absl::OkStatus() : placement_.BestMachine(1).status();
   }
@@ -311,8 +331,26 @@ class ServicePlacer {
   void Start(ReplicaOp op) {
     placement_.RecordStarted(op.slot, *op.machine);
     ++result_.replicas;
+    if (const Pair* pair = pairing().Find(op.slot)) {
+      op.joins = pair->joins;
+      op.follows_owner = pair->namespace_starts;
+    }
     op.stop_first = op.old != nullptr && StopsFirst(*op.old, *op.machine);
+    if (op.old != nullptr && !op.stop_first) {
+      std::string reason = WhyJoinStopsFirst(*op.old);
+      op.stop_first = !reason.empty();
+      if (op.stop_first) result_.joined_stop_reason = std::move(reason);
+    }
     result_.ops.push_back(std::move(op));
+  }
+
+  std::string WhyJoinStopsFirst(const ObservedReplica& old) const {
+    if (std::string reason = pairing().WhyStopFirst(old); !reason.empty()) return reason;
+    if (config_.order() != v1::RolloutConfig::ORDER_UNSPECIFIED ||
+        !scheduler_.MachineOf(old).available())
+      return "";
+    const std::string joiner = JoinerThatStopsFirst(spec_, scheduler_);
+    return joiner.empty() ? "" : joiner + " shares its network, and stops first";
   }
 
   // Returns whether `old` must stop before its replacement starts on `machine`.
@@ -368,12 +406,15 @@ ServicePlan RemoveAllReplicas(const DesiredService& service, const Scheduler& sc
 absl::StatusOr<ServicePlan> PlaceService(const DesiredService& service, Scheduler& scheduler) {
   scheduler.ReleaseService(service.name);
   if (service.spec == nullptr || service.spec->mode() == v1::ServiceSpec::MODE_JOB) {
-    return RemoveAllReplicas(service, scheduler);
+    ServicePlan removal = RemoveAllReplicas(service, scheduler);
+    scheduler.RecordPlan(removal);
+    return removal;
   }
   UC_ASSIGN_OR_RETURN(Machines allowed, scheduler.AllowedMachines(*service.spec));
   UC_ASSIGN_OR_RETURN(ServicePlan service_plan,
                       ServicePlacer(service, scheduler, std::move(allowed)).Run());
   UC_RETURN_IF_ERROR(CheckNoSecondInstance(scheduler.desired(), service_plan, scheduler.state()));
+  scheduler.RecordPlan(service_plan);
   return service_plan;
 }
 
@@ -386,6 +427,7 @@ absl::StatusOr<ServicePlan> PlaceRelocations(const DesiredService& service,
       ServicePlan service_plan,
       ServicePlacer(service, scheduler, std::move(allowed)).Relocate(targets, reason));
   UC_RETURN_IF_ERROR(CheckNoSecondInstance(scheduler.desired(), service_plan, scheduler.state()));
+  scheduler.RecordPlan(service_plan);
   return service_plan;
 }
 
@@ -401,6 +443,14 @@ std::vector<std::string> InPlacementOrder(std::vector<std::string> services,
         service.previous != nullptr && service.spec->replicas() < service.previous->replicas();
     ranks[name] = shrinks ? 0 : reader ? 2 : 1;
   }
+  // The owners come earlier in `services`, and must stay so.
+  for (const std::string& name : services) {
+    if (!ranks.contains(name)) continue;
+    for (const v1::Join& join : JoinsOf(*scheduler.desired().services.at(name).spec)) {
+      if (ranks.contains(join.service()))
+        ranks[name] = std::max(ranks[name], ranks[join.service()]);
+    }
+  }
   std::ranges::stable_sort(services, {}, [&](const std::string& name) {
     return ranks.contains(name) ? ranks.at(name) : 1;
   });
@@ -412,7 +462,8 @@ absl::StatusOr<const ObservedMachine*> ChooseMachine(const DesiredService& servi
   UC_ASSIGN_OR_RETURN(Machines allowed, scheduler.AllowedMachines(*service.spec));
   Placement placement(*service.spec, scheduler, std::move(allowed));
   placement.FindSlotAffinities();
-  return placement.BestMachine(1);
+  const auto& pairs = placement.pairing().pairs();
+  return placement.BestMachine(pairs.empty() ? 1 : pairs.begin()->first);
 }
 
 }  // namespace uc::plan

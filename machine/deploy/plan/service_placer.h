@@ -18,6 +18,7 @@ namespace uc::plan {
 //   uneven.
 // - An outdated replica is replaced on its own machine if possible, and must be if it has data
 //   there.
+// - A joiner's replica is replaced when its owner is, and goes where the owner does.
 // - A new replica goes where Placement::BestMachine says.
 // - A cordoned machine keeps its replicas until they are replaced, and then keeps only those that
 //   no other machine can take.
@@ -28,7 +29,8 @@ absl::StatusOr<ServicePlan> PlaceService(const DesiredService& service, Schedule
 
 // Returns `services` in the order in which to place them. Services that are scaled down go first,
 // to free their reservations. Services that only read host paths go last, so that they can follow
-// the services that write those paths.
+// the services that write those paths. `services` must list dependencies first, and a joiner stays
+// after its owners.
 std::vector<std::string> InPlacementOrder(std::vector<std::string> services,
                                           const Scheduler& scheduler);
 

@@ -9,7 +9,9 @@
 #include "machine/deploy/plan/data_safety.h"
 #include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/plan/file_fetches.h"
+#include "machine/deploy/plan/joined_steps.h"
 #include "machine/deploy/plan/outgoing_replica.h"
+#include "machine/deploy/plan/pairing.h"
 #include "machine/deploy/plan/pre_start.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/singleton.h"
@@ -76,13 +78,16 @@ std::vector<Lane> MakeLanes(const ServicePlan& service, const Config& config) {
   const size_t width = config.has_parallelism() ? config.parallelism() : 1;
   // The null key holds the lane that all machines share.
   std::map<const ObservedMachine*, Lane> by_machine;
+  std::vector<Lane> lanes;
   for (const ReplicaOp* op : replacements) {
+    if (op->follows_owner) {
+      lanes.push_back({Batch{op}});
+      continue;
+    }
     Lane& lane = by_machine[paced || op->stop_first ? nullptr : op->machine];
     if (lane.empty() || lane.back().size() == width) lane.emplace_back();
     lane.back().push_back(op);
   }
-  std::vector<Lane> lanes;
-  lanes.reserve(by_machine.size());
   for (auto& [machine, lane] : by_machine) lanes.push_back(std::move(lane));
   return lanes;
 }
@@ -123,6 +128,7 @@ class StepGraphBuilder {
       AwaitStarts(first, started);
     }
     if (options_.finalize) AddCommitAndRemovals(services);
+    OrderJoinedSteps(scheduler_, result_.steps);
     return std::move(result_);
   }
 
@@ -419,6 +425,9 @@ class StepGraphBuilder {
       return false;
     }
     if (HoldsHostPortOf(old, spec, *op.machine)) return true;
+    if (op.Starts() && JoinsSameNetwork(old.replica, op.joins) &&
+        (own || desired_.services.at(old.replica.service()).spec == nullptr))
+      return true;
     const std::string data = FirstSharedData(WritableDataOf(old), WritableDataOf(spec.container()));
     if (own) {
       if (desired_.RolloutConfigOf(*service.desired).order() == Config::ORDER_START_FIRST)
@@ -519,29 +528,17 @@ class StepGraphBuilder {
   Replica NewReplica(const ServicePlan& service, const ReplicaOp& op,
                      std::string label = "") const {
     const DesiredService& desired = *service.desired;
-    const bool hook =
-        op.action == Change::ACTION_RUN && desired.spec->mode() != v1::ServiceSpec::MODE_JOB;
     Replica replica;
-    if (label.empty()) label = hook ? "hook" : absl::StrCat(op.slot);
-    replica.set_name(
-        absl::StrCat(desired_.project, ".", desired.name, ".", label, ".r", desired.revision));
-    const auto same_name = [&](const ObservedReplica& other) {
-      return other.replica.name() == replica.name();
-    };
-    // A suffix keeps the name unique where this revision may have filled the slot before.
-    if (desired_.kind == DesiredState::kUndo ||
-        (desired_.kind == DesiredState::kResume &&
-         std::ranges::any_of(ReplicasOf(scheduler_.state(), desired.name), same_name))) {
-      absl::StrAppend(replica.mutable_name(), "-", desired_.revision, "-", desired_.first_step);
-    } else if (desired_.IsRelocation()) {
-      absl::StrAppend(replica.mutable_name(), "-", desired_.revision);
-    }
+    replica.set_name(NewReplicaName(desired_, desired, op, scheduler_.state(), std::move(label)));
     replica.set_project(desired_.project);
     replica.set_service(desired.name);
     replica.set_slot(op.slot);
     replica.set_revision(desired.revision);
     replica.set_machine_id(op.machine->id);
     replica.set_image(desired.spec->container().image());
+    replica.mutable_joins()->Add(op.joins.begin(), op.joins.end());
+    replica.set_container_name(desired.spec->container_name());
+    replica.set_compose_labels(true);
     return replica;
   }
 
@@ -552,6 +549,7 @@ class StepGraphBuilder {
     *replica.mutable_attachments() = spec.attachments();
     *replica.mutable_networks() = spec.networks();
     replica.set_internal(spec.internal());
+    replica.set_container_name(spec.container_name());
     replica.set_snippet_revision(HasRouteSettings(spec) ? service.revision : 0);
   }
 

@@ -21,6 +21,7 @@
 #include "machine/deploy/admission/service_addresses.h"
 #include "machine/deploy/admission/shared_names.h"
 #include "machine/deploy/admission/shared_networks.h"
+#include "machine/deploy/plan/joiners.h"
 #include "machine/deploy/plan/plan.h"
 #include "machine/deploy/revisions/amendments.h"
 #include "machine/deploy/revisions/revision_notices.h"
@@ -69,11 +70,15 @@ absl::Status ValidateRelocation(const v1::Deployment& deployment) {
   return ValidateResolved(deployment);
 }
 
+plan::SpecMap CommittedSpecs(const store::ClusterView& view, const std::string& project) {
+  return store::SpecsOf(view, project, view.projects.Get(project));
+}
+
 // Replaces the names in `restore` with the committed specs of those services.
 absl::StatusOr<v1::Deployment> WithRestored(const store::ClusterView& view,
                                             v1::Deployment deployment) {
   const std::string& project = deployment.project();
-  const auto specs = store::SpecsOf(view, project, view.projects.Get(project));
+  const plan::SpecMap specs = CommittedSpecs(view, project);
   for (const std::string& name : deployment.restore()) {
     const auto spec = specs.find(name);
     if (spec == specs.end()) {
@@ -95,6 +100,7 @@ absl::StatusOr<v1::Deployment> FillInFromStore(const store::ClusterView& view,
   UC_ASSIGN_OR_RETURN(v1::Deployment filled, secrets::WithSecrets(view, deployment));
   UC_ASSIGN_OR_RETURN(filled, revisions::WithAmendments(view, std::move(filled)));
   UC_ASSIGN_OR_RETURN(filled, WithRestored(view, std::move(filled)));
+  plan::AddJoiners(CommittedSpecs(view, filled.project()), filled);
   UC_RETURN_IF_ERROR(RefuseUnknownFields(filled));
   UC_RETURN_IF_ERROR(ValidateResolved(filled));
   UC_RETURN_IF_ERROR(admission::CheckFixedAddresses(view, filled));

@@ -62,6 +62,7 @@ std::vector<plan::ObservedMachine> ObserveMachines(const store::ClusterView& vie
     if (const auto* report = ReportOf(snapshot, id)) {
       machine.capacity = {report->nano_cpus(), report->memory_bytes()};
       machine.filled_paths.insert(report->filled_paths().begin(), report->filled_paths().end());
+      machine.taken_names.insert(report->taken_names().begin(), report->taken_names().end());
     }
   }
   std::ranges::sort(machines, {}, &plan::ObservedMachine::name);
@@ -232,6 +233,10 @@ ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
   };
   if (purpose == ClusterSnapshot::kForPlanning) {
     std::ranges::for_each(desired.services(), add_paths);
+    for (const v1::ServiceSpec& spec : desired.services()) {
+      if (!spec.container_name().empty())
+        query.mutable_inspect_replicas()->add_container_names(spec.container_name());
+    }
     mirror.Read([&](const store::ClusterView& view) {
       for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
     });

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "proto/convert.h"
 #include "proto/text.h"
+#include "resolver/joins.h"
 
 namespace uc::rollout {
 namespace {
@@ -14,7 +15,10 @@ namespace {
 using Progress = v1::StepProgress;
 using Step = v1::Step;
 
-bool LoadsEngine(Step::Kind kind) {
+// The start of a joiner does not count, because the starts of owners may be waiting for it.
+bool LoadsEngine(const Step& step) {
+  const Step::Kind kind = step.kind();
+  if (kind == Step::KIND_START && JoinsNetwork(step.replica())) return false;
   return kind == Step::KIND_FETCH_IMAGE || kind == Step::KIND_START || kind == Step::KIND_STOP ||
          kind == Step::KIND_REMOVE;
 }
@@ -147,7 +151,7 @@ void Rollout::OnStepEnded(const StepEnded& ended) {
   }
   Node& node = NodeAt(ended.step);
   node.machine_lost = node.machine_lost || ended.machine_lost;
-  const bool hung = absl::IsDeadlineExceeded(ended.status) && LoadsEngine(step.kind()) &&
+  const bool hung = absl::IsDeadlineExceeded(ended.status) && LoadsEngine(step) &&
                     now_ - node.began >= kHungAfter;
   if (IsTransient(ended.status) && !hung) {
     node.give_up_at = std::min(node.give_up_at, now_ + kRetryPeriod);
@@ -308,7 +312,7 @@ void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
   std::erase_if(steps, [&](uint32_t index) {
     const Step& step = StepAt(index);
     if (IsCommitOrSettle(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
-    if (LoadsEngine(step.kind())) {
+    if (LoadsEngine(step)) {
       int& load = engine_load_[step.machine_id()];
       if (load >= kEngineStepsPerMachine) return false;
       if (step.kind() == Step::KIND_STOP && !journalled && AwaitsRecheck(step)) return false;

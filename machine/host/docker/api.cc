@@ -62,8 +62,17 @@ void Api::ForgetVersion() {
 
 absl::StatusOr<HttpResponse> Api::Exchange(HttpRequest request) {
   UC_ASSIGN_OR_RETURN(const std::string version, Version());
-  request.url = absl::StrCat("/v", version, request.url);
-  return ExchangeUnversioned(std::move(request));
+  const std::string path = request.url;
+  const auto exchange = [&](const std::string& resolved) {
+    request.url = absl::StrCat("/v", version, resolved);
+    return ExchangeUnversioned(request);
+  };
+  const std::string resolved = names_.Resolve(path);
+  absl::StatusOr<HttpResponse> response = exchange(resolved);
+  if (!response.ok() || response->status != 404 || request.body_source) return response;
+  // The container may have been renamed while the request was on its way.
+  const std::string renamed = names_.Resolve(path);
+  return renamed == resolved ? response : exchange(renamed);
 }
 
 absl::StatusOr<HttpResponse> Api::ExchangeUnversioned(HttpRequest request) {
@@ -124,7 +133,7 @@ absl::Status Api::Delete(std::string path, absl::Duration timeout) {
 absl::StatusOr<Fd> Api::Hijack(const std::string& path, const std::string& json) {
   UC_ASSIGN_OR_RETURN(const std::string version, Version());
   const std::string request = absl::StrCat(
-      "POST /v", version, path, " HTTP/1.1\r\nHost: docker\r\n", kJsonType,
+      "POST /v", version, names_.Resolve(path), " HTTP/1.1\r\nHost: docker\r\n", kJsonType,
       "\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: ", json.size(), "\r\n\r\n", json);
   Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   UC_RETURN_IF_ERROR(SendRaw(connection, request, /*timeout_seconds=*/30));

@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/http/http.h"
 #include "base/status.h"
+#include "machine/host/docker/bound_names.h"
 #include "machine/host/docker/watchdog.h"
 
 namespace uc::docker {
@@ -59,6 +60,9 @@ class Api {
 
   absl::Status NoAnswerError() const;
 
+  // Returns the names that are replaced with ids in the paths of all requests.
+  BoundNames& names() { return names_; }
+
  private:
   absl::StatusOr<HttpResponse> ExchangeUnversioned(HttpRequest request);
   // Sends the request, unless the watchdog gives it up.
@@ -68,6 +72,7 @@ class Api {
   const std::string socket_;
   absl::Mutex mutex_;
   std::string version_ ABSL_GUARDED_BY(mutex_);
+  BoundNames names_;
   Watchdog watchdog_;
 };
 

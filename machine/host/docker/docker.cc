@@ -162,7 +162,7 @@ class Docker : public Engine {
     UC_ASSIGN_OR_RETURN(const std::string volumes, api_.Send({.url = "/volumes"}));
     if (auto unused = ParseVolumes(volumes, "[]"); !unused.ok() || unused->empty()) return unused;
     UC_ASSIGN_OR_RETURN(const std::string containers, api_.Send({.url = "/containers/json?all=1"}));
-    return ParseVolumes(volumes, containers);
+    return ParseVolumes(volumes, containers, api_.names().NamesById());
   }
 
   absl::Status RemoveVolume(const std::string& name) override {
@@ -180,6 +180,7 @@ class Docker : public Engine {
   absl::Status CreateContainer(const ContainerConfig& config) override {
     UC_ASSIGN_OR_RETURN(const std::string version, api_.Version());
     UC_ASSIGN_OR_RETURN(const std::string body, ContainerBody(config, version));
+    api_.names().Unbind(config.name);
     std::string path = "/containers/create?name=" + UrlEncode(config.name);
     if (!config.spec.platform().empty()) path += "&platform=" + UrlEncode(config.spec.platform());
     const absl::Status status = api_.Post(path, body).status();
@@ -188,6 +189,16 @@ class Docker : public Engine {
 
   absl::StatusOr<ContainerInfo> InspectContainer(const std::string& name) override {
     return api_.Get(ContainerPath(name, "/json"), ParseContainer);
+  }
+
+  void BindContainerName(const std::string& name, const std::string& id) override {
+    api_.names().Bind(name, id);
+  }
+
+  absl::Status RenameContainer(const std::string& name, const std::string& shown) override {
+    const absl::Status status =
+        api_.Post(ContainerPath(name, "/rename?name=" + UrlEncode(shown))).status();
+    return absl::IsFailedPrecondition(status) ? absl::AlreadyExistsError(status.message()) : status;
   }
 
   absl::Status StartContainer(const std::string& name) override {
@@ -213,7 +224,9 @@ class Docker : public Engine {
   absl::Status RemoveContainer(const std::string& name) override {
     streams_->holds().Await(name);
     // uc names every volume that holds data. Only the image of a step of `pre_start` leaves others.
-    return api_.Delete(ContainerPath(name, "?force=1&v=1"));
+    absl::Status removed = api_.Delete(ContainerPath(name, "?force=1&v=1"));
+    if (removed.ok() || absl::IsNotFound(removed)) api_.names().Unbind(name);
+    return removed;
   }
 
   absl::StatusOr<std::string> LastOutput(const std::string& name, int lines) override {
@@ -259,7 +272,7 @@ class Docker : public Engine {
                                const std::function<void(const std::string&)>& on_change,
                                const Cancellation& cancellation) override {
     const auto on_line = [&](const std::string& line) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(const std::string name, ParseEvent(line));
+      UC_ASSIGN_OR_RETURN(const std::string name, ParseEvent(line, api_.names().NamesById()));
       on_change(name);
       return absl::OkStatus();
     };

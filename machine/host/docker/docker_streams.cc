@@ -20,23 +20,42 @@ std::string ResizeQuery(const v1::TerminalSize& size) {
   return absl::StrCat("/resize?h=", size.rows(), "&w=", size.columns());
 }
 
+struct InspectedTarget {
+  StreamTarget target;
+  // The id of the container whose network this one has joined, if any.
+  std::string network_owner;
+};
+
+absl::StatusOr<InspectedTarget> ParseTarget(const std::string& body) {
+  return Parse(body, [](const Json& json) {
+    StreamTarget target = {.id = StringAt(json, "/Id"),
+                           .running = ValueAt(json, "/State/Running", false),
+                           .terminal = ValueAt(json, "/Config/Tty", false),
+                           .pid = ValueAt(json, "/State/Pid", 0)};
+    for (const Json& network : ValueAt(json, "/NetworkSettings/Networks", Json::object())) {
+      if (target.address.empty()) target.address = StringAt(network, "/IPAddress");
+    }
+    const std::string mode = StringAt(json, "/HostConfig/NetworkMode");
+    return InspectedTarget{target,
+                           mode.starts_with("container:") ? mode.substr(mode.find(':') + 1) : ""};
+  });
+}
+
 // Implements EngineStreams over Docker's HTTP API. Thread-safe.
 class DockerStreams : public EngineStreams {
  public:
   explicit DockerStreams(Api& api) : api_(api) {}
 
   absl::StatusOr<StreamTarget> InspectTarget(const std::string& name) override {
-    UC_ASSIGN_OR_RETURN(const std::string body, api_.Send({.url = ContainerPath(name, "/json")}));
-    return Parse(body, [](const Json& json) {
-      StreamTarget target = {.id = StringAt(json, "/Id"),
-                             .running = ValueAt(json, "/State/Running", false),
-                             .terminal = ValueAt(json, "/Config/Tty", false),
-                             .pid = ValueAt(json, "/State/Pid", 0)};
-      for (const Json& network : ValueAt(json, "/NetworkSettings/Networks", Json::object())) {
-        if (target.address.empty()) target.address = StringAt(network, "/IPAddress");
-      }
-      return target;
-    });
+    UC_ASSIGN_OR_RETURN(InspectedTarget own, api_.Get(ContainerPath(name, "/json"), ParseTarget));
+    for (std::string owner = own.network_owner; own.target.running && !owner.empty();) {
+      UC_ASSIGN_OR_RETURN(const InspectedTarget next,
+                          api_.Get(ContainerPath(owner, "/json"), ParseTarget));
+      if (!next.target.running) return absl::FailedPreconditionError("its network is gone");
+      own.target.address = next.target.address;
+      owner = next.network_owner;
+    }
+    return own.target;
   }
 
   absl::Status ReadLog(const std::string& name, const LogQuery& query, const Engine::ByteSink& sink,

@@ -169,6 +169,7 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
     const std::string health = StringAt(json, "/State/Health/Status");
     ContainerInfo container = {
         .id = StringAt(json, "/Id"),
+        .name = std::string(absl::StripPrefix(StringAt(json, "/Name"), "/")),
         .running = ValueAt(json, "/State/Running", false),
         .started_at = ParseTime(StringAt(json, "/State/StartedAt")),
         .finished_at = ParseTime(StringAt(json, "/State/FinishedAt")),
@@ -184,6 +185,14 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body) {
     }
     if (const std::string signal = StringAt(json, "/Config/StopSignal"); !signal.empty())
       container.stop_signal = signal;
+    for (const Json& mount : ValueAt(json, "/Mounts", Json::array())) {
+      if (StringAt(mount, "/Type") != "volume") continue;
+      v1::Mount& volume = container.volumes.emplace_back();
+      volume.set_type(v1::Mount::TYPE_VOLUME);
+      volume.set_source(StringAt(mount, "/Name"));
+      volume.set_target(StringAt(mount, "/Destination"));
+      volume.set_read_only(!ValueAt(mount, "/RW", true));
+    }
     return container;
   });
 }
@@ -208,6 +217,7 @@ absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::strin
     std::vector<ListedContainer> list;
     for (const Json& entry : json) {
       ListedContainer& container = list.emplace_back();
+      container.id = StringAt(entry, "/Id");
       container.name = std::string(absl::StripPrefix(StringAt(entry, "/Names/0"), "/"));
       container.running =
           StringAt(entry, "/State") == "running" || StringAt(entry, "/State") == "paused";
@@ -294,12 +304,15 @@ absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body) {
 }
 
 absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
-                                                         const std::string& containers) {
+                                                         const std::string& containers,
+                                                         const NamesById& names) {
   UC_ASSIGN_OR_RETURN(const std::vector<ListedContainer> listed, ParseContainerList(containers));
   std::map<std::string, std::set<std::string>> users;
   for (const ListedContainer& container : listed) {
     if (container.anchor) continue;
-    for (const std::string& volume : container.volumes) users[volume].insert(container.name);
+    const std::string& name =
+        names.contains(container.id) ? names.at(container.id) : container.name;
+    for (const std::string& volume : container.volumes) users[volume].insert(name);
   }
   return Parse(volumes, [&](const Json& json) {
     std::vector<Engine::Volume> list;
@@ -332,8 +345,11 @@ absl::StatusOr<int> ParseExecExitCode(const std::string& body) {
   return Parse(body, [](const Json& json) { return ValueAt(json, "/ExitCode", -1); });
 }
 
-absl::StatusOr<std::string> ParseEvent(const std::string& line) {
-  return Parse(line, [](const Json& json) { return StringAt(json, "/Actor/Attributes/name"); });
+absl::StatusOr<std::string> ParseEvent(const std::string& line, const NamesById& names) {
+  return Parse(line, [&](const Json& json) {
+    const auto bound = names.find(StringAt(json, "/Actor/ID"));
+    return bound != names.end() ? bound->second : StringAt(json, "/Actor/Attributes/name");
+  });
 }
 
 absl::Status CheckProgress(const std::string& line) {

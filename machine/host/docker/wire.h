@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,8 +13,12 @@
 
 namespace uc::docker {
 
+// The names to report in place of Docker's own, by the containers' ids.
+using NamesById = std::map<std::string, std::string>;
+
 // One entry of Docker's list of containers.
 struct ListedContainer {
+  std::string id;
   std::string name;
   bool running = false;
   // Whether the container is the anchor of volume_anchor.h.
@@ -59,13 +64,14 @@ absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body);
 // Builds the volume list from Docker's lists of all volumes and all containers. The anchor does not
 // count as a user of a volume.
 absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
-                                                         const std::string& containers);
+                                                         const std::string& containers,
+                                                         const NamesById& names = {});
 absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body);
 absl::StatusOr<std::string> ParseNetworkSubnet(const std::string& body);
 absl::StatusOr<std::string> ParseId(const std::string& body);
 absl::StatusOr<int> ParseExecExitCode(const std::string& body);
 // Returns the name of the container that a line of /events is about.
-absl::StatusOr<std::string> ParseEvent(const std::string& line);
+absl::StatusOr<std::string> ParseEvent(const std::string& line, const NamesById& names = {});
 
 // Returns the failure in a line of progress, if there is one. Pulls and loads report failures that
 // way, inside a successful response.

@@ -8,6 +8,7 @@
 #include "machine/ingress/router/address_routes.h"
 #include "machine/ingress/router/http_routes.h"
 #include "machine/ingress/router/replica_names.h"
+#include "resolver/joins.h"
 #include "resolver/network_names.h"
 #include "resolver/port_syntax.h"
 
@@ -244,11 +245,13 @@ ServiceRoutes RoutesOfService(const ServiceId& id, const std::vector<const v1::R
   std::vector<NamedReplica> named;
   for (const ReplicaState& replica : seen) {
     const v1::Replica& record = *replica.record;
-    if (record.machine_id() == machine_id) {
+    // The owner of a network alone decides what its address can reach and resolve.
+    const bool owns_address = !JoinsNetwork(record);
+    if (owns_address && record.machine_id() == machine_id) {
       AddLocal(view, replica, routes);
       AddExternalLinks(view, replica, revision, routes);
     }
-    if (replica.address && !replica.on_host) {
+    if (owns_address && replica.address && !replica.on_host) {
       // A replica keeps its old networks until the commit, because its peers may not have moved
       // yet.
       routes::Networks& networks = routes.networks[*replica.address];

@@ -9,19 +9,17 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/queue.h"
 #include "base/status.h"
 #include "machine/deploy/plan/drain_policy.h"
-#include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/rollout/follower.h"
 #include "machine/deploy/rollout/observe.h"
+#include "machine/operations/lifecycle/control_scope.h"
 #include "proto/convert.h"
 #include "proto/text.h"
 #include "resolver/http_options.h"
-#include "resolver/quote.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
 
@@ -96,20 +94,22 @@ class ControlOperation {
   absl::Status Run() {
     UC_RETURN_IF_ERROR(ValidateControl(request_));
     if (deps_.session != nullptr) UC_RETURN_IF_ERROR(Lock());
-    UC_ASSIGN_OR_RETURN(
-        const std::vector<std::string> services,
-        mirror_.Read([&](const store::ClusterView& view) { return ServicesInOrder(view); }));
+    UC_ASSIGN_OR_RETURN(scope_, mirror_.Read([&](const store::ClusterView& view) {
+      return ScopeOfControl(view, request_);
+    }));
     snapshot_ = rollout::TakeSnapshot(mirror_, deps_.peers, request_.project());
-    for (const std::string& service : services) {
+    for (const std::string& service : scope_.services) {
       std::vector<Target> targets =
           mirror_.Read([&](const store::ClusterView& view) { return TargetsOf(view, service); });
       if (targets.empty()) Warn(service + " has no replicas");
       if (request_.action() != Request::ACTION_STOP) WarnIfPaused(service);
-      if (request_.action() == Request::ACTION_RESTART) {
+      if (request_.action() != Request::ACTION_STOP) ReleaseJoiners(service);
+      if (request_.action() == Request::ACTION_RESTART && !scope_.followers.contains(service)) {
         UC_RETURN_IF_ERROR(Restart(targets));
         continue;
       }
       UC_RETURN_IF_ERROR(CheckStillWanted());
+      SkipAfterFailure(targets);
       request_.action() == Request::ACTION_STOP ? Stop(targets, Control::ACTION_SUSPEND)
                                                 : Start(targets);
       ReportResults(targets);
@@ -147,37 +147,6 @@ class ControlOperation {
       UC_RETURN_IF_ERROR(
           rollout::AwaitChange(mirror_, seen, {.gone = deps_.gone}, kRecheckInterval));
     }
-  }
-
-  absl::StatusOr<std::vector<std::string>> ServicesInOrder(const store::ClusterView& view) const {
-    const std::string& project = request_.project();
-    const auto specs = store::SpecsOf(view, project, view.projects.Get(project));
-    const v1::RolloutRecord* open = view.OpenRollout(project);
-    plan::DesiredState desired;
-    for (const std::string& name : request_.services()) {
-      if (!specs.contains(name) && !view.UncommittedServices(project).contains(name)) {
-        return absl::NotFoundError(
-            absl::StrCat("the project ", project, " has no service ", QuoteInput(name)));
-      }
-      if (specs.contains(name) && specs.at(name)->mode() == v1::ServiceSpec::MODE_JOB) {
-        return absl::FailedPreconditionError(absl::StrCat(
-            name, " is a job, which runs only in a deploy, or with: uc job run ", name));
-      }
-      if (open != nullptr && absl::c_linear_search(open->services(), name)) {
-        return absl::FailedPreconditionError(
-            absl::StrCat("revision ", open->revision(), " is changing ", name,
-                         ", and cannot end without quorum; see: uc machine ls"));
-      }
-      desired.services[name].name = name;
-    }
-    plan::DependencyMap dependencies;
-    for (const auto& [name, spec] : specs) {
-      for (const v1::Dependency& other : spec->depends_on())
-        dependencies[name].insert(other.service());
-    }
-    std::vector<std::string> order = plan::InDependencyOrder(desired, dependencies);
-    if (request_.action() == Request::ACTION_STOP) std::ranges::reverse(order);
-    return order;
   }
 
   void WarnIfPaused(const std::string& service) {
@@ -252,13 +221,31 @@ class ControlOperation {
     Confirm(targets, Control::ACTION_CONFIRM_ROUTED);
   }
 
+  // Lets the service's stopped joiners run as soon as it does, because it may not become ready
+  // without them. Each is waited for when its own turn comes.
+  void ReleaseJoiners(const std::string& service) {
+    for (const std::string& joiner : scope_.early_joiners[service]) {
+      std::vector<Target> targets =
+          mirror_.Read([&](const store::ClusterView& view) { return TargetsOf(view, joiner); });
+      std::erase_if(targets, [](const Target& one) { return !one.status.suspended(); });
+      SendToTargets(targets, Control::ACTION_SUSPEND_TO_RESTART);
+    }
+  }
+
+  void SkipAfterFailure(std::span<Target> targets) const {
+    for (Target& target : targets) {
+      if (target.pending() && !failed_.empty())
+        target.SetResult(Result::RESULT_SKIPPED, failed_ + " failed");
+    }
+  }
+
   absl::Status Restart(std::span<Target> targets) {
     for (Target& target : targets) {
       UC_RETURN_IF_ERROR(CheckStillWanted());
       const std::string& service = target.replica.service();
-      if (target.pending() && !failed_.empty()) {
-        target.SetResult(Result::RESULT_SKIPPED, failed_ + " failed");
-      } else if (target.pending() && IsLastToServe(target, targets)) {
+      const std::span<Target> one(&target, 1);
+      SkipAfterFailure(one);
+      if (target.pending() && IsLastToServe(target, targets)) {
         const std::string name = absl::StrCat(service, ".", request_.project());
         target.SetResult(
             Result::RESULT_SKIPPED,
@@ -266,7 +253,6 @@ class ControlOperation {
                          "same: uc stop ",
                          name, "; uc start ", name));
       }
-      const std::span<Target> one(&target, 1);
       Stop(one, Control::ACTION_SUSPEND_TO_RESTART);
       Start(one);
       if (target.result.result() == Result::RESULT_FAILED)
@@ -437,6 +423,7 @@ class ControlOperation {
   const store::Mirror& mirror_;
   const Request& request_;
   std::unique_ptr<store::Session::Lock> lock_;
+  ControlScope scope_;
   rollout::ClusterSnapshot snapshot_;
   // The replica whose failure has ended a restart, such as web/2.
   std::string failed_;

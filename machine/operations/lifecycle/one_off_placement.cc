@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "machine/deploy/plan/service_placer.h"
+#include "resolver/joins.h"
 #include "resolver/quote.h"
 
 namespace uc::lifecycle {
@@ -51,6 +52,18 @@ absl::StatusOr<v1::OneOffPlace> PlaceOneOff(const store::ClusterView& view,
   place.set_machine_id(machine->id);
   place.set_slot(slot);
   return place;
+}
+
+std::vector<v1::Join> JoinsOfOneOff(const store::ClusterView& view, const v1::ServiceSpec& spec,
+                                    const v1::Replica& one_off, const std::string& machine_id) {
+  for (const auto& [name, row] : view.ReplicasOf(one_off.project())) {
+    const v1::Replica& replica = row.value;
+    if (replica.service() == one_off.service() && replica.slot() == one_off.slot() &&
+        replica.machine_id() == machine_id && replica.phase() == v1::Replica::PHASE_ROUTED &&
+        rollout::IsCommitted(view, replica))
+      return {replica.joins().begin(), replica.joins().end()};
+  }
+  return JoinsOf(spec);
 }
 
 }  // namespace uc::lifecycle

@@ -119,6 +119,20 @@ class Drain {
     UC_RETURN_IF_ERROR(MoveVote());
     UC_ASSIGN_OR_RETURN(const auto lock, TakeDrainLock());
     std::set<std::string> tried;
+    UC_RETURN_IF_ERROR(MoveReplicas(tried));
+    if (!request_.move_volumes()) return absl::OkStatus();
+    for (const std::string& volume : Survey().movable_volumes) {
+      UC_RETURN_IF_ERROR(CheckStillWanted());
+      // The volume may already have moved along with another.
+      if (Survey().movable_volumes.contains(volume)) MoveVolume(volume);
+    }
+    // The replicas that stayed for the ports of a service with data can now follow it.
+    UC_RETURN_IF_ERROR(MoveReplicas(tried));
+    return CheckStillWanted();
+  }
+
+  // Moves the replicas that can move and are not in `tried`, and adds their names to it.
+  absl::Status MoveReplicas(std::set<std::string>& tried) {
     for (int round = 0; round < kMaxRounds; ++round) {
       DrainSurvey survey = Survey();
       std::vector<std::string> projects(survey.rolling_projects.begin(),
@@ -139,13 +153,7 @@ class Drain {
       workers.Wait();
       UC_RETURN_IF_ERROR(CheckStillWanted());
     }
-    if (!request_.move_volumes()) return absl::OkStatus();
-    for (const std::string& volume : Survey().movable_volumes) {
-      UC_RETURN_IF_ERROR(CheckStillWanted());
-      // The volume may already have moved along with another.
-      if (Survey().movable_volumes.contains(volume)) MoveVolume(volume);
-    }
-    return CheckStillWanted();
+    return absl::OkStatus();
   }
 
   // Takes the lock for draining this machine, because two drains would only get in each other's

@@ -66,6 +66,24 @@ std::vector<const v1::ServiceSpec*> ServicesMovingWith(const store::ClusterView&
   return specs;
 }
 
+// Counts, by machine id, the replicas of the services that are tied to any of `specs`.
+std::map<std::string, int> CountTiedReplicas(const store::ClusterView& view,
+                                             const std::vector<const v1::ServiceSpec*>& specs) {
+  std::set<const v1::ServiceSpec*> tied;
+  for (const auto& [project, head] : view.projects.rows) {
+    const plan::Ties ties(store::SpecsOf(view, project, head.value));
+    for (const auto& [service, spec] : ties.specs()) {
+      if (!absl::c_linear_search(specs, spec)) continue;
+      for (const v1::ServiceSpec* other : ties.Group(service)) tied.insert(other);
+    }
+  }
+  std::map<std::string, int> counts;
+  for (const ServingReplica& one : ListServingReplicas(view)) {
+    if (tied.contains(one.spec)) ++counts[one.replica->machine_id()];
+  }
+  return counts;
+}
+
 }  // namespace
 
 DrainSurvey SurveyDrain(const store::ClusterView& view, const std::string& machine_id) {
@@ -81,11 +99,12 @@ DrainSurvey SurveyDrain(const store::ClusterView& view, const std::string& machi
   survey.movable_volumes = survey.volumes;
   std::set<std::string> unmovable;
   std::map<std::pair<std::string, std::string>, v1::Deployment> groups;
-  for (const ServingReplica& one : ListServingReplicas(view)) {
+  std::vector<ServingReplica> serving_replicas = ListServingReplicas(view);
+  ShareAffinitiesOverHostPorts(view, machine_id, serving_replicas);
+  for (const ServingReplica& one : serving_replicas) {
     const v1::Replica& replica = *one.replica;
     if (replica.machine_id() != machine_id) continue;
-    if (one.affinities.empty() &&
-        (view.IsLive(machine_id) || !plan::IsStopFirstSingleton(*one.spec))) {
+    if (one.affinities.empty() && (view.IsLive(machine_id) || !one.singleton)) {
       survey.movable[replica.name()] = EntryOf(replica);
       AddToRelocation(
           replica, v1::Relocation::PURPOSE_DRAIN, "",
@@ -172,8 +191,10 @@ std::vector<std::string> CandidateMachinesFor(const store::ClusterView& view,
       candidates.push_back(&machine);
     }
   }
+  std::map<std::string, int> tied = CountTiedReplicas(view, specs);
   std::ranges::stable_sort(candidates, {}, [&](const plan::ObservedMachine* machine) {
-    return std::tuple(!holders.contains(machine->id), machine->spot, machine->replicas);
+    return std::tuple(!holders.contains(machine->id), -tied[machine->id], machine->spot,
+                      machine->replicas);
   });
   std::vector<std::string> names;
   names.reserve(candidates.size());

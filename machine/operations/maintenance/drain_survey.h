@@ -40,8 +40,9 @@ std::set<std::string> DownOnShutdown(const store::ClusterView& view, const std::
                                      const v1::DrainReport& report);
 
 // Returns the names of the machines on which every user of the volume could run, the best first. A
-// machine that already has the volume comes first, then machines that are not spot instances, then
-// the least loaded. Only the machines, claims and volumes of `observed` are used.
+// machine that already has the volume comes first, then those with services that its users are tied
+// to, then machines that are not spot instances, then the least loaded. Only the machines, claims
+// and volumes of `observed` are used.
 std::vector<std::string> CandidateMachinesFor(const store::ClusterView& view,
                                               plan::ClusterState observed,
                                               const std::string& volume,

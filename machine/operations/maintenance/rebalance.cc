@@ -45,6 +45,7 @@ class Balancer {
     std::map<std::string, const plan::ObservedMachine*> by_id;
     for (const plan::ObservedMachine& machine : observed.machines) by_id[machine.id] = &machine;
     std::map<std::string, bool> settled;
+    std::map<std::string, plan::Ties> ties;
     for (ServingReplica& one : ListServingReplicas(view)) {
       const std::string& owner = one.replica->project();
       const auto machine = by_id.find(one.replica->machine_id());
@@ -52,6 +53,9 @@ class Balancer {
       ++load_[machine->second];
       ++counts_[one.spec][machine->second];
       if (!settled.contains(owner)) settled[owner] = view.UncommittedServices(owner).empty();
+      if (!ties.contains(owner))
+        ties.emplace(owner, store::SpecsOf(view, owner, view.projects.Get(owner)));
+      if (ties.at(owner).IsTied(one.replica->service())) continue;
       if ((project.empty() || owner == project) && settled[owner] &&
           machine->second->schedulable() && one.affinities.empty() && !one.global() &&
           !plan::StopsFirst(*one.spec) && !plan::UsesHostPorts(*one.spec)) {

@@ -124,8 +124,7 @@ void RepairPolicy::ListReplacements(const store::ClusterView& view, absl::Time n
       NeededRepair need = {
           .key = replica.name(), .spec = one.spec, .replicas_left = left[replica.service()]};
       if (const auto away = away_since_.find(replica.machine_id()); away != away_since_.end()) {
-        if (one.global() || plan::IsStopFirstSingleton(*one.spec) || HasCompleted(view, replica))
-          continue;
+        if (one.global() || one.singleton || HasCompleted(view, replica)) continue;
         need.due = away->second + grace;
       } else if (view.machines.rows.contains(replica.machine_id())) {
         missing_since_[need.key] = missing.contains(need.key) ? missing.at(need.key) : now;

@@ -17,12 +17,20 @@ struct ServingReplica {
   const v1::Replica* replica;
   // The service's committed spec, or the replica's own if the service has none.
   const v1::ServiceSpec* spec;
+  // Replicas that are joined move only together, so these two hold for all of them if for one.
   plan::DataAffinity affinities;
+  // See plan::IsStopFirstSingleton.
+  bool singleton = false;
 };
 
 // Returns the project's routed replicas. An empty project means all projects.
 std::vector<ServingReplica> ListServingReplicas(const store::ClusterView& view,
                                                 const std::string& project = "");
+
+// Gives each replica on the machine the affinities of those whose ports on the host it may use, or
+// that may use its own. A drain then leaves them together.
+void ShareAffinitiesOverHostPorts(const store::ClusterView& view, const std::string& machine_id,
+                                  std::vector<ServingReplica>& replicas);
 
 // Returns whether the replica serves, has no affinity to its machine, and would be replaced
 // elsewhere if it went.

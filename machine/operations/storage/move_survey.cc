@@ -26,15 +26,25 @@ struct VolumeUser {
   const v1::ServiceSpec* spec;
   std::set<std::string> named;
   std::set<std::string> anonymous;
+  // The services that share a namespace or volumes with this one, and so go where it goes.
+  plan::Ties::Specs partners;
+  // The names of the services that it has host ties with.
+  std::set<std::string> neighbours;
 };
 
 std::vector<VolumeUser> ListVolumeUsers(const store::ClusterView& view) {
   std::vector<VolumeUser> users;
   for (const auto& [project, head] : view.projects.rows) {
-    for (const auto& [service, spec] : store::SpecsOf(view, project, head.value)) {
+    const plan::Ties ties(store::SpecsOf(view, project, head.value));
+    for (const auto& [service, spec] : ties.specs()) {
       const std::vector<std::string> named = NamedVolumes(spec->container());
       VolumeUser& user =
           users.emplace_back(VolumeUser{project, spec, {named.begin(), named.end()}});
+      user.partners = ties.Partners(service);
+      for (const plan::HostTie& tie : ties.host_ties()) {
+        if (tie.user == service) user.neighbours.insert(tie.used);
+        if (tie.used == service) user.neighbours.insert(tie.user);
+      }
       for (const auto& [name, row] : view.ReplicasOf(project)) {
         if (row.value.service() != service) continue;
         const auto own =
@@ -76,9 +86,13 @@ class Surveyor {
     for (size_t before = SIZE_MAX; std::exchange(before, taken.size()) != taken.size();) {
       for (const VolumeUser& user : users) {
         const bool linked =
+            partners_.contains(user.spec) ||
             std::ranges::find_first_of(user.named, linked_volumes_) != user.named.end();
         if (linked && taken.insert(&user).second) UC_RETURN_IF_ERROR(AddService(user));
       }
+    }
+    for (const VolumeUser& user : users) {
+      if (taken.contains(&user)) WarnOfNeighbours(user);
     }
     std::stable_partition(survey_.volumes.begin(), survey_.volumes.end(),
                           [&](const std::string& one) { return anonymous_.contains(one); });
@@ -100,6 +114,7 @@ class Surveyor {
     }
     std::set<std::string>& services = survey_.services[user.project];
     if (spec.mode() != v1::ServiceSpec::MODE_JOB) services.insert(spec.name());
+    partners_.insert(user.partners.begin(), user.partners.end());
     anonymous_.insert(user.anonymous.begin(), user.anonymous.end());
     for (const auto* volumes : {&user.named, &user.anonymous}) {
       for (const std::string& volume : *volumes)
@@ -128,6 +143,21 @@ class Surveyor {
                                               mount.source(), ", which is not copied"));
     }
     return absl::OkStatus();
+  }
+
+  void WarnOfNeighbours(const VolumeUser& user) {
+    std::set<std::string> left;
+    for (const auto& [name, row] : view_.ReplicasOf(user.project)) {
+      const std::string& service = row.value.service();
+      if (row.value.machine_id() == survey_.source.id && user.neighbours.contains(service) &&
+          !survey_.services[user.project].contains(service))
+        left.insert(service);
+    }
+    if (left.empty()) return;
+    survey_.warnings.push_back(absl::StrCat(
+        user.Label(), " leaves the Docker socket and the host ports that it shares with ",
+        absl::StrJoin(left, ", "), " on ", survey_.source.name,
+        "; for those to follow, write `x-machines: ", survey_.target.name, "` in them"));
   }
 
   absl::Status AddVolume(const std::string& volume, bool asked) {
@@ -206,6 +236,7 @@ class Surveyor {
   std::set<std::string> anonymous_;
   // The volumes whose services must go along.
   std::set<std::string> linked_volumes_;
+  std::set<const v1::ServiceSpec*> partners_;
 };
 
 }  // namespace

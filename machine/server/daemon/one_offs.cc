@@ -80,6 +80,10 @@ absl::StatusOr<std::unique_ptr<replicas::OneOff>> MakeOneOff(Member& member,
   replica.set_image(spec.container().image());
   *replica.mutable_networks() = spec.networks();
   replica.set_internal(spec.internal());
+  for (v1::Join& join : member.mirror().Read([&](const store::ClusterView& view) {
+         return lifecycle::JoinsOfOneOff(view, spec, replica, member.machine().id());
+       }))
+    *replica.add_joins() = std::move(join);
 
   v1::MachineCommand::FetchImage fetch;
   fetch.set_image(replica.image());

@@ -81,6 +81,18 @@ absl::Status AddCapacity(docker::Engine& engine, v1::InspectReplicasResponse& re
   return absl::OkStatus();
 }
 
+// The response must list the project's replicas already.
+void AddTakenNames(docker::Engine& engine, const v1::InspectReplicasRequest& request,
+                   v1::InspectReplicasResponse& response) {
+  for (const std::string& name : request.container_names()) {
+    const absl::StatusOr<docker::ContainerInfo> holder = engine.InspectContainer(name);
+    // The engine also takes a name for the beginning of an id.
+    if (holder.ok() && holder->name == name &&
+        std::ranges::count(response.replicas(), holder->id, &v1::ReplicaStatus::container_id) == 0)
+      response.add_taken_names(name);
+  }
+}
+
 v1::InspectReplicasResponse InspectReplicas(const Member& member,
                                             const v1::InspectReplicasRequest& request) {
   const std::string& project = request.project();
@@ -101,6 +113,7 @@ v1::InspectReplicasResponse InspectReplicas(const Member& member,
     if (project.empty() || local.project == project)
       *response.add_replicas() = std::move(local.status);
   }
+  if (engine.ok()) AddTakenNames(member.engine(), request, response);
   return response;
 }
 

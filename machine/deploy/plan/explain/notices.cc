@@ -62,6 +62,7 @@ std::string WhyStopFirst(const ServicePlan& service) {
   const v1::ServiceSpec& spec = *service.desired->spec;
   if (std::ranges::none_of(service.ops, &ReplicaOp::stop_first))
     return "a port or a volume of its changes hands";
+  if (!service.joined_stop_reason.empty()) return service.joined_stop_reason;
   if (spec.update().order() == Config::ORDER_STOP_FIRST) return "its order is stop-first";
   if (UsesHostNetwork(spec.container())) return "it uses the host's network";
   if (std::ranges::any_of(spec.ports(), IsHostPort)) return "it has a host port";

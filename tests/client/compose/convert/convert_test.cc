@@ -83,8 +83,11 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
           {"dns: [10.0.0.1, '']\nextra_hosts: {a: '[::1]', b: host-gateway}\nhostname: "
            "box\ncontainer_name: shop-web",
            R"(container { dns: "10.0.0.1" extra_hosts: ["a:::1", "b:host-gateway"] hostname: "box" }
-               aliases: ["shop-web", "box"]
+               aliases: ["shop-web", "box"] container_name: "shop-web"
                attachments { key: "myshop_default" value { aliases: ["shop-web", "box"] } })"},
+          {"use_api_socket: true",
+           R"(container { mounts { type: TYPE_BIND source: "/var/run/docker.sock"
+                                   target: "/var/run/docker.sock" } })"},
           {"deploy: {placement: {constraints: [node.labels.zone != a, node.platform.arch==x86_64],"
            " preferences: [{spread: node.labels.rack}], max_replicas_per_node: 2}}",
            R"(placement { constraints { label: "zone" value: "a" negated: true }
@@ -110,6 +113,18 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
       }) {
     ExpectWeb(Web(lines), expected);
   }
+}
+
+TEST_F(ComposeTest, NamesWhatAServiceJoinsByItsService) {
+  ExpectWeb("volumes: {data: }\n" +
+                Web("network_mode: container:tunnel\npid: service:vpn\n"
+                    "volumes_from: ['container:tunnel:ro']") +
+                "  vpn: {image: a, container_name: tunnel, volumes: [/anon], volumes_from: [db]}\n"
+                "  db: {image: a, volumes: ['data:/d']}\n",
+            R"(container { network_mode: "service:vpn" pid: "service:vpn"
+                           mounts { type: TYPE_VOLUME source: "shop_data" target: "/d"
+                                    read_only: true volume { short_name: "data" } } }
+               volumes_from: "vpn:ro" depends_on { service: "vpn" })");
 }
 
 TEST_F(ComposeTest, ImportsVolumesAndRollouts) {

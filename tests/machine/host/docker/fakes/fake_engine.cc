@@ -221,6 +221,9 @@ absl::Status FakeEngine::CreateContainer(const docker::ContainerConfig& config) 
   if (!configs_.emplace(config.name, config).second)
     return absl::AlreadyExistsError("the name is in use");
   docker::ContainerInfo& container = containers_[config.name] = {.id = RandomId()};
+  for (const v1::Mount& mount : config.spec.mounts()) {
+    if (mount.type() == v1::Mount::TYPE_VOLUME) container.volumes.push_back(mount);
+  }
   if (config.spec.healthcheck().test_size() > 1) container.healthcheck = config.spec.healthcheck();
   if (!config.spec.stop_signal().empty()) container.stop_signal = config.spec.stop_signal();
   return absl::OkStatus();
