@@ -19,7 +19,6 @@ namespace {
 constexpr absl::Duration kDelayAfterError = absl::Seconds(2);
 // A container that has run for this long is a server, though it may listen on no port.
 constexpr absl::Duration kLongestTask = absl::Minutes(10);
-constexpr absl::Duration kDefaultRestartWindow = absl::Seconds(10);
 // How long the other machines get to unroute an unhealthy replica before it is stopped.
 constexpr absl::Duration kUnrouteTime = absl::Seconds(1);
 // How long the engine gets to finish a start that a daemon asked for just before it died.

@@ -33,9 +33,10 @@ std::string JobId(const v1::Replica& replica) {
                                        : StepId(replica.service(), replica.pre_start_step());
 }
 
-void RecordJobDone(const v1::Replica& replica, v1::RolloutRecord& record) {
+void RecordJobDone(const v1::Replica& replica,
+                   google::protobuf::RepeatedPtrField<std::string>& jobs_done) {
   const auto add = [&](const std::string& id) {
-    if (std::ranges::count(record.jobs_done(), id) == 0) record.add_jobs_done(id);
+    if (std::ranges::count(jobs_done, id) == 0) *jobs_done.Add() = id;
   };
   add(JobId(replica));
   if (const uint32_t step = replica.pre_start_step(); step != 0)

@@ -8,16 +8,16 @@
 
 #include "absl/status/status.h"
 #include "machine/deploy/plan/desired_state.h"
-#include "uc/v1/records.pb.h"
 
 namespace uc::plan {
 
 // Returns the name of the replica's job or hook. All runs of one step of `pre_start` have the same.
 std::string JobId(const v1::Replica& replica);
 
-// Notes in the record that no later stage is to run the replica's job or hook. A step with
+// Notes in `jobs_done` that no later stage is to run the replica's job or hook. A step with
 // `per_replica` is noted only for the replica's slot and machine.
-void RecordJobDone(const v1::Replica& replica, v1::RolloutRecord& record);
+void RecordJobDone(const v1::Replica& replica,
+                   google::protobuf::RepeatedPtrField<std::string>& jobs_done);
 
 // Returns what a message calls a hook, such as "the x-pre_deploy of web".
 std::string DescribeHook(const v1::Replica& replica);

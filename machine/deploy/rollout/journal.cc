@@ -104,7 +104,7 @@ class CommandRecorder {
     }
     if (progress.state() == Progress::STATE_RUNNING) OnStepBegun(step);
     if (progress.state() == Progress::STATE_DONE && step.kind() == Step::KIND_RUN_JOB)
-      plan::RecordJobDone(step.replica(), record_);
+      plan::RecordJobDone(step.replica(), *record_.mutable_jobs_done());
     // The container of a job that was cut off is kept too, for its output.
     if (progress.state() == Progress::STATE_DROPPED && step.kind() == Step::KIND_RUN_JOB)
       record_.set_failed_replica(step.replica().name());

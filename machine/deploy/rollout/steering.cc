@@ -16,7 +16,7 @@ void SkipJobs(Journal& journal) {
   for (const auto& [index, progress] : journal.progress) {
     const v1::Step& step = journal.steps.at(index);
     if (step.kind() == v1::Step::KIND_RUN_JOB && progress.state() != v1::StepProgress::STATE_DONE)
-      plan::RecordJobDone(step.replica(), journal.record);
+      plan::RecordJobDone(step.replica(), *journal.record.mutable_jobs_done());
   }
 }
 
