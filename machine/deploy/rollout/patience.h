@@ -25,7 +25,6 @@ class Patience {
   // Returns how long a replica that reports `pending` is waited for, by its own settings.
   static absl::Duration LimitOf(const v1::CommandResult::Pending& pending);
 
-  // `stage` must outlive this object.
   explicit Patience(const v1::Leg& stage);
 
   void OnBegun(uint32_t step, absl::Time now);
@@ -45,10 +44,15 @@ class Patience {
     bool unprobed = false;
   };
 
-  const v1::Step& StepAt(uint32_t step) const;
+  // What a step of a replica is about.
+  struct Subject {
+    std::string replica;
+    // Whether the step waits for a container that others of the project may need.
+    bool brings_up = false;
+  };
 
-  const v1::Leg& stage_;
-  // By service, the services whose start it has waited for.
+  std::map<uint32_t, Subject> subjects_;
+  // By service, the services whose start it has waited for, or whose containers it joins.
   std::map<std::string, std::set<std::string>> dependencies_;
   // By the replica's name.
   std::map<std::string, Watched> replicas_;

@@ -109,8 +109,6 @@ class Rollout {
   // `unattended`.
   Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& journal, Verdict decided,
           bool unattended = false);
-  Rollout(const Rollout&) = delete;
-  Rollout& operator=(const Rollout&) = delete;
 
   // Advances by one event. The caller journals the commands, then runs them.
   std::vector<Command> Handle(const Event& event, absl::Time now);

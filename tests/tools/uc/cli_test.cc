@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "base/crypto.h"
 #include "client/config.h"
 #include "tests/tools/uc/cli_fixture.h"
