@@ -10,6 +10,7 @@
 #include "resolver/hostnames.h"
 #include "resolver/image_reference.h"
 #include "resolver/names.h"
+#include "resolver/network_names.h"
 #include "resolver/pinning.h"
 #include "resolver/pre_start.h"
 #include "resolver/validate.h"
@@ -33,6 +34,19 @@ void ApplyDefaults(v1::Deployment& deployment) {
     }
     if (spec.pull_policy() == v1::PULL_POLICY_UNSPECIFIED) {
       spec.set_pull_policy(v1::PULL_POLICY_MISSING);
+    }
+  }
+}
+
+// A program may change the project or the networks of loaded specs. Aliases then hold in the
+// project.
+void DropAliasesOnOtherNetworks(v1::Deployment& deployment) {
+  for (v1::ServiceSpec& spec : *deployment.mutable_services()) {
+    const std::set<std::string> networks = NetworkNames(deployment.project(), spec.networks());
+    auto& attachments = *spec.mutable_attachments();
+    for (auto one = attachments.begin(); one != attachments.end();) {
+      const bool stays = networks.contains(one->first) || !one->second.ipv4_address().empty();
+      one = stays ? std::next(one) : attachments.erase(one);
     }
   }
 }
@@ -68,6 +82,7 @@ absl::StatusOr<Resolution> Resolve(v1::Deployment deployment, const ResolveOptio
   std::vector<v1::Notice> notices;
   UC_RETURN_IF_ERROR(ValidateInput(deployment));
   ApplyDefaults(deployment);
+  DropAliasesOnOtherNetworks(deployment);
   UC_RETURN_IF_ERROR(AssignNames(deployment, options));
   UC_RETURN_IF_ERROR(ExpandHostnames(deployment, options.context, notices));
   UC_RETURN_IF_ERROR(ValidateUnpinned(deployment));

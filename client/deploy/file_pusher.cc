@@ -125,10 +125,16 @@ absl::Status FilePusher::PushFor(const PlannedDeploy& planned) {
   }
   if (needed.empty() || (missing.empty() && planned.plan.steps().empty())) return absl::OkStatus();
   UC_RETURN_IF_ERROR(Push(missing));
-  return Annotate(
+  const absl::Status copied =
       Call(transport_, &BlobsStub::ReplicateBlobs, request, cancellation_, absl::InfiniteDuration())
-          .status(),
-      "copying the local paths to a second machine");
+          .status();
+  // A full or silent machine must not stop a deploy that needs nothing of it.
+  if (!absl::IsFailedPrecondition(copied))
+    return Annotate(copied, "copying the local paths to a second machine");
+  if (options_.on_warning)
+    options_.on_warning(absl::StrCat(
+        "a local path is on one machine only, until another can take it: ", copied.message()));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::FindBlobsResponse> FilePusher::Find(const v1::Deployment& deployment) const {

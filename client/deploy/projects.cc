@@ -74,8 +74,21 @@ absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
 
 // Pushes the built images that a step of the plan uses, and those that the plan gives to a service
 // with no replicas, which `uc scale` and `uc job run` need.
-absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const ServiceImages& images,
-                         const DeployOptions& options, const Cancellation& cancellation) {
+absl::Status PushForPlan(Projects& projects, const PlannedDeploy& planned,
+                         const ServiceImages& images, const DeployOptions& options,
+                         const Cancellation& cancellation) {
+  const v1::Plan& plan = planned.plan;
+  std::vector<std::string> idle_images;
+  for (const v1::ServiceSpec& spec : planned.deployment.services()) {
+    const auto change =
+        std::ranges::find(plan.services(), spec.name(), &v1::ServiceChange::service);
+    if (change == plan.services().end() ||
+        change->action() == v1::ServiceChange::ACTION_UNCHANGED || change->replicas() != 0 ||
+        change->mode() != v1::ServiceSpec::MODE_REPLICATED)
+      continue;
+    idle_images.push_back(spec.container().image());
+    for (const v1::Hook& step : spec.container().pre_start()) idle_images.push_back(step.image());
+  }
   std::set<std::string> pushed;
   for (const auto& [service, built] : images) {
     if (!built.image) continue;
@@ -83,13 +96,8 @@ absl::Status PushForPlan(Projects& projects, const v1::Plan& plan, const Service
     const auto needs = [&](const v1::Step& step) {
       return absl::EndsWith(step.image(), digest) || absl::EndsWith(step.replica().image(), digest);
     };
-    const auto will_need = [&](const v1::ServiceChange& change) {
-      return change.action() != v1::ServiceChange::ACTION_UNCHANGED && change.replicas() == 0 &&
-             change.mode() == v1::ServiceSpec::MODE_REPLICATED &&
-             absl::EndsWith(change.image(), digest);
-    };
-    if ((std::ranges::any_of(plan.steps(), needs) ||
-         std::ranges::any_of(plan.services(), will_need)) &&
+    const auto will_need = [&](const std::string& image) { return absl::EndsWith(image, digest); };
+    if ((std::ranges::any_of(plan.steps(), needs) || std::ranges::any_of(idle_images, will_need)) &&
         pushed.insert(digest).second) {
       UC_RETURN_IF_ERROR(projects.Push(*built.image, /*tag=*/true, options, cancellation).status());
     }
@@ -166,7 +174,7 @@ absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const Deplo
         PlanWithListings(client_, files, project.deployment, planning, cancellation));
     UC_RETURN_IF_ERROR(AskCaller(planned.plan, options));
     if (options.dry_run) return absl::OkStatus();
-    UC_RETURN_IF_ERROR(PushForPlan(*this, planned.plan, images, options, cancellation));
+    UC_RETURN_IF_ERROR(PushForPlan(*this, planned, images, options, cancellation));
     UC_RETURN_IF_ERROR(files.PushFor(planned));
     outcome = RollOut(client_, planned, options, cancellation);
     stale = absl::IsAborted(outcome.status()) && !RolloutMayGoOn(outcome.status());

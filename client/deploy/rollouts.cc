@@ -32,6 +32,12 @@ v1::DeployRequest MakeRequest(const PlannedDeploy& planned) {
   return request;
 }
 
+absl::Status CheckHasListings(const v1::Plan& plan) {
+  if (plan.missing_listings().empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the deployment has a large local path, which only Projects::Deploy can push");
+}
+
 // What the client knows about a rollout from its calls so far.
 struct FollowedRollout {
   int requests_sent = 0;
@@ -183,6 +189,7 @@ absl::StatusOr<v1::Deployment> Client::Pin(const v1::Deployment& deployment,
 
 absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const OnEvent& on_event,
                                            const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(CheckHasListings(planned.plan));
   UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
   v1::Outcome outcome;
   const auto observe = [&](const v1::DeployEvent& event) {
@@ -197,6 +204,7 @@ absl::StatusOr<v1::Outcome> Client::Deploy(const PlannedDeploy& planned, const O
 
 absl::StatusOr<v1::RolloutName> Client::DeployDetached(const PlannedDeploy& planned,
                                                        const Cancellation& cancellation) {
+  UC_RETURN_IF_ERROR(CheckHasListings(planned.plan));
   UC_RETURN_IF_ERROR(SaveLogins(planned.logins, cancellation));
   v1::RolloutName rollout = NameRollout(planned.deployment.project());
   const auto until_started = [&](const v1::DeployEvent& event) {

@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 
 import pytest
 
@@ -56,7 +57,9 @@ def pytest_generate_tests(metafunc):
 
 def pytest_configure():
     # Treat SIGTERM like Ctrl-C, so that a terminated run still removes its labs.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Now and then xdist runs a worker's tests on another thread, which cannot set a handler.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -175,7 +175,9 @@ class Schedule {
     v1::Deployment deployment = scenario.after;
     const int index = world_.Below(deployment.services_size());
     const std::string& victim = deployment.services(index).container().image();
-    if (world_.OneIn(3) && victim != scenario.before.services(index).container().image())
+    const bool ran_before = index < scenario.before.services_size() &&
+                            victim == scenario.before.services(index).container().image();
+    if (world_.OneIn(3) && !ran_before)
       (world_.OneIn(2) ? world_.broken : world_.crashing).insert(victim);
     if (world_.OneIn(12)) *deployment.mutable_timeout() = ToProto(world_.Within(absl::Seconds(6)));
     cluster_.unreliable = !world_.OneIn(3);

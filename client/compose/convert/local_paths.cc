@@ -139,7 +139,9 @@ void MountLocalPath(const Field& item, const Node& path, ServiceDraft& service, 
   }
   const bool written =
       IsWritten(absolute, service.relations()) || item->At("type").text == "volume";
-  const bool missing = !PathExists(absolute);
+  // A path that may not be looked at is not missing, and packing it names the cause.
+  std::error_code error;
+  const bool missing = !std::filesystem::exists(absolute, error) && !error;
   if (missing && item->At("bind").Has("create_host_path")) {
     return item.Error(name, " does not exist here", kOnTheMachine);
   }

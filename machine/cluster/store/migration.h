@@ -12,10 +12,6 @@
 
 namespace uc::store {
 
-// In format 1, the default networks of all projects were connected. A service stored in format 1 is
-// put on this shared network until its next deploy, which keeps that behaviour.
-inline constexpr char kJoinedDefaultsNetwork[] = "uc-joined-defaults";
-
 // Returns the format in which the value of `key` is written.
 char FormatOfKey(const std::string& key);
 

@@ -84,6 +84,19 @@ absl::Status BlobManager::Maintain(absl::Time now) {
   return status;
 }
 
+absl::Status BlobManager::TakeOverFrom(const std::string& leaving_id) {
+  std::vector<v1::Blob> blobs;
+  for (const auto& [digest, blob] : mirror_.Read(BlobsInUse)) blobs.push_back(blob);
+  if (blobs.empty()) return absl::OkStatus();
+  const std::vector<v1::MachineReply> machines = AskMachines(blobs);
+  const auto leaving = std::ranges::find(machines, leaving_id, &v1::MachineReply::machine_id);
+  for (const v1::Blob& blob : blobs) {
+    if (leaving != machines.end() && Holds(*leaving, blob) && CountHolders(machines, blob) == 1)
+      UC_RETURN_IF_ERROR(AddCopy(blob, machines));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<v1::FindBlobsResponse> BlobManager::Find(const v1::FindBlobsRequest& request) {
   const std::vector<v1::Blob> blobs(request.blobs().begin(), request.blobs().end());
   for (const v1::Blob& blob : blobs) UC_RETURN_IF_ERROR(ValidateBlob(blob));
@@ -107,12 +120,15 @@ absl::Status BlobManager::Replicate(const std::vector<v1::Blob>& blobs) {
   for (const v1::Blob& blob : blobs) UC_RETURN_IF_ERROR(ValidateBlob(blob));
   if (blobs.empty()) return absl::OkStatus();
   const std::vector<v1::MachineReply> machines = AskMachines(blobs);
+  // A live machine that has not answered, such as one that is just joining, is worth another try.
+  const auto live =
+      mirror_.Read([](const store::ClusterView& view) { return std::ssize(view.live.rows); });
   absl::Status status;
   for (const v1::Blob& blob : blobs) {
     const int64_t holders = CountHolders(machines, blob);
     if (holders == 0) {
       status.Update(FilesNotHeldError());
-    } else if (holders < std::min<int64_t>(kWantedCopies, std::ssize(machines))) {
+    } else if (holders < std::min<int64_t>(kWantedCopies, live)) {
       status.Update(AddCopy(blob, machines));
     }
   }
@@ -138,8 +154,9 @@ absl::Status BlobManager::AddCopy(const v1::Blob& blob,
     if (copied.ok()) return copied;
     failures.push_back(absl::StrCat(machine.machine(), ": ", copied.message()));
   }
-  return absl::FailedPreconditionError("no second machine could take a copy: " +
-                                       absl::StrJoin(failures, "; "));
+  return absl::FailedPreconditionError(
+      "no second machine could take a copy: " +
+      (failures.empty() ? "none has answered" : absl::StrJoin(failures, "; ")));
 }
 
 absl::StatusOr<v1::KeepBlobsResponse> BlobManager::Keep(const v1::KeepBlobsRequest& request) {

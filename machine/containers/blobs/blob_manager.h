@@ -37,6 +37,9 @@ class BlobManager {
   // the blobs that no kept spec has named, and no call has wanted, for the grace period.
   absl::Status Maintain(absl::Time now);
 
+  // Has another machine copy each blob that a kept spec names and only the leaving machine holds.
+  absl::Status TakeOverFrom(const std::string& leaving_id);
+
   absl::StatusOr<v1::FindBlobsResponse> Find(const v1::FindBlobsRequest& request);
   absl::Status Receive(const v1::Blob& blob, const volumes::ByteSource& source);
   absl::Status Replicate(const std::vector<v1::Blob>& blobs);

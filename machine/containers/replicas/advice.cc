@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "machine/containers/replicas/readiness.h"
 #include "machine/containers/replicas/replica_state.h"
+#include "resolver/joins.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::replicas {
@@ -30,6 +31,14 @@ std::string AdviseOnCleanExit(const v1::LocalReplica& record) {
                       ". If it is to run once, write: restart: \"no\"");
 }
 
+std::string AdviseOnOwner(const v1::Replica& replica) {
+  const auto join = std::ranges::find_if(replica.joins(), SharesNamespace);
+  if (join == replica.joins().end()) return "";
+  return absl::StrCat("If ", replica.service(), " needs ", join->service(),
+                      " to be up first, give that a healthcheck, and write: depends_on: {",
+                      join->service(), ": {condition: service_healthy}}");
+}
+
 }  // namespace
 
 std::string AdviseOnHealthCheck(const v1::LocalReplica& record,
@@ -51,8 +60,10 @@ std::string AdviseOnPort(const v1::LocalReplica& record, uint16_t port) {
   const auto& ports = record.replica().ports();
   const auto site = std::ranges::find_if(
       ports, [&](const v1::PortSpec& one) { return IsHttp(one) && one.container_port() == port; });
+  const bool of_owner = std::ranges::count(record.replica().owner_ports(), port) > 0;
   const std::string source =
-      site == ports.end()
+      of_owner ? "the service whose network it shares publishes it, and has had it open"
+      : site == ports.end()
           ? "it is in ports, and the service has had it open"
           : absl::StrCat(site->mode() == v1::PortSpec::MODE_SNIPPET ? "x-caddy" : "x-ports",
                          " sends ", site->hostname(), " to it");
@@ -76,7 +87,7 @@ std::string AdviseOnExit(const v1::LocalReplica& record, const docker::Container
                         "command and entrypoint of ", service, ", or else those of its image.");
   }
   // The replica of an update gets no second run, whatever its policy.
-  if (!record.replica().patient()) return "";
+  if (!record.replica().patient()) return AdviseOnOwner(record.replica());
   if (policy.condition() != v1::RestartPolicy::CONDITION_NEVER && policy.max_attempts() == 0)
     return "";
   return absl::StrCat("The restart policy of ", service, " allows ",

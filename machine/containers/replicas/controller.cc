@@ -63,7 +63,7 @@ absl::Status Controller::MarkOpen(const std::set<uint16_t>& ports) {
 
 absl::Status Controller::MarkServer() {
   return Update([](ReplicaState& state) {
-    state.record.set_serves(true);
+    state.SetServes(true);
     return absl::OkStatus();
   });
 }

@@ -142,6 +142,7 @@ class Decision {
     const Owner* absent = observed_.container ? nullptr : OwnerWithoutContainer(owners);
     if (absent == nullptr) absent = OwnerNotRunning(owners);
     if (absent != nullptr) return AwaitOwner(*absent);
+    state_.owner_awaited_since.reset();
     if (observed_.container && JoinedContainers(owners) != record_.joined_containers())
       return {Kind::kDiscard};
     if (!observed_.container) {
@@ -201,8 +202,13 @@ class Decision {
     return ObserveAgain();
   }
 
-  Action AfterStartError(const absl::Status& error) const {
+  Action AfterStartError(const absl::Status& error) {
     if (WasCutShort(error) || observed_.intent.suspended) return RetryAfter(error);
+    // The engine refuses a joiner whose owner has just exited. So an error counts only if it comes
+    // twice in one run of the owner.
+    const std::string owners = JoinedRuns(observed_.owners);
+    if (!is_job() && std::exchange(run_.refused_with_owners, owners) != owners)
+      return ObserveAgain();
     return {.kind = Kind::kAnnounceStartError, .error = error};
   }
 
@@ -258,7 +264,7 @@ class Decision {
     state_.health.clear();
     state_.obstacle.clear();
     if (!state_.lapse) state_.advice.clear();
-    if (container().healthcheck && record_.replica().may_complete()) record_.set_serves(true);
+    if (container().healthcheck && record_.replica().may_complete()) state_.SetServes(true);
     return {Kind::kAnnounceReady};
   }
 
@@ -312,7 +318,7 @@ class Decision {
     if (!record_.replica().may_complete() || record_.serves()) return WaitForChange();
     const absl::Time server_at = container().started_at.value_or(now_) + kLongestTask;
     if (server_at > now_) return Wait(server_at - now_);
-    record_.set_serves(true);
+    state_.SetServes(true);
     return WaitForChange();
   }
 
@@ -478,7 +484,7 @@ class Decision {
   Action Finish(Record::End end, const std::string& failure = "") {
     if (!failure.empty()) return {.kind = Kind::kReadOutput, .text = failure, .end = end};
     record_.set_end(end);
-    if (end == Record::END_COMPLETED) record_.clear_serves();
+    if (end == Record::END_COMPLETED) state_.SetServes(false);
     return ObserveAgain();
   }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "base/log.h"
 #include "base/status.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "machine/containers/volumes/file_merge.h"
@@ -288,9 +289,11 @@ std::vector<store::ShippedFiles> LocalVolumesOf(const v1::ServiceSpec& spec) {
 Delivery DeliveryFor(const store::ClusterView& view, const v1::Replica& replica) {
   const std::string& project = replica.project();
   Delivery delivery = {.revision = replica.revision()};
-  if (replica.role() == v1::Replica::ROLE_ONE_OFF) return delivery;
   uint64_t spec_revision = replica.revision();
-  const v1::RolloutRecord* open = view.OpenRollout(project);
+  // A one-off belongs to no rollout. It catches up, because a service with no replicas has nothing
+  // else that delivers its edits.
+  const v1::RolloutRecord* open =
+      replica.role() == v1::Replica::ROLE_ONE_OFF ? nullptr : view.OpenRollout(project);
   if (open != nullptr && open->undo()) {
     // The spec that is being undone tells which volumes it has edited.
     spec_revision = open->revision();
@@ -312,8 +315,8 @@ absl::StatusOr<v1::PreviewEditsResponse> LocalEdits::Preview(
   UC_RETURN_IF_ERROR(mirror_.AwaitRevision(request.store_revision()));
   const v1::ServiceSpec& spec = request.service();
   v1::PreviewEditsResponse response;
-  const absl::MutexLock lock(&mutex_);
   for (const store::ShippedFiles& mount_files : LocalVolumesOf(spec)) {
+    const KeyedMutex::Lock lock(busy_, mount_files.volume());
     const VolumeHistory history(mirror_, request.project(), mount_files.volume(), UINT64_MAX);
     std::map<PreviewedEdit::Kind, int> counts;
     const auto add = [&](const PreviewedEdit& edit) {
@@ -353,9 +356,10 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
       mirror_.Read([&](const store::ClusterView& view) { return DeliveryFor(view, replica); });
   const bool undo = delivery.kind == Delivery::kUndo;
   const bool catches_up = delivery.kind == Delivery::kCatchUp;
-  const bool hook = replica.role() == v1::Replica::ROLE_HOOK;
+  const bool hook =
+      replica.role() == v1::Replica::ROLE_HOOK || replica.role() == v1::Replica::ROLE_ONE_OFF;
   for (const store::ShippedFiles& mount_files : LocalVolumesOf(delivery.spec)) {
-    const absl::MutexLock lock(&mutex_);
+    const KeyedMutex::Lock lock(busy_, mount_files.volume());
     UC_ASSIGN_OR_RETURN(const uint64_t delivered, DeliveredRevision(mount_files));
     if (catches_up ? delivered >= replica.revision() : !undo && delivered == replica.revision())
       continue;
@@ -368,8 +372,14 @@ absl::Status LocalEdits::Deliver(const v1::Replica& replica) {
     // Nobody is there to decide a conflict in a repair.
     const v1::LocalPath::OnConflict on_conflict =
         catches_up ? v1::LocalPath::ON_CONFLICT_KEEP : mount_files.mount->local().on_conflict();
-    UC_ASSIGN_OR_RETURN(VolumeMerge edits,
-                        PlanEdits(volumes_, open_blob_, mount_files, history, delivered, undo));
+    absl::StatusOr<VolumeMerge> planned =
+        PlanEdits(volumes_, open_blob_, mount_files, history, delivered, undo);
+    // The old replica must run again even if its version of the files is lost, as after a restore.
+    if (undo && absl::IsNotFound(planned.status())) {
+      LogIfError("reverting the edits to " + mount_files.volume(), planned.status());
+      continue;
+    }
+    UC_ASSIGN_OR_RETURN(VolumeMerge edits, std::move(planned));
     if (on_conflict == v1::LocalPath::ON_CONFLICT_KEEP) KeepWholeOnConflict(edits.changes);
     // A rollback's files come from a kept revision, not from a checkout that may lack ignored
     // files, so an emptied folder is really meant.
@@ -418,7 +428,7 @@ absl::Status LocalEdits::RevertIfUndoing(const v1::Replica& replica) {
 absl::StatusOr<std::string> LocalEdits::EnsureSubpath(const v1::Mount& mount,
                                                       const std::string& folder) {
   const std::string& subpath = mount.local().subpath();
-  const absl::MutexLock lock(&mutex_);
+  const KeyedMutex::Lock lock(busy_, mount.source());
   if (auto found = volumes::PathInside(folder, subpath); !absl::IsNotFound(found.status()))
     return found;
   volumes::FileMerge merge;

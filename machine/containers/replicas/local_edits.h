@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
+#include "base/keyed_mutex.h"
 #include "machine/cluster/store/mirror.h"
 #include "machine/cluster/store/shipped_files.h"
 #include "machine/containers/volumes/volume_manager.h"
@@ -55,8 +55,8 @@ class LocalEdits {
   volumes::VolumeManager& volumes_;
   const volumes::OpenBlob open_blob_;
 
-  // This mutex is held while a volume is compared or changed.
-  absl::Mutex mutex_;
+  // A volume's name is locked while the volume is compared or changed.
+  KeyedMutex busy_;
 };
 
 }  // namespace uc::replicas

@@ -58,6 +58,7 @@ std::set<uint16_t> RequiredPorts(const v1::LocalReplica& replica) {
     if (IsProbed(port)) ports.insert(port.container_port());
   }
   for (const uint32_t idle : replica.idle_ports()) ports.erase(idle);
+  ports.insert(replica.replica().owner_ports().begin(), replica.replica().owner_ports().end());
   return ports;
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "proto/convert.h"
+#include "resolver/joins.h"
 #include "resolver/probed_ports.h"
 #include "resolver/traits.h"
 
@@ -35,7 +36,7 @@ absl::Status CheckInService(const v1::LocalReplica& record) {
 }  // namespace
 
 bool IsMeantToServe(const v1::LocalReplica& record) {
-  return !record.replica().ports().empty() ||
+  return !record.replica().ports().empty() || record.replica().replaces_running() ||
          (record.runtime_spec().has_healthcheck() && !record.replica().may_complete());
 }
 
@@ -70,6 +71,7 @@ ReplicaState::ReplicaState(v1::LocalReplica saved) : record(std::move(saved)) {
   *status.mutable_writable_volumes() = record.writable_volumes();
   *status.mutable_idle_ports() = record.idle_ports();
   status.set_suspended(IsSuspended(record));
+  status.set_serves(record.serves());
 }
 
 bool ReplicaState::leaving() const {
@@ -155,7 +157,8 @@ std::optional<LivenessTarget> ReplicaState::liveness_target() const {
                            .has_health_check = has_health_check,
                            .ports_at_start = ProbedPorts(record.replica(), status),
                            .may_be_task = record.replica().may_complete() && !record.serves() &&
-                                          !UsesHostNetwork(record.runtime_spec())};
+                                          !UsesHostNetwork(record.runtime_spec()) &&
+                                          !JoinsNetwork(record.replica())};
   for (const uint32_t port : record.idle_ports()) {
     if (target.idle_ports.size() < LivenessTarget::kMaxIdlePorts) target.idle_ports.insert(port);
   }
@@ -169,6 +172,11 @@ void ReplicaState::SetProblem(int run_pid, const std::string& problem) {
   if (run_pid != pid || problem == status.problem() || !liveness_target()) return;
   status.set_problem(problem);
   SetStatus(v1::ReplicaStatus::STATE_RUNNING);
+}
+
+void ReplicaState::SetServes(bool serves) {
+  record.set_serves(serves);
+  status.set_serves(serves);
 }
 
 void ReplicaState::MarkOpen(const std::set<uint16_t>& ports) {

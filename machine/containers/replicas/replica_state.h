@@ -75,6 +75,8 @@ struct ReplicaState {
     std::optional<absl::Time> start_in_doubt_since;
     // Whether the container was stopped to release a volume.
     bool released_volume = false;
+    // The runs of the owners at the last start that the engine refused.
+    std::string refused_with_owners;
   };
 
   // A loss of readiness, kept until a rollout's monitor command has reported it.
@@ -123,6 +125,8 @@ struct ReplicaState {
   void SetProblem(int run_pid, const std::string& problem);
   // Records that ports which were idle have been seen to listen.
   void MarkOpen(const std::set<uint16_t>& ports);
+  // Records whether the replica has shown itself to be a server.
+  void SetServes(bool serves);
 
   v1::LocalReplica record;
   v1::ReplicaStatus status;

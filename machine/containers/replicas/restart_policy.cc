@@ -24,8 +24,8 @@ bool HasCompleted(const ReplicaState& state, const docker::ContainerInfo& contai
                   absl::Time now) {
   const v1::LocalReplica& record = state.record;
   if (container.exit_code != 0) return false;
-  if (!RestartsAfter(record.runtime_spec().restart(), 0))
-    return !(IsOnFirstRun(record) && IsMeantToServe(record));
+  if (IsOnFirstRun(record) && IsMeantToServe(record)) return false;
+  if (!RestartsAfter(record.runtime_spec().restart(), 0)) return true;
   // A task may listen too, so that counts against it only after its monitor period.
   return record.replica().may_complete() &&
          (!record.serves() || now < state.first_ready_at + MonitorPeriod(container));

@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "machine/deploy/admission/network_members.h"
 #include "machine/network/routes/generated_names.h"
+#include "proto/joined_defaults.h"
 #include "resolver/notice.h"
 
 namespace uc::admission {
@@ -60,8 +61,9 @@ class NameIndex {
   }
 
  private:
-  void Add(const std::string& name, const std::string& project, const NameSet& networks) {
-    names_[absl::AsciiStrToLower(name)][project].insert(networks.begin(), networks.end());
+  void Add(const std::string& name, const std::string& project, NameSet networks) {
+    networks.erase(kJoinedDefaultsNetwork);
+    names_[absl::AsciiStrToLower(name)][project].merge(networks);
   }
 
   // The networks by name and project.

@@ -74,7 +74,9 @@ struct ObservedReplica {
   bool suspended = false;
   // Whether the container has exited 0 for good, as its machine last reported.
   bool completed = false;
-  // See ReplicaStatus.idle_ports.
+  // See the fields of ReplicaStatus with these names.
+  bool serves = false;
+  uint32_t restarts = 0;
   std::set<uint32_t> idle_ports;
 };
 

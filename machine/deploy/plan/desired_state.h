@@ -15,6 +15,10 @@
 
 namespace uc::plan {
 
+inline bool IsJob(const v1::ServiceSpec* spec) {
+  return spec != nullptr && spec->mode() == v1::ServiceSpec::MODE_JOB;
+}
+
 // What one service is to be at the end of the stage.
 struct DesiredService {
   std::string name;

@@ -48,6 +48,14 @@ class EditableGraph {
     }
   }
 
+  // Makes `step`, if there is one, wait for the containers whose start `other` waits for.
+  void WaitForSameStarts(std::optional<size_t> step, size_t other) {
+    if (!step) return;
+    for (const size_t start : after_started_[other]) {
+      if (!Reaches(start, *step)) after_started_[*step].insert(start);
+    }
+  }
+
   // Records that `step` cannot end before `other` has begun. It then waits for all that `other`
   // waits for, now or later, and `other` is never made to wait for it.
   void BeginTogether(size_t step, size_t other) {
@@ -214,7 +222,9 @@ class JoinedStepOrder {
   void HoldOwnerFor(const JoinerStep& start) {
     if (start.step->kind() != Step::KIND_START || !start.join->network() || AwaitsHealth(start))
       return;
-    graph_.Wait(graph_.Find(start.join->replica(), Step::KIND_START), graph_.After(start.position));
+    const std::optional<size_t> owner = graph_.Find(start.join->replica(), Step::KIND_START);
+    graph_.Wait(owner, graph_.After(start.position));
+    graph_.WaitForSameStarts(owner, start.position);
   }
 
   static std::pair<std::string, uint32_t> SlotOf(const JoinerStep& one) {

@@ -29,10 +29,6 @@ namespace {
 
 using ServiceChange = v1::ServiceChange;
 
-bool IsJob(const v1::ServiceSpec* spec) {
-  return spec != nullptr && spec->mode() == v1::ServiceSpec::MODE_JOB;
-}
-
 // Returns the services that are committed, or of which an uncommitted rollout has left anything.
 std::set<std::string> ExistingServices(const ClusterState& observed) {
   std::set<std::string> names = observed.unsettled_services;

@@ -12,10 +12,20 @@
 namespace uc::plan {
 namespace {
 
-// A replica that an unfinished rollout left passes on what it was allowed.
-bool IsKnownTask(const ObservedReplica& old) {
+// Returns whether a service with this committed spec, or with none, has nothing to protect.
+bool IsNew(const v1::ServiceSpec* committed) {
+  return committed == nullptr || (committed->has_replicas() && committed->replicas() == 0);
+}
+
+bool MayBeTask(const ObservedReplica& old) {
   return old.replica.role() == v1::Replica::ROLE_SERVER &&
-         (old.completed || (!old.committed && old.replica.may_complete()));
+         (old.completed || (old.replica.may_complete() && !old.serves));
+}
+
+// Returns whether the replica has kept running since it was committed, as a server does.
+bool KeepsRunning(const ObservedReplica& old) {
+  return old.committed && old.replica.role() == v1::Replica::ROLE_SERVER && !old.completed &&
+         old.restarts == 0;
 }
 
 enum class PortHistory : uint8_t { kUntried, kIdle, kOpen };
@@ -67,6 +77,28 @@ void SetOptionalPorts(const std::vector<ObservedReplica>& old, v1::Replica& repl
   }
 }
 
+// The program behind an owner's port may be its joiner's. An owner that is started checks its ports
+// itself, and the joiner does that for one that keeps running.
+void SetOwnerPorts(const DesiredState& desired, const ClusterState& observed,
+                   v1::Replica& replica) {
+  replica.clear_owner_ports();
+  for (const v1::Join& join : replica.joins()) {
+    const std::vector<ObservedReplica>& owners = ReplicasOf(observed, join.service());
+    const auto owner = std::ranges::find(
+        owners, join.replica(), [](const ObservedReplica& one) { return one.replica.name(); });
+    if (!join.network() || owner == owners.end() ||
+        owner->state != v1::ReplicaStatus::STATE_RUNNING)
+      continue;
+    const auto next = desired.services.find(join.service());
+    const bool changes = next != desired.services.end() && next->second.spec != nullptr;
+    const PortHistories histories({*owner});
+    for (const v1::PortSpec& port : changes ? next->second.spec->ports() : owner->replica.ports()) {
+      if (IsProbed(port) && histories.Of(port) == PortHistory::kOpen)
+        replica.add_owner_ports(port.container_port());
+    }
+  }
+}
+
 bool HasServingReplica(const ServicePlan& service) {
   const auto serves = [](const ReplicaOp& op) {
     return op.old != nullptr && op.old->committed && !op.old->completed &&
@@ -77,16 +109,20 @@ bool HasServingReplica(const ServicePlan& service) {
 
 }  // namespace
 
-void SetStartTerms(const DesiredService& service, const ClusterState& observed,
-                   v1::Replica& replica) {
+void SetStartTerms(const DesiredService& service, const DesiredState& desired,
+                   const ClusterState& observed, v1::Replica& replica) {
   const std::vector<ObservedReplica>& old = ReplicasOf(observed, service.name);
   const v1::ServiceSpec* committed = CommittedSpec(observed, service.name);
-  const bool is_new = committed == nullptr;
-  replica.set_patient(is_new && !replica.keep_trying());
+  replica.set_patient(IsNew(committed) && !replica.keep_trying());
   replica.set_may_complete(!service.spec->always_restart() && service.spec->ports().empty() &&
-                           (is_new || IsJob(committed) || replica.may_complete() ||
-                            std::ranges::any_of(old, IsKnownTask)));
+                           (IsNew(committed) || IsJob(committed) || replica.may_complete() ||
+                            std::ranges::any_of(old, MayBeTask)));
+  replica.set_replaces_running(replica.may_complete() && desired.kind != DesiredState::kUndo &&
+                               service.spec->container().restart().condition() ==
+                                   v1::RestartPolicy::CONDITION_ALWAYS &&
+                               std::ranges::any_of(old, KeepsRunning));
   SetOptionalPorts(old, replica);
+  SetOwnerPorts(desired, observed, replica);
 }
 
 void ListExistingVolumes(const DesiredService& service, const ClusterState& observed,
@@ -103,12 +139,13 @@ void ListExistingVolumes(const DesiredService& service, const ClusterState& obse
 bool NeedsOnlyStartOf(const ServicePlan& service, const ServicePlan& earlier,
                       const DesiredState& desired) {
   const v1::ServiceSpec* spec = service.desired->spec;
-  if (desired.kind == DesiredState::kUndo || spec == nullptr ||
-      earlier.desired->previous != nullptr) {
+  if (desired.kind == DesiredState::kUndo || spec == nullptr || !IsNew(earlier.desired->previous)) {
     return false;
   }
   // An update and a hook get one try, so they must find their dependencies ready.
-  if (HasServingReplica(service) || spec->has_pre_deploy()) return false;
+  if (HasServingReplica(service) || spec->has_pre_deploy() ||
+      !spec->container().pre_start().empty())
+    return false;
   return std::ranges::none_of(spec->depends_on(), [&](const v1::Dependency& other) {
     return other.service() == earlier.desired->name &&
            other.condition() != v1::Dependency::CONDITION_STARTED;

@@ -6,10 +6,10 @@
 
 namespace uc::plan {
 
-// Sets whether the replica is patient, whether it may complete, and which of its ports need not
-// listen. Its ports and `keep_trying` must be set already.
-void SetStartTerms(const DesiredService& service, const ClusterState& observed,
-                   v1::Replica& replica);
+// Sets whether the replica is patient, whether it may complete, and which ports must listen.
+// Its ports and `keep_trying` must be set already.
+void SetStartTerms(const DesiredService& service, const DesiredState& desired,
+                   const ClusterState& observed, v1::Replica& replica);
 
 // Lists in a new service's start or job the volumes that it does not make.
 void ListExistingVolumes(const DesiredService& service, const ClusterState& observed,

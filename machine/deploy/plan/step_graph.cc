@@ -366,7 +366,7 @@ class StepGraphBuilder {
     replica.set_suspended(BeginsSuspended(*service.desired, op, scheduler_));
     replica.set_keep_trying(desired_.kind == DesiredState::kUndo || SkipsHealth() ||
                             replica.suspended() || OnFailure(service) == Step::ON_FAILURE_CONTINUE);
-    SetStartTerms(*service.desired, scheduler_.state(), replica);
+    SetStartTerms(*service.desired, desired_, scheduler_.state(), replica);
 
     const uint32_t ready =
         AddReplicaStep(running ? Step::KIND_CHECK : Step::KIND_START, service, op, replica,

@@ -185,6 +185,8 @@ std::map<std::string, std::vector<plan::ObservedReplica>> ObserveReplicas(
                                         ? view.statuses.Get(store::keys::StatusId(replica))
                                         : status;
     observed.completed = last.state() == v1::ReplicaStatus::STATE_COMPLETED;
+    observed.serves = last.serves();
+    observed.restarts = last.restarts();
     observed.idle_ports = {last.idle_ports().begin(), last.idle_ports().end()};
     if (replica.snippet_revision() == 0) continue;
     const v1::ServiceSpec& routed = SpecOf(view, replica, replica.snippet_revision());

@@ -69,6 +69,8 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
     if (state != Progress::STATE_UNSPECIFIED && IsCommitOrSettle(StepAt(step).kind()))
       commit_begun_ = true;
     if (state == Progress::STATE_RUNNING) inherited_.insert(step);
+    if (state == Progress::STATE_DROPPED || state == Progress::STATE_FAILED)
+      given_up_.insert(StepAt(step).replica().name());
     if (state == Progress::STATE_DROPPED) verdict_ = std::max(verdict_, Verdict::kReplan);
     if (state == Progress::STATE_FAILED && !(unattended_ && UnblocksDependants(step, state)))
       verdict_ = std::max(verdict_, Verdict::kPause);
@@ -279,11 +281,19 @@ bool Rollout::UnblocksDependants(uint32_t step, Progress::State state) const {
 }
 
 void Rollout::DropOpenSteps(bool jobs_too) {
-  for (const std::set<uint32_t>& steps : {open_, inherited_}) {
-    for (const uint32_t step : steps) {
-      if (jobs_too || StepAt(step).kind() != Step::KIND_RUN_JOB)
-        EndStep(step, Progress::STATE_DROPPED, "");
-    }
+  std::set<uint32_t> steps = open_;
+  steps.insert(inherited_.begin(), inherited_.end());
+  for (const uint32_t step : steps) {
+    if (StepAt(step).kind() != Step::KIND_RUN_JOB) EndStep(step, Progress::STATE_DROPPED, "");
+  }
+  // A job may be waiting for a new dependency that has not come up, and now never will.
+  const auto is_down = [&](uint32_t start) {
+    return given_up_.contains(StepAt(start).replica().name());
+  };
+  for (const uint32_t step : steps) {
+    if (StepAt(step).kind() == Step::KIND_RUN_JOB &&
+        (jobs_too || std::ranges::any_of(StepAt(step).after_started(), is_down)))
+      EndStep(step, Progress::STATE_DROPPED, "");
   }
 }
 
@@ -294,6 +304,7 @@ v1::StepProgress Rollout::EndStep(uint32_t step, Progress::State state, const st
   progress.set_state(state);
   progress.set_detail(ValidUtf8(detail));
   progress.set_output(output);
+  if (state != Progress::STATE_DONE) given_up_.insert(StepAt(step).replica().name());
   if (open_.erase(step) > 0) {
     ReleaseEngine(step);
     patience_.OnEnded(step, unprobed, now_);

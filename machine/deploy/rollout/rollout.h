@@ -42,7 +42,7 @@ class Rollout {
     kReplan,
     // Steps that have begun run to their end. In an undo, so does every step that can still begin.
     kPause,
-    // Steps that have begun are dropped, except for jobs.
+    // Steps that have begun are dropped, except for jobs that can still finish.
     kUndo,
   };
 
@@ -194,6 +194,8 @@ class Rollout {
   std::multimap<absl::Time, uint32_t> timers_;
   // The unroutings that are being run once more, each with what was left of its period.
   std::map<uint32_t, absl::Duration> rechecks_;
+  // The names of the replicas of which a step has failed or was dropped.
+  std::set<std::string> given_up_;
   std::map<std::string, int> engine_load_;
   Verdict verdict_;
   bool interrupted_ = false;

@@ -1,6 +1,7 @@
 #include "machine/network/dns/shared_names.h"
 
 #include "machine/network/routes/generated_names.h"
+#include "proto/joined_defaults.h"
 
 namespace uc::dns {
 namespace {
@@ -15,9 +16,10 @@ void AddHolders(const std::string& project, const std::vector<routes::NamedServi
 
 }  // namespace
 
-NameHolders FindOnNetworks(const routes::RoutingTable& routes, const routes::Networks& networks,
+NameHolders FindOnNetworks(const routes::RoutingTable& routes, routes::Networks networks,
                            const std::string& name) {
   NameHolders holders;
+  networks.erase(kJoinedDefaultsNetwork);
   // A container on the host's network reaches every project, and is on no network.
   if (networks.empty()) return holders;
   for (auto entry = routes.named_services.LowerBound({"", name});

@@ -14,7 +14,7 @@ using NameHolders = std::map<std::string, std::vector<routes::NamedService>>;
 
 // Returns the services that have `name` on one of `networks`. If there are none, `name` may still
 // be what Docker Compose would call the first container of such a service.
-NameHolders FindOnNetworks(const routes::RoutingTable& routes, const routes::Networks& networks,
+NameHolders FindOnNetworks(const routes::RoutingTable& routes, routes::Networks networks,
                            const std::string& name);
 
 }  // namespace uc::dns

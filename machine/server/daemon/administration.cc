@@ -12,6 +12,7 @@
 #include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/cluster/quorum/voters.h"
+#include "machine/containers/blobs/blob_manager.h"
 #include "machine/operations/maintenance/serving_replicas.h"
 
 namespace uc::daemon {
@@ -159,6 +160,11 @@ absl::StatusOr<v1::RemoveMachineResponse> RemoveMachine(Member& member,
           absl::StrCat(machine.name(),
                        " is out of the routes, but its vote has not moved yet; see `uc machine "
                        "ls`, and run this again"));
+    }
+    if (const absl::Status kept = member.blobs().TakeOverFrom(machine.id()); !kept.ok()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(machine.name(), " has the only copy of a local path, and ", kept.message(),
+                       "\nMend that, and run this again"));
     }
     // Reset the machine before forgetting it, because afterwards the mesh no longer reaches it. A
     // machine from a backup is not this cluster's to reset.

@@ -163,7 +163,6 @@ def test_files_reach_a_new_machine_outlive_the_first_and_return_after_a_restore(
             return in_replica(lab, app, "md5sum", "/pages/noise").stdout.split()[0]
 
         lab.uc("machine", "add", hosts["m2"], "-y")
-        wait_until(lambda: blobs(lab, ["m2"])["m2"] == blobs(lab, ["m1"])["m1"], "a second copy")
         lab.uc("machine", "rm", "m1", "-y")
         assert (set(machine_states(lab)), held_on("m2")) == ({"m2"}, noise)
         assert noise in lab.uc("job", "run", "app", "md5sum", "/pages/noise", cwd=folder).stdout

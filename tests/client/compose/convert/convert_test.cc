@@ -99,7 +99,7 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
                stop_grace_period {} pre_stop { command { values: "bye" } user: "me" } })"},
           {"restart: 'no'\ndeploy: {restart_policy: {condition: any, delay: 2s},"
            " rollback_config: {parallelism: 0, failure_action: pause}}",
-           R"(container { restart { delay { seconds: 2 } } }
+           R"(container { restart { delay { seconds: 2 } } } always_restart: true
                rollback { parallelism: 0 failure_action: FAILURE_ACTION_PAUSE })"},
           {"deploy: {mode: replicated-job, replicas: 1}", "mode: MODE_JOB"},
           {"tmpfs: /a:size=1m\nvolumes: [{type: tmpfs, target: /b/, tmpfs: {size: 1k, mode: "
@@ -107,7 +107,7 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
            R"(container { mounts { type: TYPE_TMPFS target: "/b" tmpfs { options: "size=1024,mode=1777" } }
                mounts { type: TYPE_TMPFS target: "/a" tmpfs { options: "size=1m" } } })"},
           {"x-caddy: |\n  a.example.com {}", R"(caddyfile: "a.example.com {}")"},
-          {"restart: always\nprivileged: false\nnetwork_mode: bridge", ""},
+          {"restart: always\nprivileged: false\nnetwork_mode: bridge", "always_restart: true"},
           {"expose: [80, 53-54/UDP, 80/tcp]", "expose: ['53/udp', '54/udp', '80/tcp']"},
           {"expose: []\nnetworks: [default]\nvolumes: []\nx-mine: 1", ""},
       }) {
@@ -118,7 +118,7 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
 TEST_F(ComposeTest, NamesWhatAServiceJoinsByItsService) {
   ExpectWeb("volumes: {data: }\n" +
                 Web("network_mode: container:tunnel\npid: service:vpn\n"
-                    "volumes_from: ['container:tunnel:ro']") +
+                    "volumes_from: ['container:tunnel:ro']\n") +
                 "  vpn: {image: a, container_name: tunnel, volumes: [/anon], volumes_from: [db]}\n"
                 "  db: {image: a, volumes: ['data:/d']}\n",
             R"(container { network_mode: "service:vpn" pid: "service:vpn"

@@ -17,7 +17,7 @@ Message ReadBack(const std::string& key, const Message& message, char format) {
 }
 
 TEST(Migration, Format1JoinedTheDefaultNetworks) {
-  const auto joined = ::testing::ElementsAre("shop_default", store::kJoinedDefaultsNetwork);
+  const auto joined = ::testing::ElementsAre("shop_default", "uc-joined-defaults");
   const store::Key key = store::keys::kSpecs + store::keys::SpecId("shop", 1, "web");
   v1::ServiceSpec spec;
   EXPECT_THAT(ReadBack(key, spec, 1).networks(), joined);

@@ -170,6 +170,19 @@ TEST_F(BlobsTest, TheLastHolderHasAnotherCopyMade) {
   EXPECT_TRUE(ReadWhole(Machine(3), blob_).value() == bytes_);
 }
 
+TEST_F(BlobsTest, AMachineLeavesOnlyOnceAnotherHasItsBlobs) {
+  NameInSpec();
+  ASSERT_OK(Machine(1).Receive(blob_, volumes::SourceOf(bytes_)));
+  ASSERT_OK(Machine(2).TakeOverFrom("id-m3"));
+  EXPECT_THAT(Files(), SizeIs(1));
+  garbles_ = true;
+  EXPECT_FALSE(Machine(2).TakeOverFrom("id-m1").ok());
+  garbles_ = false;
+  ASSERT_OK(Machine(2).TakeOverFrom("id-m1"));
+  Lose("id-m1");
+  EXPECT_TRUE(ReadWhole(Machine(3), blob_).value() == bytes_);
+}
+
 TEST_F(BlobsTest, ALostBlobIsReportedWithTheRemedy) {
   NameInSpec();
   v1::FindBlobsRequest request;

@@ -275,6 +275,21 @@ TEST_F(DecisionTest, ExitingZeroCompletesWhatHasNotShownItselfToBeAServer) {
   }
 }
 
+TEST_F(DecisionTest, AnUpdateOfWhatKeptRunningFailsIfItExitsZeroAtOnce) {
+  GivenReady("replica { may_complete: true replaces_running: true }");
+  Exit(0);
+  Decide();
+  Decide();
+  const auto monitor = FromText<v1::MachineCommand>("monitor: 'web'");
+  EXPECT_THAT(replicas::MonitorVerdict(state_, monitor, now_, now_).result.value().failure(),
+              HasSubstr("exited with code 0"));
+}
+
+TEST_F(DecisionTest, AListenerInASharedNetworkSaysNothingOfAJoiner) {
+  GivenReady("replica { may_complete: true joins { network: true } }");
+  EXPECT_FALSE(state_.liveness_target().value().may_be_task);
+}
+
 TEST_F(DecisionTest, AnUntriedPortIsAwaitedForAWhileAndThenIdle) {
   for (const bool other_listens : {false, true}) {
     Given("address: '10.210.0.2' replica { untried_ports: [80, 443] } idle_ports: [80, 443]");

@@ -237,6 +237,24 @@ TEST_F(TiesTest, AnOwnerWaitsForWhatItsJoinerWaitsFor) {
   EXPECT_TRUE(Waits("START vpn.1.r1", "ROUTE db.1.r1"));
 }
 
+TEST_F(TiesTest, AJoinerAloneMustOpenThePortsOfItsOwner) {
+  const auto required = [&](const Services& specs) {
+    Changes(specs);
+    std::vector<uint32_t> ports;
+    for (const v1::Step& step : plan_.steps()) {
+      if (step.kind() == v1::Step::KIND_START)
+        ports.insert(ports.end(), step.replica().owner_ports().begin(),
+                     step.replica().owner_ports().end());
+    }
+    return ports;
+  };
+  const v1::ServiceSpec app = TiedSpec({"app", 1, 2}, kOnVpn);
+  Commit({TiedSpec({"app"}, kOnVpn), TiedSpec({"vpn", 1, 1, {"9001:1/tcp", "9002:2/tcp"}})});
+  EXPECT_THAT(required({app}), ::testing::ElementsAre(1, 2));
+  EXPECT_THAT(required({app, TiedSpec({"vpn", 1, 1, {"9001:1/tcp"}})}), ::testing::ElementsAre(1));
+  EXPECT_THAT(required({app, TiedSpec({"vpn", 1, 2, {"9001:1/tcp"}})}), IsEmpty());
+}
+
 TEST_F(TiesTest, AJoinerAloneStopsFirst) {
   Commit({TiedSpec({"app"}, kOnVpn), TiedSpec({"vpn"})});
   EXPECT_EQ(Changes({TiedSpec({"app", 1, 2},

@@ -168,12 +168,15 @@ TEST_F(TransactionTest, ANewServiceWaitsOnlyForTheStartOfANewDependency) {
       Plan({Spec({"db"}), Spec({"app"}, DependsOn("db")), Spec({"seed"}, kJob + DependsOn("db")),
             Spec({"careful"}, "depends_on { service: 'db' condition: CONDITION_HEALTHY }"),
             Spec({"hooked"}, DependsOn("db") + "pre_deploy { command { values: 'true' } }"),
+            Spec({"stepped"},
+                 DependsOn("db") + "container { pre_start { command { values: 'true' } } }"),
             Spec({"last"}, DependsOn("careful"))});
   for (const char* step : {"START app/1", "RUN_JOB seed/1"}) {
     EXPECT_TRUE(graph.Waits(step, "START db/1")) << step;
     EXPECT_FALSE(graph.Waits(step, "ROUTE db/1")) << step;
   }
-  for (const char* step : {"START careful/1", "RUN_JOB hooked/1", "START last/1"})
+  for (const char* step :
+       {"START careful/1", "RUN_JOB hooked/1", "RUN_JOB stepped/1", "START last/1"})
     EXPECT_TRUE(graph.Waits(step, "ROUTE db/1")) << step;
 }
 
@@ -184,8 +187,26 @@ TEST_F(TransactionTest, AnUpdateIsStrictAndFindsANewDependencyReady) {
   for (const char* step : {"START app/1", "START app/2"}) {
     EXPECT_TRUE(graph.Waits(step, "ROUTE db/1"));
     EXPECT_FALSE(graph.At(step).replica().patient());
-    EXPECT_FALSE(graph.At(step).replica().may_complete());
+    EXPECT_TRUE(graph.At(step).replica().replaces_running());
   }
+}
+
+TEST_F(TransactionTest, AReplicaThatMayStillBeATaskPassesThatOn) {
+  Apply({Spec({"migrate"})});
+  plan::ObservedReplica& old = model_.replicas.begin()->second;
+  const auto next = [&] { return Plan({Spec({"migrate", 1, 2})}).At("START").replica(); };
+  EXPECT_TRUE(next().may_complete() && next().replaces_running());
+  old.restarts = 3;
+  EXPECT_TRUE(next().may_complete() && !next().replaces_running());
+  old.serves = true;
+  EXPECT_FALSE(next().may_complete());
+}
+
+TEST_F(TransactionTest, AServiceWithNoReplicasIsStillNew) {
+  Apply({Spec({"seed", 0})});
+  const v1::Replica first = Plan({Spec({"seed", 1})}).At("START").replica();
+  EXPECT_TRUE(first.patient());
+  EXPECT_TRUE(first.may_complete());
 }
 
 TEST_F(TransactionTest, ACompletedServiceRunsAgainOnlyWhenItChanges) {
@@ -418,8 +439,8 @@ TEST_F(TransactionTest, ServicesThatShareAHostPathShareAMachine) {
                     Spec({"backup", 1, 1, {}, {"m3"}}, Bind("/srv", kReadOnly))}),
             "m3 m3 m3");
   EXPECT_EQ(Starts({Spec({"a"}, Bind("/srv/a")), Spec({"b"}, Bind("/srv/ab"))}), "m1 m2");
-  for (const std::string& mount : {Bind("/etc/localtime"), Bind("/var/run/docker.sock"),
-                                   Bind("/mnt/nfs", "bind { everywhere: true }")}) {
+  for (const std::string& mount :
+       {Bind("/etc/localtime"), Bind("/mnt/nfs", "bind { everywhere: true }")}) {
     EXPECT_EQ(Starts({Spec({"a", 2}, mount), Spec({"b"}, mount)}), "m1 m2 m3") << mount;
   }
   EXPECT_THAT(TryPlan({Spec({"a", 1, 1, {}, {"m1"}}, Bind("/srv/m")),

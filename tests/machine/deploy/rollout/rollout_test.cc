@@ -111,6 +111,22 @@ TEST_F(RolloutPatienceTest, ADependantBeginsOnceTheContainerHasBeenStarted) {
   EXPECT_THAT(Done(0), ElementsAre("done 0"));
 }
 
+TEST_F(RolloutPatienceTest, AJobEndsWithTheDependencyThatItMayBeWaitingFor) {
+  AddStart("db");
+  Add(Step::KIND_RUN_JOB).add_after_started(0);
+  Tick();
+  EXPECT_THAT(Pend(0, 0), ElementsAre("run 0", "run 1"));
+  EXPECT_THAT(Pend(0, 110), ElementsAre("failed 0", "undo", "dropped 1", "end"));
+}
+
+TEST_F(RolloutPatienceTest, AJoinerOutlastsTheSlowStartOfItsOwner) {
+  AddStart("db");
+  AddStart("app").mutable_replica()->add_joins()->set_service("db");
+  Tick();
+  Pend(0, 0, false, /*allowance=*/600);
+  EXPECT_THAT(Crash(1, 500), ElementsAre("run 1"));
+}
+
 TEST_F(RolloutPatienceTest, AReplicaThatWaitsLeavesTheEngineToOthers) {
   for (int n = 0; n <= rollout::Rollout::kEngineStepsPerMachine; ++n) AddStart(absl::StrCat(n));
   Tick();

@@ -139,7 +139,12 @@ class PacketRouterTest : public ::testing::TestWithParam<int> {
   static std::string Pass(const Fd& from, const std::string& text, const Fd& to) {
     EXPECT_OK(WriteAll(from.get(), text));
     std::string arrived(text.size(), '\0');
-    if (Readable(to, 20'000)) recv(to.get(), arrived.data(), arrived.size(), MSG_WAITALL);
+    // A signal can end even a read with MSG_WAITALL early.
+    for (size_t have = 0; have < text.size() && Readable(to, 20'000);) {
+      const ssize_t more = recv(to.get(), arrived.data() + have, text.size() - have, 0);
+      if (more <= 0) break;
+      have += more;
+    }
     return arrived;
   }
 
@@ -356,7 +361,7 @@ TEST_P(PacketRouterTest, ADrainTellsAnHttpCallerToReconnect) {
       const std::string arrived = Pass(callee, head + body, caller);
       EXPECT_EQ(arrived.substr(0, head.size()),
                 "HTTP/1.1 200 OK\r\nConnection:      close\r\n\r\n");
-      EXPECT_TRUE(arrived.substr(head.size()) == body);
+      EXPECT_TRUE(arrived.substr(head.size()) == body) << address;
     }
   }
 }

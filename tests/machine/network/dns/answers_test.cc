@@ -246,14 +246,14 @@ TEST(NetworksTest, ShortNamesCrossASharedNetworkUnlessTheyAreOwnOrAmbiguous) {
   const Ipv4Address on_host = {3};
   routes::RoutingTable routes;
   routes.local_projects = {{proxy, "front"}, {stranger, "other"}, {on_host, "front"}};
-  routes.networks = {{proxy, {"edge"}}, {stranger, {"other_default"}}};
+  routes.networks = {{proxy, {"edge"}}, {stranger, {"other_default", "uc-joined-defaults"}}};
   const auto add = [&](const std::string& project, const std::string& name, uint32_t address,
                        const routes::Networks& networks, bool shared = true) {
     routes.names[project][name];
     routes.named_services[{project, name}].push_back(
         {.addresses = {{address}}, .networks = networks, .shared = shared});
   };
-  add("wiki", "wiki", 50, {"edge", "back"});
+  add("wiki", "wiki", 50, {"edge", "back", "uc-joined-defaults"});
   add("wiki", "inner", 50, {"back"});
   add("wiki", "linked", 50, {"edge"}, /*shared=*/false);
   add("wiki", "agent", 51, {});
