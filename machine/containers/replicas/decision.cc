@@ -274,6 +274,7 @@ class Decision {
     if (probe.container_ended || superseded()) return ObserveAgain();
     const bool has_check = container().healthcheck.has_value();
     if (has_check) state_.health = std::string(probe.status.message());
+    if (probe.ports.listens) state_.status.set_awaits_calls(true);
     const absl::Duration timeout = ReadinessTimeout(container());
     NoteObstacle(std::string(probe.status.message()), probe.ports.closed);
     if (is_patient() && !CheckCannotRun(probe.status)) return ProbeLater();

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "machine/containers/replicas/readiness.h"
 #include "resolver/probed_ports.h"
 
 namespace uc::replicas {
@@ -40,16 +41,6 @@ LivenessFacts ReadProcessFacts(int pid) {
   return {.process = process::ProcessStat::Read(pid),
           .frozen = IsInFrozenCgroup(pid),
           .has_route = std::ranges::count(routes, '\n') > 1};
-}
-
-bool ListensOnAnyPort(int pid) {
-  for (const char* table : {"tcp", "tcp6"}) {
-    const std::string sockets = ReadFile(absl::StrCat("/proc/", pid, "/net/", table)).value_or("");
-    for (const absl::string_view line : absl::StrSplit(sockets, '\n')) {
-      if (ListensForOthers(line)) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace

@@ -10,9 +10,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/status.h"
+#include "machine/containers/replicas/liveness.h"
 #include "machine/host/process/port_probe.h"
 #include "machine/host/process/sockets.h"
 #include "proto/convert.h"
@@ -64,11 +68,27 @@ std::set<uint16_t> RequiredPorts(const v1::LocalReplica& replica) {
 
 }  // namespace
 
+bool ListensOnAnyPort(int pid) {
+  for (const char* table : {"tcp", "tcp6"}) {
+    const std::string sockets = ReadFile(absl::StrCat("/proc/", pid, "/net/", table)).value_or("");
+    for (const absl::string_view line : absl::StrSplit(sockets, '\n')) {
+      if (ListensForOthers(line)) return true;
+    }
+  }
+  return false;
+}
+
 absl::Status ProbeReadiness(docker::Engine& engine, const v1::LocalReplica& replica,
                             const docker::ContainerInfo& container,
                             const Cancellation& cancellation, PortFindings* findings) {
   if (container.healthcheck) {
-    return RunHealthcheck(engine, replica.replica().name(), *container.healthcheck, cancellation);
+    absl::Status checked =
+        RunHealthcheck(engine, replica.replica().name(), *container.healthcheck, cancellation);
+    // Listing the sockets is slow, and most containers are ready long before it would matter.
+    if (!checked.ok() && findings != nullptr &&
+        container.started_at < absl::Now() - HeldStartTime(container))
+      findings->listens = ListensOnAnyPort(container.pid);
+    return checked;
   }
   if (replica.address().empty()) return absl::OkStatus();
   UC_ASSIGN_OR_RETURN(const Ipv4Address address, Ipv4Address::Parse(replica.address()));
@@ -117,6 +137,10 @@ absl::Duration ReadinessTimeout(const docker::ContainerInfo& container) {
   const v1::Healthcheck& check = *container.healthcheck;
   return std::clamp(FromProto(check.start_period()) + check.retries() * FromProto(check.interval()),
                     absl::Seconds(10), absl::Minutes(30));
+}
+
+absl::Duration HeldStartTime(const docker::ContainerInfo& container) {
+  return std::min(absl::Seconds(30), ReadinessTimeout(container) / 2);
 }
 
 absl::Duration MonitorPeriod(const docker::ContainerInfo& container) {

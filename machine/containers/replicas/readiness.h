@@ -19,7 +19,12 @@ struct PortFindings {
   uint16_t closed = 0;
   // The idle ports that listen now.
   std::set<uint16_t> opened;
+  // Whether the container listens on some port, and still fails its check after HeldStartTime.
+  bool listens = false;
 };
+
+// Returns whether a TCP port listens beyond the loopback, in the network of the process.
+bool ListensOnAnyPort(int pid);
 
 // Runs the container's health check once. Without a health check, its published TCP ports must
 // accept a connection, except for the idle ones; without such ports, running is enough. An error
@@ -44,6 +49,10 @@ std::string Describe(const docker::ExecResult& result);
 
 // Returns how long after its start a container may take to become ready.
 absl::Duration ReadinessTimeout(const docker::ContainerInfo& container);
+
+// Returns for how long a container that listens and is not ready gets no calls. After that time it
+// may be waiting for them, as the member of a cluster does.
+absl::Duration HeldStartTime(const docker::ContainerInfo& container);
 
 // Returns how long a new container is watched after it becomes ready, before its rollout may
 // commit.

@@ -135,6 +135,8 @@ void ReplicaState::SetStatus(v1::ReplicaStatus::State state) {
       state == v1::ReplicaStatus::STATE_RUNNING && record.suspension().has_stop_at();
   status.set_state(stop_scheduled ? v1::ReplicaStatus::STATE_STOPPING : state);
   ready = status.state() == v1::ReplicaStatus::STATE_RUNNING;
+  if (state != v1::ReplicaStatus::STATE_STARTING && state != v1::ReplicaStatus::STATE_UNHEALTHY)
+    status.clear_awaits_calls();
   if (!ready && state != v1::ReplicaStatus::STATE_UNHEALTHY) status.clear_problem();
   if (!status.problem().empty()) status.set_state(v1::ReplicaStatus::STATE_UNHEALTHY);
   status.set_suspended(IsSuspended(record));

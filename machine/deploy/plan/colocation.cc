@@ -52,12 +52,7 @@ Separation SeparationOn(const v1::ServiceSpec& spec, const ObservedMachine& mach
   }
   for (const HostTie& tie : ties.host_ties()) {
     if (tie.user == spec.name() && is_apart(ties.specs().at(tie.used))) ++separation.neighbours;
-    if (tie.used != spec.name()) continue;
-    const v1::ServiceSpec* user = ties.specs().at(tie.user);
-    const auto has_user = [&](const ObservedMachine* own) {
-      return IsOrMayBeOn(*user, *own, scheduler);
-    };
-    if (is_apart(user) && std::ranges::none_of(placed, has_user)) ++separation.neighbours;
+    if (tie.used == spec.name() && is_apart(ties.specs().at(tie.user))) ++separation.neighbours;
   }
   return separation;
 }

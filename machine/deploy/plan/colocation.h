@@ -12,8 +12,7 @@ namespace uc::plan {
 struct Separation {
   // The services that are linked to the replica's by joins.
   int partners = 0;
-  // The services that it uses through the host, and those that use it and have none of its replicas
-  // beside them yet.
+  // The services that it uses through the host, and those that use it.
   int neighbours = 0;
   // For the service's first replica, all the services that it is linked to in any way.
   int group = 0;

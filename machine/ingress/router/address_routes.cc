@@ -38,10 +38,15 @@ bool HasBeenReady(const AddressedService& service) {
          });
 }
 
+// With no ready replica, calls go to the starting ones, because the members of a cluster become
+// ready only by calling each other. While uc brings a replica back, calls first wait for it.
 routes::Balancer BalancerOf(const AddressedService& service) {
-  routes::Balancer balancer = {AddressesWhere(service, &AddressedService::Replica::serving)};
-  if (balancer.replicas.empty() && !HasBeenReady(service)) {
-    balancer.replicas = AddressesWhere(service, &AddressedService::Replica::running);
+  using Replica = AddressedService::Replica;
+  routes::Balancer balancer = {AddressesWhere(service, &Replica::serving)};
+  if (balancer.replicas.empty()) {
+    balancer.replicas =
+        AddressesWhere(service, service.hold && HasBeenReady(service) ? &Replica::awaits_calls
+                                                                      : &Replica::starting);
     balancer.starting = !balancer.replicas.empty();
   }
   balancer.hold = balancer.replicas.empty() && service.hold;

@@ -17,8 +17,10 @@ struct AddressedService {
     Ipv4Address address;
     // Whether the replica gets the service's traffic.
     bool serving = false;
-    // Whether its container runs, on a machine that is not known to be dead.
-    bool running = false;
+    // Whether it is on its way to serving, on a machine that is not known to be dead.
+    bool starting = false;
+    // Whether it is starting, and has ReplicaStatus.awaits_calls.
+    bool awaits_calls = false;
     bool local = false;
   };
 

@@ -194,13 +194,16 @@ std::vector<AddressedService::Replica> AddressedReplicas(const std::vector<Repli
         record.phase() >= v1::Replica::PHASE_RETIRED) {
       continue;
     }
-    const bool starting =
-        StatusOf(record, view, observed).state() == v1::ReplicaStatus::STATE_STARTING &&
-        !observed.dead.contains(record.machine_id());
+    const v1::ReplicaStatus& status = StatusOf(record, view, observed);
+    const bool starting = record.phase() != v1::Replica::PHASE_DRAINING &&
+                          !observed.dead.contains(record.machine_id()) &&
+                          (replica.ready || status.state() == v1::ReplicaStatus::STATE_STARTING ||
+                           status.awaits_calls());
     addressed.push_back({.record = &record,
                          .address = *replica.address,
                          .serving = replica.ready && record.phase() == serving,
-                         .running = replica.ready || starting,
+                         .starting = starting,
+                         .awaits_calls = starting && status.awaits_calls(),
                          .local = record.machine_id() == machine_id});
   }
   return addressed;

@@ -21,7 +21,7 @@ struct Balancer {
 
   // The replicas that take turns, in order of address.
   std::vector<Ipv4Address> replicas;
-  // True if `replicas` are still starting, because the service has never had a ready one.
+  // True if `replicas` are still starting, because the service has no ready one.
   bool starting = false;
   // True if there are no replicas, and a new connection is to wait for one instead of failing.
   bool hold = false;

@@ -176,6 +176,5 @@ def test_files_reach_a_new_machine_outlive_the_first_and_return_after_a_restore(
         assert "small" in {
             one["service"] for one in replicas(lab, "shop") if one["machine"] == "m3"
         }
-        lab.uc("machine", "rm", "m1", "-y")
         lab.uc("deploy", "-y", cwd=folder)
         assert held_on("m3") == noise

@@ -33,7 +33,7 @@ def of(lab, project, service):
 def test_a_task_that_crashes_at_first_makes_its_dependency_healthy(lab):
     unseal = "printf 'HTTP/1.0 200 OK\\r\\n\\r\\n' | nc -l -p 8000; touch /open; sleep 1000"
     vault = shell(unseal, healthcheck={"test": "test -e /open", "interval": "10s"})
-    script = "[ -e /tried ] || { touch /tried; exit 1; }; wget -T 2 -O- http://vault:8000/"
+    script = "[ -e /tried ] || { touch /tried; exit 1; }; timeout 2 wget -O- http://vault:8000/"
     deploy(lab, "safe", vault=vault, setup=shell(script, depends_on=["vault"]))
     wait_until(lambda: of(lab, "safe", "setup")["state"] == "completed", "the task to complete")
     assert of(lab, "safe", "setup")["restarts"] >= 1

@@ -70,7 +70,7 @@ def test_a_pair_is_updated_undone_and_drained_without_a_failed_request(lab):
     deploy(lab, "pair", tunnel=tunnel(), app=app())
     first = running(lab, "pair")
     with http_load(lab, "vpn.lab.test", lab.machines, rate=30) as load:
-        lab.uc("update", "-y", "tunnel.pair", "--env", "A=1")
+        lab.uc("service", "update", "-y", "tunnel.pair", "--env", "A=1")
         second = running(lab, "pair")
         assert second["app"]["name"] != first["app"]["name"]
         folder = write(lab, "pair", tunnel=tunnel(environment={"A": "2"}), app=app() | BROKEN)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 
 def fetches(host, port=8080):
-    return f"wget -qO- -T 10 http://{host}:{port}/ | grep -o v1"
+    return f"timeout 10 wget -qO- http://{host}:{port}/ | grep -o v1"
 
 
 def pings(name):

@@ -289,17 +289,22 @@ struct AddressedScene : Scene {
   routes::NamedService Named() const { return Build().named_services.at({"shop", "front"}).at(0); }
 };
 
-TEST(BuildRoutes, AnAddressLeadsToStartingReplicasOnlyUntilOneHasBeenReady) {
+TEST(BuildRoutes, AnAddressLeadsToStartingReplicasWhileNoneIsReady) {
   EXPECT_TRUE(Scene().Build().named_services.empty());
   AddressedScene scene;
+  const routes::Balancer starting = {{scene.kFirst}, true};
   EXPECT_EQ(scene.Balancer(), routes::Balancer{{scene.kFirst}});
   scene.status.set_state(Status::STATE_STARTING);
-  scene.replica.set_phase(v1::Replica::PHASE_STARTING);
-  EXPECT_TRUE(scene.Balancer().replicas.empty());
+  EXPECT_EQ(scene.Balancer(), starting) << "as after a reboot";
   EXPECT_EQ(scene.Named().addresses, std::vector{scene.kService});
-  scene.view.projects.rows.clear();
-  EXPECT_EQ(scene.Balancer(), (routes::Balancer{{scene.kFirst}, true}));
-  scene.replica.set_phase(v1::Replica::PHASE_ROUTED);
+  scene.status.set_resumes(true);
+  EXPECT_EQ(scene.Balancer(), routes::Balancer{.hold = true});
+  scene.status.set_awaits_calls(true);
+  EXPECT_EQ(scene.Balancer(), starting);
+  scene.status.set_state(Status::STATE_UNHEALTHY);
+  EXPECT_EQ(scene.Balancer(), starting);
+  scene.status.clear_resumes();
+  scene.status.clear_awaits_calls();
   EXPECT_EQ(scene.Balancer(), routes::Balancer());
 }
 

@@ -53,8 +53,8 @@ absl::Status DeployIdle(Session& session, ComposeProject project, const std::str
   DeployOptions options = {.plan = PlanOptionsOf(session, /*pull=*/false), .use_terminal = true};
   if (!project.builds.empty()) {
     UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, DockerBuildFlags()));
-    UseDocker(session, options);
   }
+  UseDocker(session, options);
   RolloutWatcher watcher(session, session.cancellation());
   bool starts_others = false;
   options.on_warning = [&](const std::string& message) { session.Warn(message); };

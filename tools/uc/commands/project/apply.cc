@@ -98,8 +98,8 @@ absl::StatusOr<ExitCode> ApplyProject(Session& session, ComposeProject project, 
   if (!project.builds.empty()) {
     UC_ASSIGN_OR_RETURN(options.build, OptionsOf(session, build));
     if (build.no_build) options.build.mode = BuildOptions::Mode::kFind;
-    UseDocker(session, options);
   }
+  UseDocker(session, options);
   return DeployAtConsole(session, std::move(project), std::move(options), {});
 }
 
