@@ -39,7 +39,8 @@ void Invariants::OnAdmitted(Cluster& cluster, const v1::Deployment& deployment,
         .replicas = static_cast<int>(std::min<size_t>(serving[name].size(), change.replicas())),
         .down = WarnsOfDowntime(plan, name) ? at_once : 0};
     Allowance& allowance = allowances_[name];
-    allowance.replicas_after_undo = allowance.replicas;
+    // An undo removes a new service, even if a paused rollout has left it serving.
+    allowance.replicas_after_undo = committed.contains(name) ? allowance.replicas : 0;
     if (const auto old = committed.find(name); old != committed.end() && !allowance.global)
       allowance.replicas_after_undo = std::min<int>(allowance.replicas, old->second->replicas());
   }

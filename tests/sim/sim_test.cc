@@ -375,7 +375,9 @@ void ExpectInvariantsHold(unsigned first, int count) {
     EXPECT_GT(stats.endings[ending], count / 20) << Outcome::Result_Name(ending);
     std::cout << Outcome::Result_Name(ending) << ": " << stats.endings[ending] << "\n";
   }
-  EXPECT_EQ(stats.leaders_lost_at.size(), v1::Step::Kind_MAX) << "of every kind of step";
+  // No scenario has blobs, and no step is of the unspecified kind.
+  EXPECT_EQ(stats.leaders_lost_at.size(), v1::Step::Kind_descriptor()->value_count() - 2)
+      << "of every kind of step";
 }
 
 // `tools/test --all` asks for more schedules than the everyday run has.

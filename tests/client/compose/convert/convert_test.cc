@@ -116,12 +116,13 @@ TEST_F(ComposeTest, EachKeyReachesTheSpec) {
 }
 
 TEST_F(ComposeTest, NamesWhatAServiceJoinsByItsService) {
-  ExpectWeb("volumes: {data: }\n" +
-                Web("network_mode: container:tunnel\npid: service:vpn\n"
-                    "volumes_from: ['container:tunnel:ro']\n") +
-                "  vpn: {image: a, container_name: tunnel, volumes: [/anon], volumes_from: [db]}\n"
-                "  db: {image: a, volumes: ['data:/d']}\n",
-            R"(container { network_mode: "service:vpn" pid: "service:vpn"
+  ExpectWeb(
+      "volumes: {data: }\n" +
+          Web("network_mode: container:tunnel\npid: service:vpn\n"
+              "volumes_from: ['container:tunnel:ro']") +
+          "\n  vpn: {image: a, container_name: tunnel, volumes: [/anon], volumes_from: [db]}\n"
+          "  db: {image: a, volumes: ['data:/d']}\n",
+      R"(container { network_mode: "service:vpn" pid: "service:vpn"
                            mounts { type: TYPE_VOLUME source: "shop_data" target: "/d"
                                     read_only: true volume { short_name: "data" } } }
                volumes_from: "vpn:ro" depends_on { service: "vpn" })");

@@ -295,17 +295,18 @@ TEST(BuildRoutes, AnAddressLeadsToStartingReplicasWhileNoneIsReady) {
   const routes::Balancer starting = {{scene.kFirst}, true};
   EXPECT_EQ(scene.Balancer(), routes::Balancer{{scene.kFirst}});
   scene.status.set_state(Status::STATE_STARTING);
-  EXPECT_EQ(scene.Balancer(), starting) << "as after a reboot";
   EXPECT_EQ(scene.Named().addresses, std::vector{scene.kService});
-  scene.status.set_resumes(true);
   EXPECT_EQ(scene.Balancer(), routes::Balancer{.hold = true});
   scene.status.set_awaits_calls(true);
   EXPECT_EQ(scene.Balancer(), starting);
   scene.status.set_state(Status::STATE_UNHEALTHY);
   EXPECT_EQ(scene.Balancer(), starting);
-  scene.status.clear_resumes();
   scene.status.clear_awaits_calls();
   EXPECT_EQ(scene.Balancer(), routes::Balancer());
+  scene.status.set_state(Status::STATE_STARTING);
+  scene.replica.set_phase(v1::Replica::PHASE_STARTING);
+  scene.view.projects.rows.clear();
+  EXPECT_EQ(scene.Balancer(), starting) << "a new service holds nothing";
 }
 
 TEST(BuildRoutes, AnAliasHoldsOnTheNetworksThatListIt) {
