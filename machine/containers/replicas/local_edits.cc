@@ -100,13 +100,14 @@ absl::Status AddOtherVersions(const std::vector<store::ShippedFiles>& history,
 // committed versions are read only for the paths that they can decide.
 absl::Status PlanWithHistory(std::vector<store::ShippedFiles> history,
                              const volumes::OpenBlob& open_blob, VolumeMerge& plan) {
-  const auto committed = std::ranges::stable_partition(history, &store::ShippedFiles::pending);
-  UC_RETURN_IF_ERROR(AddOtherVersions({history.begin(), committed.begin()}, open_blob, plan.merge));
+  const auto committed = std::stable_partition(history.begin(), history.end(),
+                                               std::mem_fn(&store::ShippedFiles::pending));
+  UC_RETURN_IF_ERROR(AddOtherVersions({history.begin(), committed}, open_blob, plan.merge));
   UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   const std::set<std::string> in_doubt = volumes::PathsInDoubt(plan.merge, plan.changes);
   if (in_doubt.empty()) return absl::OkStatus();
   UC_RETURN_IF_ERROR(
-      AddOtherVersions({committed.begin(), committed.end()}, open_blob, plan.merge, &in_doubt));
+      AddOtherVersions({committed, history.end()}, open_blob, plan.merge, &in_doubt));
   UC_ASSIGN_OR_RETURN(plan.changes, volumes::PlanMerge(plan.folder, plan.merge));
   return absl::OkStatus();
 }

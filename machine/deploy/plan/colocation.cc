@@ -52,7 +52,10 @@ Separation SeparationOn(const v1::ServiceSpec& spec, const ObservedMachine& mach
   }
   for (const HostTie& tie : ties.host_ties()) {
     if (tie.user == spec.name() && is_apart(ties.specs().at(tie.used))) ++separation.neighbours;
-    if (tie.used == spec.name() && is_apart(ties.specs().at(tie.user))) ++separation.neighbours;
+    if (tie.used != spec.name()) continue;
+    if (is_apart(ties.specs().at(tie.user))) ++separation.neighbours;
+    // A user that has no machine yet can follow only if the replicas stay together.
+    if (!placed.empty() && !placed.contains(&machine)) separation.group = 1;
   }
   return separation;
 }

@@ -14,7 +14,8 @@ struct Separation {
   int partners = 0;
   // The services that it uses through the host, and those that use it.
   int neighbours = 0;
-  // For the service's first replica, all the services that it is linked to in any way.
+  // For the service's first replica, all the services that it is linked to in any way. For a
+  // further one, whether it would be apart from the earlier ones though something uses them all.
   int group = 0;
 };
 

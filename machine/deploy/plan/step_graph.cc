@@ -10,15 +10,16 @@
 #include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/plan/file_fetches.h"
 #include "machine/deploy/plan/joined_steps.h"
+#include "machine/deploy/plan/lanes.h"
 #include "machine/deploy/plan/outgoing_replica.h"
 #include "machine/deploy/plan/pairing.h"
 #include "machine/deploy/plan/pre_start.h"
+#include "machine/deploy/plan/replica_records.h"
 #include "machine/deploy/plan/service_order.h"
 #include "machine/deploy/plan/singleton.h"
 #include "machine/deploy/plan/start_terms.h"
 #include "machine/deploy/plan/suspension.h"
 #include "proto/convert.h"
-#include "resolver/http_options.h"
 #include "resolver/traits.h"
 
 namespace uc::plan {
@@ -30,10 +31,6 @@ using Replica = v1::Replica;
 using Step = v1::Step;
 // The indexes of some steps, usually those that a further step is to wait for.
 using StepSet = std::set<uint32_t>;
-// The replacements of a batch happen at the same time. The batches of a lane happen one after
-// another, and different lanes run in parallel.
-using Batch = std::vector<const ReplicaOp*>;
-using Lane = std::vector<Batch>;
 
 // How long an undo waits for an old replica that the rollout never stopped to be ready. The wait is
 // short: such a replica was probably not ready before either, and a deploy with the fix may be
@@ -61,35 +58,6 @@ std::vector<const ReplicaOp*> RetirementsOf(const ServicePlan& service) {
 bool HasPreStart(const ServicePlan& service) {
   return service.desired->spec != nullptr &&
          !service.desired->spec->container().pre_start().empty();
-}
-
-// Divides the service's replacements into lanes. By default each machine has its own lane.
-// Replacements that stop first, or that `config` paces, share one lane.
-std::vector<Lane> MakeLanes(const ServicePlan& service, const Config& config) {
-  Batch replacements;
-  for (const ReplicaOp& op : service.ops) {
-    if (op.action == Change::ACTION_REPLACE) replacements.push_back(&op);
-  }
-  // Replicas that are down go first: replacing one costs no capacity, and may gain some.
-  std::stable_partition(replacements.begin(), replacements.end(), [](const ReplicaOp* op) {
-    return op->old->state != v1::ReplicaStatus::STATE_RUNNING;
-  });
-  const bool paced = config.has_parallelism() || FromProto(config.delay()) > absl::ZeroDuration();
-  const size_t width = config.has_parallelism() ? config.parallelism() : 1;
-  // The null key holds the lane that all machines share.
-  std::map<const ObservedMachine*, Lane> by_machine;
-  std::vector<Lane> lanes;
-  for (const ReplicaOp* op : replacements) {
-    if (op->follows_owner) {
-      lanes.push_back({Batch{op}});
-      continue;
-    }
-    Lane& lane = by_machine[paced || op->stop_first ? nullptr : op->machine];
-    if (lane.empty() || lane.back().size() == width) lane.emplace_back();
-    lane.back().push_back(op);
-  }
-  for (auto& [machine, lane] : by_machine) lanes.push_back(std::move(lane));
-  return lanes;
 }
 
 // Builds the graph of one stage. Most methods append steps, take the set of steps that the new ones
@@ -302,7 +270,8 @@ class StepGraphBuilder {
     const ReplicaOp& op = *service.job;
     const v1::ServiceSpec& spec = *service.desired->spec;
     const bool hook = spec.mode() != v1::ServiceSpec::MODE_JOB;
-    Replica replica = op.reused != nullptr ? op.reused->replica : NewReplica(service, op);
+    Replica replica =
+        op.reused != nullptr ? op.reused->replica : NewReplica(service, op, scheduler_);
     replica.set_role(hook ? Replica::ROLE_HOOK : Replica::ROLE_JOB);
     const StepSet free = StopConflicting(service, op, prerequisites);
     const uint32_t index =
@@ -345,7 +314,8 @@ class StepGraphBuilder {
         service.desired->spec->container().pre_start(static_cast<int>(number) - 1);
     const std::optional<ReplicaOp> begun =
         step.per_replica() ? std::nullopt : service.shared_steps.at(number);
-    Replica replica = NewReplica(service, op, absl::StrCat(op.slot, ".pre-start-", number));
+    Replica replica =
+        NewReplica(service, op, scheduler_, absl::StrCat(op.slot, ".pre-start-", number));
     replica.set_role(Replica::ROLE_HOOK);
     replica.set_pre_start_step(number);
     if (!step.image().empty()) replica.set_image(step.image());
@@ -358,7 +328,8 @@ class StepGraphBuilder {
   // Adds the steps that start a replica, monitor it and route traffic to it. A reused replica that
   // is still running is checked instead of started, and a stopped one gets a new generation.
   StartSteps StartAndRoute(const ServicePlan& service, const ReplicaOp& op, const StepSet& after) {
-    Replica replica = op.reused != nullptr ? op.reused->replica : NewReplica(service, op);
+    Replica replica =
+        op.reused != nullptr ? op.reused->replica : NewReplica(service, op, scheduler_);
     SetRoutes(*service.desired, replica);
     const bool running = replica.phase() == Replica::PHASE_DRAINING && !op.reused->suspended;
     if (op.reused != nullptr && !running) replica.set_life(replica.life() + 1);
@@ -522,35 +493,6 @@ class StepGraphBuilder {
     return replica.revision() == service.desired->revision ||
            (replica.role() == Replica::ROLE_JOB && desired_.kind == DesiredState::kUpdate &&
             !service.job && service.desired->spec->mode() == v1::ServiceSpec::MODE_JOB);
-  }
-
-  // `label` takes the place of the slot in the replica's name.
-  Replica NewReplica(const ServicePlan& service, const ReplicaOp& op,
-                     std::string label = "") const {
-    const DesiredService& desired = *service.desired;
-    Replica replica;
-    replica.set_name(NewReplicaName(desired_, desired, op, scheduler_.state(), std::move(label)));
-    replica.set_project(desired_.project);
-    replica.set_service(desired.name);
-    replica.set_slot(op.slot);
-    replica.set_revision(desired.revision);
-    replica.set_machine_id(op.machine->id);
-    replica.set_image(desired.spec->container().image());
-    replica.mutable_joins()->Add(op.joins.begin(), op.joins.end());
-    replica.set_container_name(desired.spec->container_name());
-    replica.set_compose_labels(true);
-    return replica;
-  }
-
-  static void SetRoutes(const DesiredService& service, Replica& replica) {
-    const v1::ServiceSpec& spec = *service.spec;
-    *replica.mutable_ports() = spec.ports();
-    *replica.mutable_aliases() = spec.aliases();
-    *replica.mutable_attachments() = spec.attachments();
-    *replica.mutable_networks() = spec.networks();
-    replica.set_internal(spec.internal());
-    replica.set_container_name(spec.container_name());
-    replica.set_snippet_revision(HasRouteSettings(spec) ? service.revision : 0);
   }
 
   void SetVolumes(const DesiredService& service) {

@@ -130,13 +130,14 @@ class CaddySnippetServer final : public SnippetServer {
 
   absl::Status AwaitDrain(const std::vector<Ipv4Address>& retired, absl::Time deadline) override {
     if (!caddy_->supervised()) return absl::OkStatus();
-    std::vector<Ipv4Address> used = retired;
+    std::vector<Ipv4Address> used;
     absl::Time fresh;
     {
       const absl::MutexLock lock(&mutex_);
-      const ReplicaTracker& tracker = tracker_;
-      std::erase_if(used, [&](Ipv4Address address) { return !tracker.Knows(address); });
-      fresh = tracker.fresh_at();
+      for (const Ipv4Address address : retired) {
+        if (tracker_.Knows(address)) used.push_back(address);
+      }
+      fresh = tracker_.fresh_at();
     }
     if (used.empty() && !retired.empty()) return absl::OkStatus();
     absl::SleepFor(std::min(fresh, deadline) - absl::Now());

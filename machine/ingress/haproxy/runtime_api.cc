@@ -55,9 +55,9 @@ class ReplyTable {
 
 absl::Status UnexpectedReply(absl::string_view command, absl::string_view reply) {
   // Only the command's first line is quoted, because its payload may be a key.
-  return absl::InternalError(absl::StrCat("HAProxy answers \"", command.substr(0, command.find('\n')),
-                                          "\" with: ",
-                                          absl::StripAsciiWhitespace(reply).substr(0, 300)));
+  return absl::InternalError(
+      absl::StrCat("HAProxy answers \"", command.substr(0, command.find('\n')),
+                   "\" with: ", absl::StripAsciiWhitespace(reply).substr(0, 300)));
 }
 
 }  // namespace
@@ -93,7 +93,8 @@ absl::StatusOr<Processes> RuntimeApi::ListProcesses() const {
 
 absl::Status RuntimeApi::Ping() const {
   UC_ASSIGN_OR_RETURN(const std::string reply, Send(kMasterSocket, "@1 show info"));
-  return absl::StrContains(reply, "Uptime") ? absl::OkStatus() : UnexpectedReply("show info", reply);
+  return absl::StrContains(reply, "Uptime") ? absl::OkStatus()
+                                            : UnexpectedReply("show info", reply);
 }
 
 absl::StatusOr<bool> RuntimeApi::IsStopping(pid_t worker) const {

@@ -124,10 +124,24 @@ std::optional<Answer> ServiceZone::ResolveShort(const std::string& project, cons
   const bool linked = links != routes_->external_links.end() && links->second.contains(name);
   const NameHolders holders = FindOnNetworks(*routes_, NetworksOf(*routes_, client),
                                              linked ? links->second.at(name) : name);
-  if (holders.empty() && !linked) return std::nullopt;
+  if (holders.empty() && !linked) return ResolveWithNetwork(project, name, type, client);
   // Picking one of several projects could send production's traffic to staging.
   if (holders.size() != 1) return Answer{.code = ResponseCode::kNoSuchName};
   return AnswerWith(holders.begin()->second, type, *routes_, client);
+}
+
+std::optional<Answer> ServiceZone::ResolveWithNetwork(const std::string& project,
+                                                      const std::string& name, RecordType type,
+                                                      Ipv4Address client) const {
+  for (const std::string& network : NetworksOf(*routes_, client)) {
+    // NAME.internal has uc's own meaning.
+    if (network == "internal" || !absl::EndsWithIgnoreCase(name, "." + network)) continue;
+    const NameHolders holders =
+        FindOnNetworks(*routes_, {network}, name.substr(0, name.size() - network.size() - 1));
+    const auto holder = holders.size() == 1 ? holders.begin() : holders.find(project);
+    if (holder != holders.end()) return AnswerWith(holder->second, type, *routes_, client);
+  }
+  return std::nullopt;
 }
 
 std::optional<Answer> ServiceZone::ResolvePlain(const std::string& project, absl::string_view name,

@@ -35,6 +35,9 @@ class ServiceZone {
   // that one other project has on the client's networks. Returns nothing if there is neither.
   std::optional<Answer> ResolveShort(const std::string& project, const std::string& name,
                                      RecordType type, Ipv4Address client) const;
+  // Answers for NAME.NETWORK, as Docker does.
+  std::optional<Answer> ResolveWithNetwork(const std::string& project, const std::string& name,
+                                           RecordType type, Ipv4Address client) const;
 
   // Answers for NAME or tasks.NAME. Returns nothing if the project has no such name.
   std::optional<Answer> ResolvePlain(const std::string& project, absl::string_view name,

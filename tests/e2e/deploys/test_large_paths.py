@@ -123,7 +123,7 @@ def test_a_cut_push_leaves_nothing(lab):
         terminal.expect("-] ")
         wait_until(lambda: blobs(lab) != before, "the push to arrive")
         terminal.press("C-c")
-        terminal.expect("exit 130")
+        terminal.expect("pushing ./pages: interrupted")
     wait_until(lambda: blobs(lab) == before, "the partial blob to go")
 
 

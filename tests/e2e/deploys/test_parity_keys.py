@@ -77,7 +77,6 @@ SAME = {
         fetches("the-full-one"): "v1",
         fetches("front-door"): "v1",
         fetches("full.keys_default"): "v1",
-        fetches("$(ip route | awk '/default/ { print $3 }')", 8081): "v1",
         pings("keys-files-1"): "yes",
         pings("keys-plain-2"): "yes",
         pings("keys-plain-3"): "no",
@@ -111,6 +110,7 @@ SAME = {
 DIFFERENT = {
     "plain": {
         "cat /sys/class/net/eth0/mtu": ["1500", "1420"],
+        fetches("$(ip route | awk '/default/ { print $3 }')", 8081): ["v1", "no"],
         "env | grep -c _MACHINE_ID=; :": ["0", "2"],
     },
     "files": {

@@ -41,7 +41,9 @@ def test_steps_prepare_the_services_volumes_in_order(lab):
         "volumes": ["data:/data"],
         "depends_on": ["db"],
         "pre_start": [
-            step("chown 1000 /data /own; touch /data/used; ! command -v echo-server", image=BUSYBOX),
+            step(
+                "chown 1000 /data /own; touch /data/used; ! command -v echo-server", image=BUSYBOX
+            ),
             step(
                 "wget -qO- db:8080; echo $$(id -u) $$A $$B $$(cat /own/seed) >>/own/log",
                 environment={"B": "step"},

@@ -21,9 +21,11 @@ OWN_FILES = Path(__file__).parent / "images"
 # Debian has no Traefik.
 TRAEFIK = Path("/var/cache/uc-lab/traefik")
 
-PACKAGES = """busybox-static etcd-client etcd-server haproxy mariadb-client-core mariadb-server
-    nginx php8.2-cli php8.2-fpm php8.2-mysql php8.2-pgsql php8.2-redis postgresql-15
-    redis-server""".split()
+PACKAGES = [
+    *("busybox-static", "etcd-client", "etcd-server", "haproxy", "nginx"),
+    *("mariadb-client-core", "mariadb-server", "postgresql-15", "redis-server"),
+    *("php8.2-cli", "php8.2-fpm", "php8.2-mysql", "php8.2-pgsql", "php8.2-redis"),
+]
 USERS = {"root": 0, "www-data": 33, "mysql": 998, "postgres": 999, "nobody": 65534}
 PATH = "/usr/local/bin:/usr/lib/postgresql/15/bin:/usr/sbin:/usr/bin:/bin"
 
