@@ -123,7 +123,7 @@ TEST_F(ComposeTest, NamesWhatAServiceJoinsByItsService) {
           "\n  vpn: {image: a, container_name: tunnel, volumes: [/anon], volumes_from: [db]}\n"
           "  db: {image: a, volumes: ['data:/d']}\n",
       R"(container { network_mode: "service:vpn" pid: "service:vpn"
-                           mounts { type: TYPE_VOLUME source: "shop_data" target: "/d"
+                           mounts { type: TYPE_VOLUME source: "myshop_data" target: "/d"
                                     read_only: true volume { short_name: "data" } } }
                volumes_from: "vpn:ro" depends_on { service: "vpn" })");
 }

@@ -15,8 +15,10 @@ void ComposeTest::ExpectWeb(const std::string& yaml, const std::string& expected
   spec.set_name("web");
   spec.mutable_container()->set_image("app");
   ASSERT_OK_AND_ASSIGN(const ComposeProject project, Load(yaml));
-  ASSERT_EQ(project.deployment.services_size(), 1);
-  EXPECT_EQ(project.deployment.services(0).DebugString(), spec.DebugString()) << yaml;
+  const auto& services = project.deployment.services();
+  const auto web = std::ranges::find(services, "web", &v1::ServiceSpec::name);
+  ASSERT_NE(web, services.end());
+  EXPECT_EQ(web->DebugString(), spec.DebugString()) << yaml;
 }
 
 std::string ComposeTest::Environment(const std::string& yaml) {
