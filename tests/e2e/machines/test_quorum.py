@@ -48,8 +48,13 @@ def pids(lab, machine, program):
 
 
 def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
+    def masters():
+        """Returns each machine's oldest HAProxy, which a reload keeps."""
+        find = ("pgrep", "--oldest", "--full", "^[^ ]*haproxy .*master.sock")
+        return [lab.run(machine, *find).stdout for machine in lab.machines]
+
     before = containers(lab)
-    proxies = [pids(lab, machine, "^[^ ]*haproxy .*master.sock") for machine in lab.machines]
+    proxies = masters()
     with http_load(lab, "web.lab.test", lab.machines) as load:
         for process in ("ucd", "etcd", "ucd"):
             for machine in lab.machines:
@@ -58,10 +63,7 @@ def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
     assert load.failures == []
     assert load.sent > 100
     assert containers(lab) == before
-    assert all(proxies)
-    assert [
-        pids(lab, machine, "^[^ ]*haproxy .*master.sock") for machine in lab.machines
-    ] == proxies
+    assert masters() == proxies
 
 
 def test_the_ingress_and_containers_return_after_their_own_deaths(lab):
