@@ -27,6 +27,9 @@ services:
     restart: unless-stopped
     init: true
     command: httpd -f -p 3000 -h /srv
+    # Compose replaces a container for a changed variable, but not for a changed config.
+    environment:
+      TAG: ${TAG:-v1}
     expose:
       - 3000
     configs:
