@@ -41,8 +41,9 @@ secrets:
 
     assert sh(lab, "names", "app", 'printf %s "$PASSWORD"') == "a $b 'c'"
     (db,) = (one for one in replicas(lab, "names") if one["service"] == "db")
-    for name in ("sql", "shop-db", "box"):
-        assert f"({db['address']})" in sh(lab, "names", "app", f"ping -c1 {name}")
+    names = ("db", "sql", "shop-db", "box")
+    addresses = {sh(lab, "names", "app", f"ping -c1 {name}").split()[2] for name in names}
+    assert len(addresses) == 1
     pinned = lab.uc_json("config", "--resolve-image-digests", cwd=folder)
     assert pinned["services"]["db"]["image"] == db["image"]
 

@@ -59,6 +59,8 @@ def test_the_reference_names_every_command(tmp_path):
     named = {name for page in ROOT.glob("docs/reference/*.md") for name in commands_named_in(page)}
     # The reference says once that `uc ls` and the like also work as `uc service ls`.
     named |= {f"service-{name}" for name in named & commands}
+    # It also says once that `uc caddy` has the commands of `uc ingress`.
+    named |= {name.replace("ingress-", "caddy-") for name in named}
     assert "machine-token-revoke" in commands
     assert commands - named == set()
 

@@ -86,11 +86,16 @@ def test_under_systemd_the_daemon_does_all_its_work_and_restarts_without_failing
 
 @pytest.mark.slow
 def test_systemd_restarts_a_frozen_daemon_and_leaves_its_helpers_alone(lab):
-    helpers = lab.run("m1", "pgrep", "-x", "etcd|haproxy|ucd-dns").stdout
+    def helpers():
+        """Of HAProxy only the master counts, because a new daemon reloads it."""
+        names = ("etcd", "haproxy", "ucd-dns")
+        return [lab.run("m1", "pgrep", "--oldest", "--exact", name).stdout for name in names]
+
+    before = helpers()
     frozen = daemon(lab)
     with http_load(lab, "web.lab.test", ["m1"]) as load:
         under_systemd(lab, "kill", "-STOP", frozen)
         wait_until(lambda: daemon(lab) not in ("0", frozen), "the watchdog")
         await_ready(lab, ["m1"])
     assert load.failures == []
-    assert lab.run("m1", "pgrep", "-x", "etcd|haproxy|ucd-dns").stdout == helpers
+    assert helpers() == before

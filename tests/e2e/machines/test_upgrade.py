@@ -17,8 +17,13 @@ pytestmark = pytest.mark.slow
 
 RELEASES = {"0.1.0": "ce9cab3"}
 BUILD = """
-mkdir -p "$1" && git -C "$2" archive "$3" | tar -x -C "$1" && cd "$1"
-cmake --preset default && cmake --build --preset default --target uc ucd uc-lab
+set -o pipefail
+mkdir -p "$1"
+cd "$1"
+git -C "$2" archive "$3" | tar -x
+tools/install-packages build
+cmake --preset default
+cmake --build --preset default --target uc ucd uc-lab
 touch built
 """
 

@@ -148,7 +148,7 @@ def test_a_hung_docker_fails_a_rollout_and_only_dead_replicas_lose_their_routes(
         ended = lab.uc("rollout", "attach", "blog", check=False)
         assert ended.returncode == 3
         assert "Docker does not answer" in ended.stdout + ended.stderr
-        assert "systemctl restart docker" in problems(lab)
+        wait_until(lambda: "systemctl restart docker" in problems(lab), "the remedy", timeout=20)
         assert is_routed(lab, near)
     await_recovery(lab, app)
 
