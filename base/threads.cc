@@ -1,5 +1,7 @@
 #include "base/threads.h"
 
+#include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/log.h"
@@ -68,6 +70,17 @@ void TaskGroup::Wait() {
     tasks.swap(tasks_);
   }
   for (Task& task : tasks) task.thread.join();
+}
+
+void ForEachInParallel(size_t count, size_t width, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  TaskGroup threads;
+  for (size_t thread = 0; thread < std::min(count, width); ++thread) {
+    threads.Run([&](const Cancellation& /*stopping*/) {
+      for (size_t index = next++; index < count; index = next++) work(index);
+    });
+  }
+  threads.Wait();
 }
 
 }  // namespace uc

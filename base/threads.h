@@ -41,6 +41,9 @@ Worker::Pass RetryOnFailure(std::string activity,
                             std::function<absl::Status(const Cancellation&)> work,
                             absl::Duration delay = absl::Seconds(1));
 
+// Calls `work` with each index below `count`, on at most `width` threads, and waits for all calls.
+void ForEachInParallel(size_t count, size_t width, const std::function<void(size_t)>& work);
+
 // Runs each task on a thread of its own. Destroying the group cancels the tasks and waits for them.
 // Thread-safe.
 class TaskGroup {

@@ -60,7 +60,8 @@ uc_proto_library(api_messages FILES ${api_protos} DEPS third_party::protobuf)
 uc_proto_library(api_services SERVICES FILES ${api_services}
                  DEPS uc::api_messages third_party::grpc)
 
-# The internal messages that daemons store, and exchange with each other and with etcd.
+# The internal messages that daemons store, and exchange with each other and with etcd
+# and containerd.
 uc_proto_library(daemon_messages FILES uc/v1/records uc/v1/local uc/v1/peer uc/v1/volume_task
                  DEPS uc::api_messages)
 uc_proto_library(daemon_services SERVICES FILES uc/v1/peer uc/v1/volume_task
@@ -73,6 +74,9 @@ uc_proto_library(dns_messages FILES uc/v1/dns_table DEPS third_party::protobuf)
 uc_proto_library(health_messages FILES grpc/health/v1/health DEPS third_party::protobuf)
 uc_proto_library(health_services SERVICES FILES grpc/health/v1/health
                  DEPS uc::health_messages third_party::grpc)
+uc_proto_library(containerd_messages FILES containerd/content DEPS third_party::protobuf)
+uc_proto_library(containerd_services SERVICES FILES containerd/content
+                 DEPS uc::containerd_messages third_party::grpc)
 uc_proto_library(etcd_messages FILES etcd/etcd DEPS third_party::protobuf)
 uc_proto_library(etcd_services SERVICES FILES etcd/etcd DEPS uc::etcd_messages third_party::grpc)
 

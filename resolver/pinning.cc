@@ -1,7 +1,6 @@
 #include "resolver/pinning.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <optional>
 #include <set>
@@ -281,17 +280,6 @@ class ImagePinner {
   std::vector<v1::Notice> notices_;
 };
 
-void RunInParallel(std::vector<ImagePinner>& pinners) {
-  std::atomic<size_t> next = 0;
-  TaskGroup threads;
-  for (size_t i = 0; i < std::min(pinners.size(), kMaxLookupsAtOnce); ++i) {
-    threads.Run([&](const Cancellation& /*stopping*/) {
-      for (size_t index = next++; index < pinners.size(); index = next++) pinners[index].Run();
-    });
-  }
-  threads.Wait();
-}
-
 absl::Status CombinedStatus(const std::vector<ImagePinner>& pinners) {
   absl::Status combined;
   for (const ImagePinner& pinner : pinners) {
@@ -332,7 +320,7 @@ absl::StatusOr<std::vector<ImagePinner>> RunPinners(v1::Deployment& deployment,
     if (added) pinners.emplace_back(image, context, pull, source);
     pinners[entry->second].Add(spec);
   }
-  RunInParallel(pinners);
+  ForEachInParallel(pinners.size(), kMaxLookupsAtOnce, [&](size_t index) { pinners[index].Run(); });
   return pinners;
 }
 

@@ -71,11 +71,11 @@ TarStream ImageArchive::TarWithoutLowestLayers(size_t held, const std::string& n
   json names = json::array();
   for (size_t i = 0; i < extents_.size(); ++i) {
     names.push_back(LayerName(i));
-    if (i >= held) stream.Add(LayerName(i), file_, extents_[i]);
+    if (i >= held) AddLayer(i, stream);
   }
-  stream.Add("config.json", config_);
-  const json manifest = {
-      {"Config", "config.json"}, {"RepoTags", json::array({name})}, {"Layers", names}};
+  const std::string config = CopyTag(digest_) + ".json";
+  stream.Add(config, config_);
+  const json manifest = {{"Config", config}, {"RepoTags", json::array({name})}, {"Layers", names}};
   stream.Add(kManifest, json::array({manifest}).dump());
   stream.End();
   return stream;
@@ -83,10 +83,18 @@ TarStream ImageArchive::TarWithoutLowestLayers(size_t held, const std::string& n
 
 TarStream ImageArchive::TarOfLowestLayers(size_t count) const {
   TarStream stream;
-  for (size_t i = 0; i < std::min(count, extents_.size()); ++i) {
-    stream.Add(LayerName(i), file_, extents_[i]);
-  }
+  for (size_t i = 0; i < std::min(count, extents_.size()); ++i) AddLayer(i, stream);
   return stream;
+}
+
+// containerd resumes a load that was cut by the names of its files, for a day. So a file's name
+// must stand for its bytes. The manifest names a link, because it does not know a held layer's
+// size.
+void ImageArchive::AddLayer(size_t index, TarStream& stream) const {
+  const std::string name =
+      Sha256Hex(absl::StrCat(index, " ", layers_[index], " ", extents_[index].size));
+  stream.Add(name, file_, extents_[index]);
+  stream.AddSymlink(LayerName(index), name);
 }
 
 }  // namespace uc

@@ -43,6 +43,7 @@ class ImageArchive {
 
  private:
   ImageArchive() = default;
+  void AddLayer(size_t index, TarStream& stream) const;
 
   std::shared_ptr<const Fd> file_;
   std::string config_;

@@ -87,8 +87,12 @@ void TarStream::Add(const std::string& name, std::shared_ptr<const Fd> file, Ext
   Enqueue({.name = name, .file = std::move(file), .extent = extent});
 }
 
+void TarStream::AddSymlink(const std::string& name, std::string target) {
+  Enqueue({.name = name, .target = std::move(target)});
+}
+
 void TarStream::Enqueue(Entry entry) {
-  UC_CHECK(entry.name.size() <= kMaxNameBytes);
+  UC_CHECK(entry.name.size() <= kMaxNameBytes && entry.target.size() <= kMaxNameBytes);
   const uint64_t content_blocks = (entry.extent.size + kTarBlockBytes - 1) / kTarBlockBytes;
   size_ += (1 + content_blocks) * kTarBlockBytes;
   entries_.push_back(std::move(entry));
@@ -114,7 +118,8 @@ absl::Status TarStream::WritePiece() {
   if (!std::exchange(entry.has_header, true)) {
     const ArchiveEntryPtr header(archive_entry_new());
     archive_entry_copy_pathname(header.get(), entry.name.c_str());
-    archive_entry_set_mode(header.get(), AE_IFREG | 0644);
+    archive_entry_set_mode(header.get(), (entry.target.empty() ? AE_IFREG : AE_IFLNK) | 0644);
+    if (!entry.target.empty()) archive_entry_copy_symlink(header.get(), entry.target.c_str());
     archive_entry_set_size(header.get(), static_cast<la_int64_t>(rest.size));
     UC_RETURN_IF_ERROR(Check(archive_write_header(writer_->get(), header.get())));
   }

@@ -36,6 +36,7 @@ class TarStream {
  public:
   void Add(const std::string& name, std::string content);
   void Add(const std::string& name, std::shared_ptr<const Fd> file, Extent extent);
+  void AddSymlink(const std::string& name, std::string target);
   // Adds the end-of-archive marker. Without the marker, another tar may be appended to this one.
   void End();
 
@@ -52,6 +53,8 @@ class TarStream {
     std::string text;
     std::shared_ptr<const Fd> file;
     Extent extent;
+    // Not empty for a symbolic link.
+    std::string target;
     bool has_header = false;
   };
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "base/threads.h"
 #include "client/logins.h"
 #include "client/transport/calls.h"
 #include "proto/convert.h"
@@ -10,6 +11,11 @@
 #include "uc/v1/cluster.grpc.pb.h"
 
 namespace uc {
+namespace {
+
+constexpr size_t kMaxTriesAtOnce = 16;
+
+}  // namespace
 
 absl::Status ClusterImages::Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) {
   bool refused = false;
@@ -58,6 +64,23 @@ std::optional<v1::MachineReply> ClusterImages::AskWithLogin(const std::string& i
   const absl::MutexLock lock(&mutex_);
   logins_[request.login().repository()] = request.login();
   return reply;
+}
+
+void ClusterImages::TryLoginsFor(const v1::Plan& plan) {
+  // One image stands for its repository.
+  std::map<std::string, std::string> images;
+  for (const v1::Step& step : plan.steps()) {
+    if (step.kind() != v1::Step::KIND_FETCH_IMAGE || step.pull_policy() == v1::PULL_POLICY_NEVER)
+      continue;
+    if (const auto reference = ImageReference::Parse(step.image()); reference.ok())
+      images.emplace(reference->FamiliarName(), step.image());
+  }
+  for (const v1::Login& login : logins()) images.erase(login.repository());
+  std::vector<std::string> waiting;
+  waiting.reserve(images.size());
+  for (const auto& [repository, image] : images) waiting.push_back(image);
+  ForEachInParallel(waiting.size(), kMaxTriesAtOnce,
+                    [&](size_t index) { AskWithLogin(waiting[index]); });
 }
 
 absl::StatusOr<std::vector<std::string>> ClusterImages::MachinePlatforms() {

@@ -11,9 +11,9 @@
 
 namespace uc {
 
-// Answers the resolver's questions about images by asking the machines. It tries the user's login
-// only if a registry refuses every machine, so a login leaves this computer only when it is needed.
-// The class is thread-safe.
+// Answers the resolver's questions about images by asking the machines. A login leaves this
+// computer only for a registry that refuses every machine, or from which a plan pulls. The class is
+// thread-safe.
 class ClusterImages : public ImageSource {
  public:
   // See PlanOptions::docker_config.
@@ -22,6 +22,10 @@ class ClusterImages : public ImageSource {
 
   absl::Status Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) override;
   absl::StatusOr<std::vector<std::string>> MachinePlatforms() override;
+
+  // Tries the user's logins for the images that the plan may pull. A registry allows a user more
+  // pulls than a stranger.
+  void TryLoginsFor(const v1::Plan& plan);
 
   // Returns the logins that have worked, which the machines will need to pull the images.
   std::vector<v1::Login> logins() const;

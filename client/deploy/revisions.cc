@@ -195,7 +195,6 @@ class Change {
     patch.set_local_image(spec.local_image());
     *patch.mutable_platforms() = spec.placement().platforms();
     logins_ = images.logins();
-    for (const v1::Login& login : logins_) notices_.push_back(LoginNotice(login));
     return absl::OkStatus();
   }
 
@@ -215,7 +214,12 @@ class Change {
     UC_ASSIGN_OR_RETURN(const bool changed_elsewhere, CheckChangedElsewhere());
     if (changed_elsewhere) return absl::OkStatus();
     UC_RETURN_IF_ERROR(planned.status());
-    planned->logins = logins_;
+    for (const v1::Login& login : logins_) {
+      if (std::ranges::count(planned->logins, login.repository(), &v1::Login::repository) > 0)
+        continue;
+      planned->logins.push_back(login);
+      *planned->plan.add_notices() = LoginNotice(login);
+    }
     planned->plan.mutable_notices()->Add(notices_.begin(), notices_.end());
     report_.plan = planned->plan;
     if (options_.on_plan) UC_RETURN_IF_ERROR(options_.on_plan(planned->plan));

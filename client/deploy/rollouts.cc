@@ -157,6 +157,7 @@ absl::StatusOr<PlannedDeploy> Client::Plan(const v1::Deployment& deployment,
     UC_ASSIGN_OR_RETURN(v1::Plan plan, Call(*transport_, &v1::Cluster::Stub::MakePlan, request,
                                             cancellation, PlanTimeout(deployment)));
     plan.mutable_notices()->Add(resolution.notices.begin(), resolution.notices.end());
+    images.TryLoginsFor(plan);
     PlannedDeploy planned = {.deployment = std::move(resolution.deployment),
                              .plan = std::move(plan),
                              .logins = images.logins()};

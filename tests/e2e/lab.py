@@ -222,4 +222,5 @@ class Lab:
         # dockerd executes itself again for each container, and spends a third of that time
         # collecting garbage. GOGC reduces that.
         ours = {"UC_LAB": self.name, "REGISTRY": self.registry or "", "GOGC": "400"}
+        ours["UC_LAB_DOCKER"] = os.environ.get("UC_LAB_DOCKER", "system")
         return inherited | ours | (additions or {})

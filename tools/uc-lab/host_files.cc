@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "tools/uc-lab/current_docker.h"
 
 namespace uc::lab {
 namespace {
@@ -222,6 +223,7 @@ absl::Status WriteHostFiles(const Lab& lab, const Host& host, const SshKeys& key
   UC_RETURN_IF_ERROR(Write(ServiceFiles(host, keys)));
   UC_RETURN_IF_ERROR(Write(AccountFiles()));
   for (const User& user : kUsers) UC_RETURN_IF_ERROR(MakeHome(user, keys));
+  if (host.current_docker) UC_RETURN_IF_ERROR(InstallCurrentDocker());
   UC_RETURN_IF_ERROR(LinkProgram("uc"));
   UC_RETURN_IF_ERROR(LinkProgram("uc-aws"));
   if (host.role != Role::kClient) return absl::OkStatus();

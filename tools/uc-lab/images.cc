@@ -16,7 +16,6 @@
 namespace uc::lab {
 namespace {
 
-constexpr char kCacheFolder[] = "/var/cache/uc-lab";
 constexpr char kEchoProgram[] = "/uc-lab-echo";
 
 // The script that makes the images. Its arguments are the registry, busybox and the echo server. It

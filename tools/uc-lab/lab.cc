@@ -53,7 +53,7 @@ absl::StatusOr<Lab> Lab::FromEnvironment() {
   return Lab(name);
 }
 
-absl::Status Lab::Create(int machines) {
+absl::Status Lab::Create(int machines, DockerKind docker) {
   UC_RETURN_IF_ERROR(MakeFolders(kLabsFolder));
   if (mkdir(Folder().c_str(), 0700) != 0) {
     if (errno != EEXIST) return ErrnoError(Folder());
@@ -62,7 +62,12 @@ absl::Status Lab::Create(int machines) {
                                                  "`, or name another with UC_LAB"));
   }
   DefineHosts(machines);
-  for (const Host& host : hosts_) UC_RETURN_IF_ERROR(MakeFolders(host.DataFolder()));
+  for (Host& host : hosts_) {
+    host.current_docker =
+        docker == DockerKind::kCurrent ||
+        (docker == DockerKind::kMixed && (host.role == Role::kClient || host.number % 2 == 1));
+    UC_RETURN_IF_ERROR(MakeFolders(host.DataFolder()));
+  }
   return WriteFileAtomically(Folder() + "/lab", absl::StrCat(kRecordPrefix, machines, "\n"));
 }
 

@@ -12,6 +12,7 @@ namespace uc::lab {
 
 inline constexpr int kMaxMachines = 64;
 inline constexpr char kLabsFolder[] = "/var/lib/uc-lab";
+inline constexpr char kCacheFolder[] = "/var/cache/uc-lab";
 
 // 198.18.0.0/15 is set aside for test networks, so it clashes with neither the mesh nor Docker.
 inline constexpr char kGatewayAddress[] = "198.18.0.1";
@@ -31,6 +32,14 @@ enum class Role {
   kMachine,
 };
 
+// Which hosts run a current Docker in place of the real host's.
+enum class DockerKind {
+  kSystem,
+  kCurrent,
+  // The client and the machines with an odd number.
+  kMixed,
+};
+
 // One simulated computer of the lab: a set of namespaces with its own init process and file system.
 struct Host {
   std::string name;
@@ -41,6 +50,8 @@ struct Host {
   std::string folder;
   // The parent cgroup of the host's containers.
   std::string cgroup;
+  // Whether the host gets a current Docker at its first boot. A loaded lab does not know this.
+  bool current_docker = false;
 
   std::string Address() const;
   std::string DataFolder() const { return folder + "/data"; }
@@ -59,7 +70,7 @@ class Lab {
 
   // Create makes the lab's folders and record, and returns AlreadyExists if the lab exists. Load
   // reads the record of an existing lab.
-  absl::Status Create(int machines);
+  absl::Status Create(int machines, DockerKind docker);
   absl::Status Load();
 
   const std::string& name() const { return name_; }

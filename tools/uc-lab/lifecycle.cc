@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "tools/uc-lab/cluster.h"
+#include "tools/uc-lab/current_docker.h"
 #include "tools/uc-lab/host_files.h"
 #include "tools/uc-lab/images.h"
 #include "tools/uc-lab/processes.h"
@@ -100,7 +101,8 @@ const char* StateOf(const Host& host) { return FindInit(host).ok() ? "running" :
 
 absl::Status Up(Lab& lab, const UpOptions& options) {
   UC_RETURN_IF_ERROR(CheckPrograms(options));
-  UC_RETURN_IF_ERROR(lab.Create(options.machines));
+  if (options.docker != DockerKind::kSystem) UC_RETURN_IF_ERROR(FetchCurrentDocker());
+  UC_RETURN_IF_ERROR(lab.Create(options.machines, options.docker));
   absl::Status status = Build(lab, options);
   if (status.ok()) return status;
   const bool removed = !options.keep_on_failure && Down(lab).ok();

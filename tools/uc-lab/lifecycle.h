@@ -13,6 +13,7 @@ struct UpOptions {
   int machines = 3;
   // Whether to start only Docker and sshd on the machines, and form no cluster.
   bool bare = false;
+  DockerKind docker = DockerKind::kSystem;
   // The size of each machine's data disk. With 0, the machines share the real host's free space.
   uint64_t disk_bytes = 0;
   // Whether to keep a lab that failed to start, so that it can be examined.

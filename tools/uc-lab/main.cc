@@ -34,6 +34,14 @@ void DeclareUp(CLI::App& app, UpOptions& options) {
   up->add_option("--machines", options.machines, "How many machines (default 3)")
       ->check(CLI::Range(1, kMaxMachines));
   up->add_flag("--bare", options.bare, "Start only Docker and sshd; form no cluster");
+  const std::map<std::string, DockerKind> kinds = {{"system", DockerKind::kSystem},
+                                                   {"current", DockerKind::kCurrent},
+                                                   {"mixed", DockerKind::kMixed}};
+  up->add_option_function<std::string>(
+        "--docker", [&options, kinds](const std::string& kind) { options.docker = kinds.at(kind); },
+        "This host's Docker (default), a current one, or both")
+      ->check(CLI::IsMember(kinds))
+      ->envname("UC_LAB_DOCKER");
   up->add_option("--disk-size", options.disk_bytes, "Cap each machine's data disk, as in 500M")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
       ->check([](const std::string& bytes) {

@@ -12,14 +12,17 @@ namespace uc::images {
 namespace {
 
 // Returns the least disk space that the image will take. It may share all the layers of an image
-// that the engine already holds.
-int64_t BytesToAdd(const ImageHost& host, const DiskSpace& space,
-                   const v1::InspectImageResponse& image) {
-  if (image.bytes() == 0 || space.Require(image.bytes()).ok()) return image.bytes();
+// that the engine already holds. containerd keeps each layer both packed and unpacked.
+absl::StatusOr<int64_t> BytesToAdd(const ImageHost& host, const DiskSpace& space,
+                                   const v1::InspectImageResponse& image) {
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo engine, host.engine.Info());
+  const int64_t copies = engine.containerd_store ? 2 : 1;
+  if (image.bytes() == 0 || space.Require(copies * image.bytes()).ok())
+    return copies * image.bytes();
   v1::LayerList layers;
   *layers.mutable_layers() = image.layers();
   const v1::LayerMatch held = MatchLayers(host.engine, layers).value_or(v1::LayerMatch());
-  return std::max<int64_t>(image.bytes() - held.image().bytes(), 0);
+  return copies * std::max<int64_t>(image.bytes() - held.image().bytes(), 0);
 }
 
 // Tags the image and updates its record. An image that was pulled by its digest, or whose tag has
@@ -84,7 +87,8 @@ absl::Status AcquireImage(const ImageHost& host, const std::string& reference, P
                           const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const DiskSpace space, SpaceForImages(host));
   UC_ASSIGN_OR_RETURN(const v1::ListImagesResponse before, host.engine.ListImages());
-  UC_RETURN_IF_ERROR(space.RunTransfer(BytesToAdd(host, space, known), transfer, cancellation));
+  UC_ASSIGN_OR_RETURN(const int64_t bytes, BytesToAdd(host, space, known));
+  UC_RETURN_IF_ERROR(space.RunTransfer(bytes, transfer, cancellation));
   const absl::ReaderMutexLock lock(&host.image_records.removal_mutex());
   UC_ASSIGN_OR_RETURN(const LocalImage image, FindImage(host.engine, reference));
   const std::string& id = image.details.id();

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/exponential_backoff.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/containers/images/acquire.h"
@@ -24,6 +27,7 @@ constexpr absl::Duration kInspectTimeout = absl::Seconds(3);
 // the only one.
 constexpr absl::Duration kLastInspectTimeout = absl::Seconds(20);
 constexpr size_t kMaxSourcesTried = 3;
+constexpr absl::Duration kRateLimitWait = absl::Minutes(5);
 
 // Returns whether `digest` is only the image's id, by which no registry knows the image.
 bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& digest) {
@@ -59,7 +63,8 @@ std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::stri
   // Under the digest of an index, each machine holds the image of its own platform.
   std::erase_if(holders, [&](const v1::MachineReply& holder) {
     const v1::InspectImageResponse& held = holder.payload().inspect_image();
-    return !IsPinnedById(held, digest) && !PlatformsMatch(held.platform(), host.platform);
+    return held.lacks_files() ||
+           (!IsPinnedById(held, digest) && !PlatformsMatch(held.platform(), host.platform));
   });
   holders.resize(std::min(holders.size(), kMaxSourcesTried));
   return holders;
@@ -75,12 +80,14 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
   });
   std::vector<std::string> failures;
   bool disk_full = false;
+  bool rate_limited = false;
   if (!by_id && command.pull_policy() != v1::PULL_POLICY_NEVER) {
     const absl::Status pulled = PullImage(host, command.image(), cancellation);
     if (pulled.ok()) return "pulled";
     if (IsTransient(pulled) || absl::IsCancelled(pulled)) return pulled;
     failures.push_back(absl::StrCat("the pull failed: ", pulled.message()));
     disk_full = docker::IsDiskFull(pulled);
+    rate_limited = docker::IsRateLimited(pulled);
   }
   if (holders.empty()) holders = FindSources(host, command.image(), digest, kLastInspectTimeout);
   for (const v1::MachineReply& holder : holders) {
@@ -92,14 +99,42 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
     disk_full = disk_full || docker::IsDiskFull(copied);
   }
   if (holders.empty()) failures.emplace_back("no machine that is up holds it");
-  const absl::Status status = absl::NotFoundError(absl::StrJoin(failures, "; "));
+  const absl::Status status(rate_limited && !disk_full ? absl::StatusCode::kResourceExhausted
+                                                       : absl::StatusCode::kNotFound,
+                            absl::StrJoin(failures, "; "));
   return disk_full ? docker::MarkDiskFull(status) : status;
+}
+
+// Repeats PullOrCopy while the registry limits its rate. Meanwhile another machine may get the
+// image.
+absl::StatusOr<std::string> PullOrCopyPatiently(const ImageHost& host,
+                                                const v1::MachineCommand::FetchImage& command,
+                                                const std::string& digest,
+                                                std::vector<v1::MachineReply> holders,
+                                                const Cancellation& cancellation) {
+  const absl::Time deadline = absl::Now() + kRateLimitWait;
+  ExponentialBackoff backoff(absl::Seconds(2), absl::Minutes(1));
+  while (true) {
+    absl::StatusOr<std::string> how =
+        PullOrCopy(host, command, digest, std::exchange(holders, {}), cancellation);
+    if (!absl::IsResourceExhausted(how.status())) return how;
+    const absl::Duration pause = backoff.Next();
+    if (absl::Now() + pause > deadline) {
+      return absl::NotFoundError(absl::StrCat(how.status().message(),
+                                              ". The registry limits its rate; for a higher limit, "
+                                              "run `docker login` before you deploy"));
+    }
+    if (!cancellation.Sleep(pause)) return absl::CancelledError("the fetch was given up");
+  }
 }
 
 }  // namespace
 
 bool RetainInCluster(const ImageHost& host, const std::string& reference) {
-  return !FindHolders(host, reference, kInspectTimeout, /*keep=*/true).empty();
+  return std::ranges::any_of(FindHolders(host, reference, kInspectTimeout, /*keep=*/true),
+                             [](const v1::MachineReply& holder) {
+                               return !holder.payload().inspect_image().lacks_files();
+                             });
 }
 
 absl::StatusOr<std::string> FetchImage(const ImageHost& host,
@@ -115,7 +150,7 @@ absl::StatusOr<std::string> FetchImage(const ImageHost& host,
       FindSources(host, command.image(), image.digest, kInspectTimeout);
   absl::StatusOr<std::string> how;
   const auto transfer = [&](const Cancellation& transfer_cancellation) {
-    how = PullOrCopy(host, command, image.digest, holders, transfer_cancellation);
+    how = PullOrCopyPatiently(host, command, image.digest, holders, transfer_cancellation);
     return how.status();
   };
   const v1::InspectImageResponse known =

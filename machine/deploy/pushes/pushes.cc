@@ -1,7 +1,6 @@
 #include "machine/deploy/pushes/pushes.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <utility>
 #include <vector>
@@ -192,16 +191,9 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
         absl::StrCat("the image is for ", request.platform(), ", and no machine is"));
   }
   std::vector<v1::DistributeResponse::Entry> entries(targets.size());
-  std::atomic<size_t> next = 0;
-  TaskGroup copies;
-  for (size_t i = 0; i < std::min(targets.size(), kMaxCopiesAtOnce); ++i) {
-    copies.Run([&](const Cancellation& /*stopping*/) {
-      for (size_t at = next++; at < targets.size(); at = next++) {
-        CopyToMachine(host, targets[at], request.image(), entries[at], cancellation);
-      }
-    });
-  }
-  copies.Wait();
+  ForEachInParallel(targets.size(), kMaxCopiesAtOnce, [&](size_t at) {
+    CopyToMachine(host, targets[at], request.image(), entries[at], cancellation);
+  });
 
   v1::DistributeResponse response;
   response.mutable_machines()->Add(entries.begin(), entries.end());

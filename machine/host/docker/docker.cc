@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "machine/host/docker/api.h"
 #include "machine/host/docker/container_body.h"
+#include "machine/host/docker/content_store.h"
 #include "machine/host/docker/docker_streams.h"
 #include "machine/host/docker/engine_instance.h"
 #include "machine/host/docker/pull_watch.h"
@@ -52,6 +53,10 @@ class Docker : public Engine {
       return info_;
     UC_ASSIGN_OR_RETURN(const EngineInfo info, api_.Get("/info", ParseInfo));
     const absl::MutexLock lock(&mutex_);
+    content_ =
+        info.containerd_store && !info.containerd_socket.empty()
+            ? std::make_shared<ContentStore>(info.containerd_socket, info.containerd_namespace)
+            : nullptr;
     info_instance_ = instance.value_or("");
     info_expiry_ = absl::Now() + kInfoLifetime;
     return info_ = info;
@@ -95,7 +100,11 @@ class Docker : public Engine {
   }
 
   absl::StatusOr<v1::InspectImageResponse> InspectImage(const std::string& image) override {
-    return api_.Get(ImagePath(image, "/json"), ParseImage);
+    UC_ASSIGN_OR_RETURN(v1::InspectImageResponse found,
+                        api_.Get(ImagePath(image, "/json"), ParseImage));
+    UC_ASSIGN_OR_RETURN(const auto content, Content());
+    if (content != nullptr) UC_RETURN_IF_ERROR(Annotate(content->Correct(found), "containerd"));
+    return found;
   }
 
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
@@ -174,7 +183,13 @@ class Docker : public Engine {
   }
 
   absl::StatusOr<std::vector<std::string>> VolumesOfImage(const std::string& image) override {
-    return api_.Get(ImagePath(image, "/json"), ParseImageVolumes);
+    UC_ASSIGN_OR_RETURN(ImageVolumes volumes,
+                        api_.Get(ImagePath(image, "/json"), ParseImageVolumes));
+    if (!volumes.hidden) return std::move(volumes.paths);
+    UC_ASSIGN_OR_RETURN(const auto content, Content());
+    if (content != nullptr) return content->VolumesOf(volumes.image_id);
+    return absl::FailedPreconditionError("Docker hides the VOLUMEs of the image " + image +
+                                         "; upgrade it to version 27 or later");
   }
 
   absl::Status CreateContainer(const ContainerConfig& config) override {
@@ -324,6 +339,13 @@ class Docker : public Engine {
     return check("\n");
   }
 
+  // Returns null if the engine has the classic image store, or does not say where containerd is.
+  absl::StatusOr<std::shared_ptr<const ContentStore>> Content() {
+    UC_RETURN_IF_ERROR(Info().status());
+    const absl::MutexLock lock(&mutex_);
+    return content_;
+  }
+
   Api api_;
   const std::unique_ptr<EngineStreams> streams_ = MakeStreams(api_);
   VolumeAnchor anchor_{api_};
@@ -334,6 +356,7 @@ class Docker : public Engine {
   EngineInfo info_ ABSL_GUARDED_BY(mutex_);
   std::string info_instance_ ABSL_GUARDED_BY(mutex_);
   absl::Time info_expiry_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  std::shared_ptr<const ContentStore> content_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

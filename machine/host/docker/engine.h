@@ -63,6 +63,9 @@ struct EngineInfo {
   std::string log_driver;
   // Whether the engine keeps its images in containerd instead of the classic image store.
   bool containerd_store = false;
+  // Where the engine's containerd listens, and what it keeps there. Docker tells since version 27.
+  std::string containerd_socket;
+  std::string containerd_namespace;
   // The folder where the engine keeps its data.
   std::string data_folder;
 };

@@ -37,6 +37,12 @@ bool IsStalled(const absl::Status& status) {
   return status.GetPayload(kStalledPayload).has_value();
 }
 
+bool IsRateLimited(const absl::Status& status) {
+  const std::string message = absl::AsciiStrToLower(status.message());
+  return absl::StrContains(message, "toomanyrequests") ||
+         absl::StrContains(message, "too many requests");
+}
+
 int ExitCodeOfFailedStart(absl::string_view reason) {
   const bool missing = absl::StrContains(reason, "executable file not found") ||
                        (absl::StrContains(reason, "no such file or directory") &&

@@ -20,6 +20,9 @@ bool IsDiskFull(const absl::Status& status);
 absl::Status StalledError(absl::string_view message);
 bool IsStalled(const absl::Status& status);
 
+// Returns whether a registry has answered 429, and so may serve the same request later.
+bool IsRateLimited(const absl::Status& status);
+
 // Returns the exit code that a shell would give to a command that the engine could not start for
 // `reason`: 127 if the program is missing, and otherwise 126.
 int ExitCodeOfFailedStart(absl::string_view reason);

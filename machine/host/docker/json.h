@@ -28,6 +28,13 @@ inline std::vector<std::string> StringsAt(const Json& json, const char* pointer)
   return ValueAt<std::vector<std::string>>(json, pointer, {});
 }
 
+inline std::vector<std::string> KeysAt(const Json& json, const char* pointer) {
+  const Json object = ValueAt(json, pointer, Json::object());
+  std::vector<std::string> keys;
+  for (const auto& entry : object.items()) keys.push_back(entry.key());
+  return keys;
+}
+
 // Returns `read(json)`, or an error if `body` is not JSON or a field has an unexpected type.
 template <typename Read>
 absl::StatusOr<std::invoke_result_t<Read, Json>> Parse(const std::string& body, Read read) {

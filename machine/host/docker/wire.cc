@@ -36,6 +36,7 @@ std::optional<absl::Time> ParseTime(const std::string& text) {
 
 std::string Platform(const std::string& os, const std::string& architecture,
                      const std::string& variant) {
+  if (os.empty()) return "";
   return absl::StrCat(os, "/", architecture, variant.empty() ? "" : "/", variant);
 }
 
@@ -295,6 +296,8 @@ absl::StatusOr<EngineInfo> ParseInfo(const std::string& body) {
         .log_driver = StringAt(json, "/LoggingDriver"),
         .containerd_store = absl::StrContains(ValueAt(json, "/DriverStatus", Json()).dump(),
                                               "io.containerd.snapshotter"),
+        .containerd_socket = StringAt(json, "/Containerd/Address"),
+        .containerd_namespace = StringAt(json, "/Containerd/Namespaces/Containers"),
         .data_folder = StringAt(json, "/DockerRootDir")};
   });
 }
@@ -324,12 +327,11 @@ absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volu
   });
 }
 
-absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body) {
+absl::StatusOr<ImageVolumes> ParseImageVolumes(const std::string& body) {
   return Parse(body, [](const Json& json) {
-    std::vector<std::string> paths;
-    const Json volumes = ValueAt(json, "/Config/Volumes", Json::object());
-    for (const auto& entry : volumes.items()) paths.push_back(entry.key());
-    return paths;
+    return ImageVolumes{.image_id = StringAt(json, "/Id"),
+                        .hidden = json.contains("Os") && StringAt(json, "/Os").empty(),
+                        .paths = KeysAt(json, "/Config/Volumes")};
   });
 }
 

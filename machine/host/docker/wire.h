@@ -66,7 +66,15 @@ absl::StatusOr<Engine::Volume> ParseVolume(const std::string& body);
 absl::StatusOr<std::vector<Engine::Volume>> ParseVolumes(const std::string& volumes,
                                                          const std::string& containers,
                                                          const NamesById& names = {});
-absl::StatusOr<std::vector<std::string>> ParseImageVolumes(const std::string& body);
+
+// What the inspection of an image says of its VOLUMEs.
+struct ImageVolumes {
+  std::string image_id;
+  // True if Docker has left the whole config out, so that `paths` means nothing.
+  bool hidden = false;
+  std::vector<std::string> paths;
+};
+absl::StatusOr<ImageVolumes> ParseImageVolumes(const std::string& body);
 absl::StatusOr<std::string> ParseNetworkSubnet(const std::string& body);
 absl::StatusOr<std::string> ParseId(const std::string& body);
 absl::StatusOr<int> ParseExecExitCode(const std::string& body);

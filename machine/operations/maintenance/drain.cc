@@ -1,7 +1,6 @@
 #include "machine/operations/maintenance/drain.h"
 
 #include <algorithm>
-#include <atomic>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -142,15 +141,8 @@ class Drain {
           projects.push_back(entry.project());
       }
       if (projects.empty()) break;
-      std::atomic<size_t> next = 0;
-      TaskGroup workers;
-      for (int n = 0; n < kProjectsAtOnce; ++n) {
-        workers.Run([&](const Cancellation&) {
-          for (size_t index = next++; index < projects.size(); index = next++)
-            MoveProject(projects[index]);
-        });
-      }
-      workers.Wait();
+      ForEachInParallel(projects.size(), kProjectsAtOnce,
+                        [&](size_t index) { MoveProject(projects[index]); });
       UC_RETURN_IF_ERROR(CheckStillWanted());
     }
     return absl::OkStatus();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/crypto.h"
+#include "base/files.h"
 #include "base/subprocess.h"
 #include "tests/base/archive/fakes/archives.h"
 #include "tests/base/fakes/testing.h"
@@ -38,10 +39,11 @@ TEST(ImageArchive, ReadsWhatTarWritesAndWritesWhatTarReads) {
     TarStream stream = archive.TarWithoutLowestLayers(1, "app:1");
     const std::string sent = Drain([&] { return stream.Next(); });
     EXPECT_EQ(sent.size(), stream.size());
-    EXPECT_EQ(RunChecked({"tar", "-tf", "-"}, {.input = sent}).value_or(""),
-              "layer-1.tar\nlayer-2.tar\nconfig.json\nmanifest.json\n");
-    EXPECT_TRUE(RunChecked({"tar", "-xOf", "-", "layer-1.tar", "layer-2.tar"}, {.input = sent})
-                    .value_or("") == large + "same");
+    const ScratchFolder unpacked;
+    ASSERT_OK(RunChecked({"tar", "-C", unpacked.path(), "-xf", "-"}, {.input = sent}));
+    EXPECT_FALSE(PathExists(unpacked.path() + "/layer-0.tar"));
+    EXPECT_TRUE(ReadFile(unpacked.path() + "/layer-1.tar").value_or("") == large);
+    EXPECT_EQ(ReadFile(unpacked.path() + "/layer-2.tar").value_or(""), "same");
   }
 }
 
