@@ -16,6 +16,10 @@ else()
   set(with_memory_cluster ${SQLite3_FOUND})
 endif()
 
+# The CPU that is built for, as Debian and Docker name it.
+string(REPLACE x86_64 amd64 UC_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
+string(REPLACE aarch64 arm64 UC_ARCHITECTURE ${UC_ARCHITECTURE})
+
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)

@@ -1,7 +1,7 @@
 find_package(utf8cpp REQUIRED)
 uc_library(base PUBLIC third_party::absl PRIVATE OpenSSL::Crypto utf8cpp)
 target_compile_definitions(uc_base PRIVATE UC_VERSION="${PROJECT_VERSION}")
-uc_add_subfolders(archive)
+uc_add_subfolders(archive host_setup)
 if(UC_BUILD_DAEMON)
   uc_add_subfolders(http)
 endif()

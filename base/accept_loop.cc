@@ -1,31 +1,26 @@
 #include "base/accept_loop.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cerrno>
+#include <utility>
 
+#include "base/pipes.h"
 #include "base/status.h"
 
 namespace uc {
 
-absl::Status AcceptLoop(const Fd& listener, int flags, const Cancellation& stopping,
+absl::Status AcceptLoop(const Fd& listener, Accepted mode, const Cancellation& stopping,
                         absl::FunctionRef<void(const std::shared_ptr<Fd>& connection)> handle) {
-  const Fd stop_event(eventfd(0, EFD_CLOEXEC));
-  if (!stop_event.valid() || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0)
-    return ErrnoError("accepting connections");
-  const Cancellation::Hook hook(stopping, [&] { eventfd_write(stop_event.get(), 1); });
+  SetBlocking(listener, false);
+  const InputWaiter waiter(stopping);
   while (!stopping.cancelled()) {
-    if (const int accepted = accept4(listener.get(), nullptr, nullptr, flags | SOCK_CLOEXEC);
-        accepted >= 0) {
-      handle(std::make_shared<Fd>(accepted));
+    if (Fd connection = CloseOnExec(accept(listener.get(), nullptr, nullptr)); connection.valid()) {
+      SetBlocking(connection, mode == Accepted::kBlocking);
+      handle(std::make_shared<Fd>(std::move(connection)));
     } else if (errno == EAGAIN) {
-      std::array<pollfd, 2> events = {
-          {{.fd = listener.get(), .events = POLLIN}, {.fd = stop_event.get(), .events = POLLIN}}};
-      poll(events.data(), events.size(), -1);
+      const absl::Status waited = waiter.Await(listener.get());
+      if (!absl::IsCancelled(waited)) UC_RETURN_IF_ERROR(Annotate(waited, "accepting connections"));
     } else {
       // The process is most likely out of descriptors. The connection waits in the queue meanwhile.
       stopping.Sleep(absl::Milliseconds(50));

@@ -1,5 +1,6 @@
 #include "base/fd.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,16 @@ void Fd::Reset(int fd) {
     AwaitSpawnsInProgress();
   }
   fd_ = fd;
+}
+
+Fd CloseOnExec(int fd) {
+  if (fd >= 0) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  return Fd(fd);
+}
+
+void SetBlocking(const Fd& fd, bool blocking) {
+  const int others = fcntl(fd.get(), F_GETFL) & ~O_NONBLOCK;
+  fcntl(fd.get(), F_SETFL, blocking ? others : others | O_NONBLOCK);
 }
 
 absl::Status WriteAll(int fd, absl::string_view data) {

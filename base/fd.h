@@ -1,4 +1,4 @@
-// An owning wrapper for file descriptors, and a helper that writes to one.
+// An owning wrapper for file descriptors, and helpers that set one up and write to it.
 #pragma once
 
 #include <utility>
@@ -29,6 +29,12 @@ class Fd {
  private:
   int fd_ = -1;
 };
+
+// Takes over what a call such as socket(2) has returned, and marks it to be closed on exec. After a
+// failed call, the result is invalid and errno is unchanged.
+Fd CloseOnExec(int fd);
+
+void SetBlocking(const Fd& fd, bool blocking);
 
 // Writes all of `data` to a blocking descriptor.
 absl::Status WriteAll(int fd, absl::string_view data);

@@ -3,16 +3,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <climits>
 #include <csignal>
 #include <cstdlib>
 
@@ -23,16 +19,21 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "base/cancellable_run.h"
-#include "base/disk.h"
+#include "base/pipes.h"
 #include "base/spawn_barrier.h"
 #include "base/status.h"
+
+// POSIX leaves this declaration to the program.
+extern "C" char** environ;  // NOLINT(readability-redundant-declaration)
 
 namespace uc {
 namespace {
 
-// Output goes to memory files, whose growth raises no event, so their size is polled.
 constexpr size_t kMaxOutputBytes = 64 << 20;
-constexpr absl::Duration kOutputCheckInterval = absl::Milliseconds(50);
+// POSIX has no timed wait for a child, so its exit is polled, at pauses that grow up to this.
+constexpr absl::Duration kLongestExitPoll = absl::Milliseconds(10);
+// How often a program whose streams are still open is checked for having exited.
+constexpr absl::Duration kOpenStreamsPoll = absl::Milliseconds(50);
 
 std::vector<char*> CStrings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -42,36 +43,57 @@ std::vector<char*> CStrings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& additions) {
+std::vector<std::string> EnvironmentWith(std::map<std::string, std::string> variables) {
+  variables.merge(OwnEnvironment());
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    if (!additions.contains(text.substr(0, text.find('=')))) entries.push_back(text);
-  }
-  for (const auto& [name, value] : additions) entries.push_back(absl::StrCat(name, "=", value));
+  entries.reserve(variables.size());
+  for (const auto& [name, value] : variables) entries.push_back(absl::StrCat(name, "=", value));
   return entries;
 }
 
-// Streams go through memory files, not pipes: nothing can block, and a daemon that the program
-// leaves behind with the descriptors open does not hold up the caller.
-absl::StatusOr<Fd> MemoryFile(absl::string_view content) {
-  Fd file(memfd_create("uc-stream", MFD_CLOEXEC));
-  if (!file.valid()) return ErrnoError("memfd_create");
-  UC_RETURN_IF_ERROR(WriteAll(file.get(), content));
-  lseek(file.get(), 0, SEEK_SET);
-  return file;
+// Makes the child close all but its standard streams, because not every library opens its
+// descriptors close-on-exec. POSIX has no call for that. Returns the spawn flag that it takes.
+int InheritOnlyStreams([[maybe_unused]] posix_spawn_file_actions_t& actions) {
+#ifdef POSIX_SPAWN_CLOEXEC_DEFAULT
+  return POSIX_SPAWN_CLOEXEC_DEFAULT;
+#else
+  posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+  return 0;
+#endif
 }
 
-std::string ContentOf(const Fd& file) {
-  std::string content;
-  std::array<char, 65536> buffer;
-  ssize_t count = 0;
-  while ((count = pread(file.get(), buffer.data(), buffer.size(),
-                        static_cast<off_t>(content.size()))) > 0) {
-    content.append(buffer.data(), count);
+// This process's side of a program's standard streams.
+class ProgramStreams {
+ public:
+  // The reading end of `in` stays open here, so that no write raises SIGPIPE.
+  ProgramStreams(Pipe in, absl::string_view input, Fd out, Fd err)
+      : in_(std::move(in)), input_(input), out_(std::move(out)), err_(std::move(err)) {
+    SetBlocking(in_.writer, false);
   }
-  return content;
-}
+
+  bool open() const { return in_.writer.valid() || out_.valid() || err_.valid(); }
+
+  // Waits until a stream is ready or the deadline has passed, and moves what can be moved.
+  void Exchange(absl::Time deadline, RunResult& result) {
+    std::array<pollfd, 3> events = {{{.fd = in_.writer.get(), .events = POLLOUT},
+                                     {.fd = out_.get(), .events = POLLIN},
+                                     {.fd = err_.get(), .events = POLLIN}}};
+    if (poll(events.data(), events.size(), PollTimeout(deadline)) <= 0) return;
+    if (events[0].revents != 0) {
+      const ssize_t written = write(in_.writer.get(), input_.data(), input_.size());
+      input_.remove_prefix(std::max<ssize_t>(written, 0));
+      if (input_.empty()) in_.writer.Reset();
+    }
+    if (events[1].revents != 0 && !ReadAvailable(out_, result.out, kMaxOutputBytes)) out_.Reset();
+    if (events[2].revents != 0 && !ReadAvailable(err_, result.err, kMaxOutputBytes)) err_.Reset();
+  }
+
+ private:
+  Pipe in_;
+  absl::string_view input_;
+  Fd out_;
+  Fd err_;
+};
 
 }  // namespace
 
@@ -85,6 +107,16 @@ absl::StatusOr<std::string> FindProgram(const std::string& name) {
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return absl::NotFoundError(absl::StrCat("the program ", name, " is not installed"));
+}
+
+std::map<std::string, std::string> OwnEnvironment() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (const size_t equals = text.find('='); equals != std::string::npos)
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return variables;
 }
 
 absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
@@ -111,8 +143,8 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
       posix_spawn_file_actions_adddup2(&actions, streams[target], target);
     }
   }
-  // Not every library opens its descriptors close-on-exec.
-  posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+  const int flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | InheritOnlyStreams(actions) |
+                    (options.new_session ? POSIX_SPAWN_SETSID : 0);
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -125,8 +157,7 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                            (options.new_session ? POSIX_SPAWN_SETSID : 0));
+  posix_spawnattr_setflags(&attributes, static_cast<int16_t>(flags));
 
   const std::vector<std::string> environment = EnvironmentWith(options.environment);
   pid_t pid = 0;
@@ -140,14 +171,10 @@ absl::StatusOr<Child> Child::Spawn(const SpawnOptions& options) {
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) return absl::ErrnoToStatus(error, absl::StrCat("starting ", program));
-
-  Child child(pid, Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))));
-  if (!child.pidfd_.valid()) return ErrnoError("pidfd_open");
-  return child;
+  return Child(pid);
 }
 
-Child::Child(Child&& other) noexcept
-    : pid_(other.Release()), pidfd_(std::move(other.pidfd_)), exit_code_(other.exit_code_) {}
+Child::Child(Child&& other) noexcept : pid_(other.Release()), exit_code_(other.exit_code_) {}
 
 Child::~Child() {
   if (pid_ <= 0 || exit_code_) return;
@@ -155,26 +182,36 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-std::optional<int> Child::Wait(absl::Duration timeout) {
-  const absl::Time deadline = absl::Now() + timeout;
-  while (!exit_code_) {
-    pollfd exited = {.fd = pidfd_.get(), .events = POLLIN};
-    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
-    const int ready = poll(&exited, 1, static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX)));
-    if (ready == 0 && left <= INT_MAX) break;
-    int state = 0;
-    if (ready > 0 && waitpid(pid_, &state, 0) == pid_) {
-      exit_code_ = WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state);
-    } else if (ready > 0 && errno == ECHILD) {
-      exit_code_ = 255;  // The embedding program ignores SIGCHLD, so the code is lost.
-    }
-  }
+std::optional<int> Child::TryReap() {
+  const absl::MutexLock lock(&mutex_);
+  if (exit_code_ || pid_ <= 0) return exit_code_;
+  int state = 0;
+  const pid_t reaped = waitpid(pid_, &state, WNOHANG);
+  if (reaped == pid_) exit_code_ = WIFEXITED(state) ? WEXITSTATUS(state) : 128 + WTERMSIG(state);
+  // The code is lost if the embedding program ignores SIGCHLD.
+  if (reaped < 0 && errno == ECHILD) exit_code_ = 255;
   return exit_code_;
 }
 
+std::optional<int> Child::Wait(absl::Duration timeout) {
+  const absl::Time began = absl::Now();
+  while (true) {
+    const std::optional<int> exit_code = TryReap();
+    const absl::Duration waited = absl::Now() - began;
+    if (exit_code || pid_ <= 0 || waited >= timeout) return exit_code;
+    if (timeout == absl::InfiniteDuration()) {
+      siginfo_t ignored = {};
+      waitid(P_PID, pid_, &ignored, WEXITED | WNOWAIT);
+    } else {
+      absl::SleepFor(
+          std::min({waited / 4 + absl::Microseconds(20), kLongestExitPoll, timeout - waited}));
+    }
+  }
+}
+
 void Child::Signal(int signal) const {
-  // The signal goes through the pidfd, so this is safe while another thread reaps the process.
-  if (pid_ > 0) syscall(SYS_pidfd_send_signal, pidfd_.get(), signal, nullptr, 0);
+  const absl::MutexLock lock(&mutex_);
+  if (pid_ > 0 && !exit_code_) kill(pid_, signal);
 }
 
 pid_t Child::Release() { return std::exchange(pid_, -1); }
@@ -186,20 +223,29 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
 
 absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                      const RunOptions& options, const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const Fd in, MemoryFile(options.input));
-  UC_ASSIGN_OR_RETURN(const Fd out, MemoryFile(""));
-  UC_ASSIGN_OR_RETURN(const Fd err, MemoryFile(""));
+  UC_ASSIGN_OR_RETURN(Pipe in, Pipe::Open());
+  UC_ASSIGN_OR_RETURN(Pipe out, Pipe::Open());
+  UC_ASSIGN_OR_RETURN(Pipe err, Pipe::Open());
   UC_ASSIGN_OR_RETURN(Child child, Child::Spawn({.argv = argv,
                                                  .environment = options.environment,
-                                                 .stdin_fd = in.get(),
-                                                 .stdout_fd = out.get(),
-                                                 .stderr_fd = err.get()}));
+                                                 .stdin_fd = in.reader.get(),
+                                                 .stdout_fd = out.writer.get(),
+                                                 .stderr_fd = err.writer.get()}));
+  out.writer.Reset();
+  err.writer.Reset();
+  ProgramStreams streams(std::move(in), options.input, std::move(out.reader),
+                         std::move(err.reader));
   const Cancellation::Hook hook(cancellation, [&] { child.Signal(SIGKILL); });
   const absl::Time deadline = absl::Now() + options.timeout;
+  RunResult result;
   std::optional<int> exit_code;
   do {
-    exit_code = child.Wait(std::min(deadline - absl::Now(), kOutputCheckInterval));
-    if (FileSize(out) + FileSize(err) > kMaxOutputBytes)
+    exit_code = child.Wait(streams.open() ? absl::ZeroDuration() : deadline - absl::Now());
+    // What the program wrote before it exited is in the pipes by now.
+    const bool over = exit_code || !streams.open();
+    streams.Exchange(
+        over ? absl::InfinitePast() : std::min(deadline, absl::Now() + kOpenStreamsPoll), result);
+    if (result.out.size() + result.err.size() > kMaxOutputBytes)
       return absl::ResourceExhaustedError(argv[0] + " printed more than the limit of 64 MiB");
   } while (!exit_code && absl::Now() < deadline);
   if (cancellation.cancelled()) return absl::CancelledError("interrupted");
@@ -207,7 +253,8 @@ absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
     return absl::DeadlineExceededError(
         absl::StrCat(argv[0], " did not finish in ", absl::FormatDuration(options.timeout)));
   }
-  return RunResult{.exit_code = *exit_code, .out = ContentOf(out), .err = ContentOf(err)};
+  result.exit_code = *exit_code;
+  return result;
 }
 
 absl::StatusOr<std::string> RunChecked(const std::vector<std::string>& argv,

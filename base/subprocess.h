@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "base/fd.h"
 
@@ -17,6 +18,9 @@ namespace uc {
 // Finds `name` on PATH, then in the system's bin and sbin folders. A name with a slash is returned
 // unchanged.
 absl::StatusOr<std::string> FindProgram(const std::string& name);
+
+// Returns this process's environment variables.
+std::map<std::string, std::string> OwnEnvironment();
 
 // Describes a process for Child::Spawn. The child inherits only its three standard streams.
 struct SpawnOptions {
@@ -56,11 +60,15 @@ class Child {
   pid_t Release();
 
  private:
-  Child(pid_t pid, Fd pidfd) : pid_(pid), pidfd_(std::move(pidfd)) {}
+  explicit Child(pid_t pid) : pid_(pid) {}
+
+  // Reaps the process if it has exited.
+  std::optional<int> TryReap();
 
   pid_t pid_;
-  Fd pidfd_;
-  std::optional<int> exit_code_;
+  // The mutex keeps a signal from reaching another process that has been given a reaped one's pid.
+  mutable absl::Mutex mutex_;
+  std::optional<int> exit_code_ ABSL_GUARDED_BY(mutex_);
 };
 
 struct RunOptions {
@@ -76,7 +84,8 @@ struct RunResult {
 };
 
 // Runs a program to its end. Fails only if the program cannot start, exceeds its timeout, or prints
-// more than 64 MiB.
+// more than 64 MiB. Its streams are pipes, which are closed once it has exited: a daemon that it
+// leaves behind does not hold up the caller, and must not write to them.
 absl::StatusOr<RunResult> RunProgram(const std::vector<std::string>& argv,
                                      const RunOptions& options = {});
 

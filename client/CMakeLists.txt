@@ -1,7 +1,8 @@
 # The headers in this folder are the SDK's. The subfolders hold their sources, and private headers.
 uc_library(client SUBFOLDERS cluster config containers deploy setup transport
-           PUBLIC uc::builder uc::compose uc::archive uc::proto uc::resolver
-           PRIVATE uc::rpc nlohmann_json::nlohmann_json)
+           PUBLIC uc::builder uc::compose uc::archive uc::host_setup uc::proto uc::resolver
+           TEST_DEPS uc::process
+           PRIVATE uc::rpc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 if(BUILD_TESTING)
   target_link_libraries(uc_client_fakes PUBLIC uc::testing PRIVATE uc::rpc)
   target_compile_definitions(client_test PRIVATE

@@ -12,8 +12,8 @@ find_program(UC_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 set(UC_ABSL_TARGETS absl::cord absl::flat_hash_map absl::random_random absl::status absl::statusor
     absl::str_format absl::strings absl::synchronization absl::time)
 
-if(NOT PROJECT_IS_TOP_LEVEL)
-  include(${CMAKE_CURRENT_LIST_DIR}/EmbeddedDependencies.cmake)
+if(NOT UC_BUILD_DAEMON)
+  include(${CMAKE_CURRENT_LIST_DIR}/SharedDependencies.cmake)
   return()
 endif()
 
@@ -38,7 +38,6 @@ file(GLOB absl_archives RELATIVE ${absl_folder} ${absl_folder}/libabsl_*.a)
 list(FILTER absl_archives EXCLUDE REGEX "flags|test")
 list(TRANSFORM absl_archives REPLACE "^lib(.*)\\.a$" "\\1")
 uc_static_archives(third_party::absl ${absl_archives})
-set(UC_ABSL_LIBRARIES ${absl_archives})
 
 uc_static_archives(third_party::re2 re2)
 
@@ -48,6 +47,8 @@ target_link_libraries(third_party::protobuf INTERFACE ZLIB::ZLIB)
 uc_static_archives(third_party::grpc grpc++ grpc gpr upb address_sorting cares)
 target_link_libraries(third_party::grpc INTERFACE third_party::protobuf third_party::re2
                       third_party::absl OpenSSL::SSL)
+# gRPC needs zlib too. CMake may put zlib ahead of gRPC's group, where GNU ld would drop it.
+string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lz")
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)

@@ -12,6 +12,26 @@ if(UC_BUILD_DAEMON)
   list(APPEND CPACK_COMPONENTS_ALL ucd)
 endif()
 
+# A ucd for the other CPU becomes the package ucd-arm64 or ucd-amd64. uc finds it in ../lib/uc.
+set(UC_OTHER_DAEMON "" CACHE FILEPATH "A ucd of this version for the other CPU, to package too")
+set(daemons "ucd (= ${PROJECT_VERSION})")
+if(UC_OTHER_DAEMON)
+  set(other ucd-arm64)
+  if(UC_ARCHITECTURE STREQUAL arm64)
+    set(other ucd-amd64)
+  endif()
+  install(PROGRAMS ${UC_OTHER_DAEMON} DESTINATION lib/uc RENAME ${other} COMPONENT ${other})
+  install(FILES NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/${other} COMPONENT ${other})
+  list(APPEND CPACK_COMPONENTS_ALL ${other})
+  string(APPEND daemons ", ${other} (= ${PROJECT_VERSION})")
+  string(TOUPPER CPACK_DEBIAN_${other} prefix)
+  set(${prefix}_PACKAGE_NAME ${other})
+  set(${prefix}_PACKAGE_ARCHITECTURE all)
+  set(${prefix}_PACKAGE_SHLIBDEPS OFF)
+  set(${prefix}_PACKAGE_DEPENDS "uc (= ${PROJECT_VERSION})")
+  set(${prefix}_DESCRIPTION "The daemon that `uc machine init` copies to a machine with that CPU.")
+endif()
+
 foreach(component IN LISTS CPACK_COMPONENTS_ALL)
   install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/${component} RENAME copyright
           COMPONENT ${component})
@@ -43,11 +63,11 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_UC_PACKAGE_NAME uc)
 set(CPACK_DEBIAN_UC_DESCRIPTION "The command line, with its manual pages and completions.")
 set(CPACK_DEBIAN_UC_PACKAGE_DEPENDS openssh-client)
-set(CPACK_DEBIAN_UC_PACKAGE_RECOMMENDS "ucd (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_UC_PACKAGE_RECOMMENDS "${daemons}")
 set(CPACK_DEBIAN_UC_PACKAGE_SUGGESTS "docker.io | docker-ce-cli, git")
 
-# The ucd package depends on none of etcd, HAProxy and Caddy, because their packages would start
-# their own services.
+# The ucd package depends on neither HAProxy nor Caddy, because their packages would start their own
+# services.
 set(CPACK_DEBIAN_UCD_PACKAGE_NAME ucd)
 set(CPACK_DEBIAN_UCD_PACKAGE_SUGGESTS lego)
 set(CPACK_DEBIAN_UCD_DESCRIPTION

@@ -5,10 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/crypto.h"
 #include "base/status.h"
 #include "client/builder/base_images.h"
+#include "client/builder/build_platforms.h"
 #include "resolver/image_reference.h"
 #include "resolver/local_images.h"
 #include "resolver/platforms.h"
@@ -23,18 +26,6 @@ const v1::ServiceSpec& SpecOf(const ComposeProject& project, const std::string& 
     if (spec.name() == service) return spec;
   }
   return v1::ServiceSpec::default_instance();
-}
-
-// Returns the platforms of the machines that the service may run on.
-std::set<std::string> PlatformsFor(const v1::ServiceSpec& spec, const BuildOptions& options) {
-  const auto& named = spec.placement().machines();
-  std::set<std::string> platforms;
-  for (const auto& [machine, platform] : options.machine_platforms) {
-    if (named.empty() || std::ranges::count(named, machine) > 0) {
-      platforms.insert(platform);
-    }
-  }
-  return platforms;
 }
 
 // Returns the name that Docker Compose gives to the image that it builds for the service.
@@ -67,6 +58,7 @@ std::vector<std::string> InBuildOrder(const ComposeProject& project) {
   return order;
 }
 
+// Builds each service for its main platform. A further Builder does so for each other platform.
 class Builder {
  public:
   Builder(const LocalDocker& docker, const ComposeProject& project, const BuildOptions& options)
@@ -82,8 +74,10 @@ class Builder {
     }
     for (const std::string& service : InBuildOrder(project_)) {
       if (options_.skip.contains(service)) continue;
-      UC_RETURN_IF_ERROR(options_.mode == Mode::kFind ? Find(images_.at(service)) : Build(service));
+      UC_RETURN_IF_ERROR(options_.mode == Mode::kFind ? Find(service) : Build(service));
     }
+    for (const auto& [platform, services] : other_platforms_)
+      UC_RETURN_IF_ERROR(AddPlatform(platform, services));
     return images_;
   }
 
@@ -95,11 +89,66 @@ class Builder {
   };
 
   // A missing Docker is no error, because the machines or a registry may have the image.
-  absl::Status Find(ServiceImage& image) const {
-    if (!docker_.Platform().ok()) return absl::OkStatus();
+  absl::Status Find(const std::string& service) {
+    if (!LearnOwnPlatform().ok()) return absl::OkStatus();
+    ServiceImage& image = images_.at(service);
     absl::StatusOr<OwnImage> found = docker_.Find(image.name.text, "");
     if (absl::IsNotFound(found.status())) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(image.image, std::move(found));
+    for (const std::string& platform : PlatformsOf(service)) {
+      if (PlatformsMatch(platform, image.image->platform)) continue;
+      found = docker_.Find(NameForPlatform(*image.image, platform), "");
+      if (found.ok()) {
+        AddImage(service, *std::move(found));
+      } else if (options_.on_warning) {
+        options_.on_warning(absl::StrCat(
+            service, " has no image for ", platform,
+            " here, and will not run on such machines; deploy without --no-build to make one"));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status LearnOwnPlatform() {
+    if (!own_platform_.empty()) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
+    return absl::OkStatus();
+  }
+
+  std::vector<std::string> PlatformsOf(const std::string& service) const {
+    return ChooseBuildPlatforms(SpecOf(project_, service), project_.builds.at(service),
+                                options_.machine_platforms, own_platform_);
+  }
+
+  // The machines know the images of all platforms by one name.
+  void AddImage(const std::string& service, OwnImage other) {
+    ServiceImage& image = images_.at(service);
+    other.name = image.name.text;
+    image.other_platforms.push_back(std::move(other));
+  }
+
+  // Builds the services for one more platform, and their bases with them.
+  absl::Status AddPlatform(const std::string& platform, const std::vector<std::string>& services) {
+    Builder other(docker_, project_, options_);
+    other.only_platform_ = platform;
+    other.own_platform_ = own_platform_;
+    for (const auto& [service, main] : images_)
+      other.images_[service].name.text = main.image ? NameForPlatform(*main.image, platform) : "";
+    const bool has_buildx = docker_.HasBuildx();
+    for (const std::string& service : services) {
+      other.begun_ = other.built_;
+      other.obstacle_ = has_buildx ? "" : "this computer's Docker has no buildx";
+      const absl::Status status = has_buildx ? other.Build(service) : absl::OkStatus();
+      if (other.obstacle_.empty()) {
+        UC_RETURN_IF_ERROR(Annotate(
+            status, absl::StrCat("building for ", platform, ", which `platform: ",
+                                 images_.at(service).image->platform, "` would leave out")));
+        AddImage(service, *other.images_.at(service).image);
+      } else if (options_.on_warning) {
+        options_.on_warning(absl::StrCat(service, " is not built for ", platform,
+                                         ", and will not run on such machines: ", other.obstacle_));
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -136,8 +185,12 @@ class Builder {
         continue;
       UC_RETURN_IF_ERROR(Build(base->first));
       build.pull = false;
-      if (const ServiceImage& built = base->second; built.image && built.name.text != name)
+      const ServiceImage& built = base->second;
+      if (!only_platform_.empty()) {
+        build.additional_contexts[name] = "docker-image://" + built.name.text;
+      } else if (built.image && built.name.text != name) {
         UC_RETURN_IF_ERROR(docker_.Tag(*built.image, name));
+      }
     }
     return absl::OkStatus();
   }
@@ -161,10 +214,11 @@ class Builder {
 
   absl::Status BuildOne(const std::string& service, BuildSpec build) {
     ServiceImage& image = images_.at(service);
-    if (own_platform_.empty()) {
-      UC_ASSIGN_OR_RETURN(own_platform_, docker_.Platform());
-    }
-    const std::string platform = ChoosePlatform(service, build);
+    UC_RETURN_IF_ERROR(LearnOwnPlatform());
+    const std::vector<std::string> platforms =
+        only_platform_.empty() ? PlatformsOf(service) : std::vector{only_platform_};
+    const std::string& platform = platforms.front();
+    if (!only_platform_.empty()) build.tags.clear();
     // The engine's own platform is left unnamed, which suits an engine without BuildKit best.
     build.platforms.assign(platform == own_platform_ ? 0 : 1, platform);
 
@@ -181,17 +235,27 @@ class Builder {
     }
     if (options_.mode == Mode::kCheck) return absl::OkStatus();
     UC_ASSIGN_OR_RETURN(image.image, docker_.Find(image.name.text, ""));
+    for (size_t i = 1; i < platforms.size(); ++i) other_platforms_[platforms[i]].push_back(service);
     return absl::OkStatus();
   }
 
-  absl::Status RunBuild(const std::string& service, const BuildSpec& build) const {
+  absl::Status RunBuild(const std::string& service, const BuildSpec& build) {
     const std::string& name = images_.at(service).name.text;
-    if (options_.on_build) options_.on_build(service, name);
-    BuildReport report = {.service = service};
+    const bool main = only_platform_.empty();
+    BuildReport report = {.service =
+                              main ? service : absl::StrCat(service, " for ", only_platform_)};
+    if (options_.on_build) options_.on_build(report.service, name);
     const absl::Time began = absl::Now();
     report.status = docker_.Build(build, name, options_.mode == Mode::kCheck,
-                                  options_.capture_output ? &report.output : nullptr);
+                                  options_.capture_output || !main ? &report.output : nullptr);
     report.took = absl::Now() - began;
+    if (!main) obstacle_ = FindPlatformObstacle(report.output);
+    if (!options_.capture_output) docker_.Show(std::exchange(report.output, ""));
+    if (!obstacle_.empty()) {
+      if (report.status.ok()) docker_.Untag(name).IgnoreError();
+      report.status = absl::FailedPreconditionError(obstacle_);
+      report.output.clear();
+    }
     if (options_.on_built) options_.on_built(report);
     return report.status;
   }
@@ -203,28 +267,9 @@ class Builder {
       UC_RETURN_IF_ERROR(docker_.Tag(*image, images_.at(service).name.text));
       for (const std::string& tag : build.tags) UC_RETURN_IF_ERROR(docker_.Tag(*image, tag));
     }
-    if (options_.on_built) options_.on_built({.service = service, .same_as = first});
+    if (options_.on_built && only_platform_.empty())
+      options_.on_built({.service = service, .same_as = first});
     return absl::OkStatus();
-  }
-
-  // Chooses among the build's platforms. It prefers the machines', and then this computer's.
-  std::string ChoosePlatform(const std::string& service, const BuildSpec& build) const {
-    const v1::ServiceSpec& spec = SpecOf(project_, service);
-    if (!spec.container().platform().empty()) return spec.container().platform();
-    const std::set<std::string> machines = PlatformsFor(spec, options_);
-    std::vector<std::string> open = build.platforms;
-    if (open.empty()) open.assign(machines.begin(), machines.end());
-    if (open.empty()) return own_platform_;
-    const auto rank = [&](const std::string& one) {
-      return std::pair(AnyPlatformMatches(machines, one), PlatformsMatch(one, own_platform_));
-    };
-    std::string chosen = *std::max_element(
-        open.begin(), open.end(), [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
-    if (open.size() > 1 && machines.size() != 1 && options_.on_warning) {
-      options_.on_warning(absl::StrCat(service, " is built for one platform, ", chosen,
-                                       "; `platform` chooses another"));
-    }
-    return chosen;
   }
 
   const LocalDocker& docker_;
@@ -235,6 +280,11 @@ class Builder {
   std::set<std::string> begun_;
   std::set<std::string> built_;
   std::vector<Recipe> recipes_;
+  // The services that are still to be built for each further platform.
+  std::map<std::string, std::vector<std::string>> other_platforms_;
+  // In a Builder for a further platform: that platform, and why the last build cannot be for it.
+  std::string only_platform_;
+  std::string obstacle_;
 };
 
 // Returns the service whose built image is `named`, either as that service names it or as Docker
@@ -268,7 +318,7 @@ void UseImagesInSteps(const ServiceImages& images, ComposeProject& project) {
         step.set_image(built.container().image());
         step.set_local_image(built.local_image());
       } else if (image.image) {
-        step.set_image(absl::StrCat(image.name.text, "@", image.image->digest));
+        step.set_image(absl::StrCat(image.name.text, "@", image.Digest()));
         step.set_local_image(true);
       }
     }
@@ -285,6 +335,33 @@ bool IsBuildOnly(const std::string& name, const ServiceImages& images,
 }
 
 }  // namespace
+
+std::vector<OwnImage> ServiceImage::AllPlatforms() const {
+  std::vector<OwnImage> all = other_platforms;
+  if (image) all.insert(all.begin(), *image);
+  return all;
+}
+
+v1::DistributeRequest ServiceImage::DistributionOf(const OwnImage& one) const {
+  v1::DistributeRequest request;
+  request.set_image(absl::StrCat(one.name, "@", one.digest));
+  request.set_platform(one.platform);
+  if (other_platforms.empty()) return request;
+  request.set_shared_digest(Digest());
+  request.set_keep_pins(one.digest != other_platforms.back().digest);
+  for (const OwnImage& other : AllPlatforms()) {
+    if (other.digest != one.digest) request.add_other_platforms(other.platform);
+  }
+  return request;
+}
+
+std::string ServiceImage::Digest() const {
+  if (other_platforms.empty()) return image->digest;
+  // Sorted, so that the digest is the same whichever platform is the main one.
+  std::set<std::string> digests;
+  for (const OwnImage& one : AllPlatforms()) digests.insert(one.digest);
+  return "sha256:" + Sha256Hex(absl::StrJoin(digests, " "));
+}
 
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
                                           const BuildOptions& options) {
@@ -307,9 +384,10 @@ std::vector<std::string> UseImages(const ServiceImages& images,
 
     std::string image = built->name.text;
     if (built->image) {
-      const bool same = retagged && old->digest == built->image->digest;
-      image = same ? pin : absl::StrCat(image, "@", built->image->digest);
-      spec.mutable_placement()->add_platforms(built->image->platform);
+      const bool same = retagged && old->digest == built->Digest();
+      image = same ? pin : absl::StrCat(image, "@", built->Digest());
+      for (const OwnImage& one : built->AllPlatforms())
+        spec.mutable_placement()->add_platforms(one.platform);
     } else if (old.ok() && std::ranges::count(optional, spec.name()) > 0) {
       image = pin;
     } else if (retagged && built->name.from_clock) {

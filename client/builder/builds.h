@@ -12,6 +12,7 @@
 #include "client/builder/image_name.h"
 #include "client/builder/local_docker.h"
 #include "client/compose/compose.h"
+#include "uc/v1/image.pb.h"
 
 namespace uc {
 
@@ -55,9 +56,20 @@ struct BuildOptions {
 };
 
 struct ServiceImage {
+  // Returns the digest that pins the service: the image's own, or one that stands for it and
+  // `other_platforms` together. `image` must be set.
+  std::string Digest() const;
+  // Returns `image` and `other_platforms`.
+  std::vector<OwnImage> AllPlatforms() const;
+  // Returns the request that sends one of those to the machines of its platform. Only the request
+  // for the last of them replaces pins.
+  v1::DistributeRequest DistributionOf(const OwnImage& one) const;
+
   ImageName name;
   // The image is always set after a build.
   std::optional<OwnImage> image;
+  // The same build for the other platforms of the service's machines.
+  std::vector<OwnImage> other_platforms;
 };
 
 // The images by service name.
@@ -65,7 +77,8 @@ using ServiceImages = std::map<std::string, ServiceImage>;
 
 // Builds the images one at a time, each after the images that it is based on, and otherwise in the
 // order of `depends_on`. Services with the same build share one image, under the name of each. All
-// names are checked before the first build.
+// names are checked before the first build. A service whose machines differ in platform is then
+// built for the other platforms too, if Docker has buildx.
 absl::StatusOr<ServiceImages> BuildImages(const LocalDocker& docker, const ComposeProject& project,
                                           const BuildOptions& options);
 

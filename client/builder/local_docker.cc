@@ -143,6 +143,8 @@ absl::StatusOr<std::string> LocalDocker::Platform() const {
                   "building needs Docker on this computer");
 }
 
+bool LocalDocker::HasBuildx() const { return Ask({"buildx", "version"}).ok(); }
+
 absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, bool check,
                                 std::string* output) const {
   Command command = BuildCommand(spec, name);
@@ -164,8 +166,16 @@ absl::Status LocalDocker::Build(const BuildSpec& spec, const std::string& name, 
   return status;
 }
 
+void LocalDocker::Show(absl::string_view output) const {
+  if (options_.output_fd >= 0) WriteAll(options_.output_fd, output).IgnoreError();
+}
+
 absl::Status LocalDocker::Tag(const OwnImage& image, const std::string& name) const {
   return Ask({"tag", "--", image.id, name}).status();
+}
+
+absl::Status LocalDocker::Untag(const std::string& name) const {
+  return Ask({"image", "rm", "--no-prune", "--", name}).status();
 }
 
 absl::StatusOr<OwnImage> LocalDocker::Find(const std::string& name,

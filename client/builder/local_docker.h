@@ -43,13 +43,20 @@ class LocalDocker {
   // Returns the engine's platform, such as linux/arm64.
   absl::StatusOr<std::string> Platform() const;
 
+  bool HasBuildx() const;
+
   // Builds `spec`, which names at most one platform, as `name`. With `check`, it only checks the
   // Dockerfile. If `output` is given, it receives what the build prints, in place of `output_fd`.
   absl::Status Build(const BuildSpec& spec, const std::string& name, bool check,
                      std::string* output = nullptr) const;
 
+  // Writes what a build has printed to where it would have gone, had it not been captured.
+  void Show(absl::string_view output) const;
+
   // Gives the image one more name.
   absl::Status Tag(const OwnImage& image, const std::string& name) const;
+
+  absl::Status Untag(const std::string& name) const;
 
   // Returns NotFound if no image has this name, or if `platform` is given and the image is for
   // another.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/status.h"
+#include "base/subprocess.h"
 #include "client/compose/builds.h"
 #include "client/compose/convert/convert.h"
 #include "client/compose/key_table.h"
@@ -106,15 +107,6 @@ absl::StatusOr<RenderedCompose> RenderCompose(const ComposeOptions& options,
                          .refusal = refusal};
 }
 
-std::map<std::string, std::string> ProcessEnvironment() {
-  std::map<std::string, std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    if (const size_t equals = text.find('='); equals != std::string::npos) {
-      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return variables;
-}
+std::map<std::string, std::string> ProcessEnvironment() { return OwnEnvironment(); }
 
 }  // namespace uc

@@ -1,11 +1,8 @@
 // Implements ResolveSecrets: runs the secrets' commands, and puts their output into the specs.
-#include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "absl/time/clock.h"
+#include "base/pipes.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "client/compose/compose.h"
@@ -18,16 +15,6 @@ using Values = std::map<std::string, std::string>;
 
 constexpr absl::Duration kTimeout = absl::Minutes(1);
 constexpr size_t kMaxOutputBytes = 1 << 20;
-
-void ReadAvailable(const Fd& pipe, std::string& output) {
-  std::array<char, 65536> buffer;
-  pollfd ready = {.fd = pipe.get(), .events = POLLIN};
-  while (output.size() <= kMaxOutputBytes && poll(&ready, 1, 0) > 0) {
-    const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
-    if (count <= 0) return;
-    output.append(buffer.data(), count);
-  }
-}
 
 absl::StatusOr<Child> Start(const SecretCommand& command, const Fd& output, bool use_terminal) {
   // The shell only changes the folder: the words reach the program as they are.
@@ -45,10 +32,8 @@ absl::StatusOr<Child> Start(const SecretCommand& command, const Fd& output, bool
 // to close, because the program may start an agent that keeps the pipe open.
 absl::StatusOr<std::string> Run(const SecretCommand& command, const Cancellation& cancellation,
                                 bool use_terminal) {
-  std::array<int, 2> ends = {};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return ErrnoError("pipe");
-  const Fd pipe(ends[0]);
-  UC_ASSIGN_OR_RETURN(Child child, Start(command, Fd(ends[1]), use_terminal));
+  UC_ASSIGN_OR_RETURN(const Pipe pipe, Pipe::Open());
+  UC_ASSIGN_OR_RETURN(Child child, Start(command, pipe.writer, use_terminal));
   const absl::Time deadline = absl::Now() + kTimeout;
   std::string output;
   std::optional<int> exit_code;
@@ -56,7 +41,7 @@ absl::StatusOr<std::string> Run(const SecretCommand& command, const Cancellation
     if (cancellation.cancelled()) return absl::CancelledError("interrupted");
     if (absl::Now() > deadline) return absl::DeadlineExceededError("did not finish in a minute");
     exit_code = child.Wait(absl::Milliseconds(20));
-    ReadAvailable(pipe, output);
+    ReadAvailable(pipe.reader, output, kMaxOutputBytes);
     if (output.size() > kMaxOutputBytes) {
       return absl::ResourceExhaustedError("printed more than the limit of 1 MiB");
     }

@@ -108,12 +108,10 @@ absl::Status Copier::FromContainer(const std::string& replica, const std::string
       const CopyDestination destination,
       PlanDestination(FromRoot(path), found.folder(), FollowLinks(local), is_folder));
 
-  std::array<int, 2> ends = {};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    return ErrnoError("socketpair");
-  Fd to_unpacker(ends[0]);
+  UC_ASSIGN_OR_RETURN(auto ends, OpenSocketPair());
+  Fd to_unpacker = std::move(ends[0]);
   absl::Status unpacked;
-  std::thread unpacker([&, tar = Fd(ends[1])]() mutable {
+  std::thread unpacker([&, tar = std::move(ends[1])]() mutable {
     unpacked = UnpackCopy(tar.get(), destination, options);
     tar.Reset();
   });

@@ -27,13 +27,28 @@
 namespace uc {
 namespace {
 
+// What the tar says about one file.
+struct FileFacts {
+  explicit FileFacts(archive_entry* entry)
+      : mode(archive_entry_mode(entry)),
+        user(static_cast<uid_t>(archive_entry_uid(entry))),
+        group(static_cast<gid_t>(archive_entry_gid(entry))),
+        modified{.tv_sec = archive_entry_mtime(entry), .tv_nsec = archive_entry_mtime_nsec(entry)} {
+  }
+
+  mode_t mode;
+  uid_t user;
+  gid_t group;
+  timespec modified;
+};
+
 class CopyUnpacker {
  public:
   CopyUnpacker(const CopyDestination& destination, const CopyOptions& options)
       : destination_(destination), options_(options) {}
 
   absl::Status Run(int input) {
-    root_.Reset(open(destination_.folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    root_.Reset(open(destination_.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!root_.valid()) return ErrnoError(destination_.folder);
     archive_read_support_format_tar(tar_.get());
     UC_RETURN_IF_ERROR(Check(archive_read_open_fd(tar_.get(), input, 128 << 10)));
@@ -88,7 +103,7 @@ class CopyUnpacker {
     Fd folder(fcntl(root_.get(), F_DUPFD_CLOEXEC, 0));
     for (size_t i = 0; i + 1 < names.size(); ++i) {
       Fd next(
-          openat(folder.get(), names[i].c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+          openat(folder.get(), names[i].c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
       if (!next.valid()) return ErrnoError(Show(names));
       folder = std::move(next);
     }
@@ -97,11 +112,11 @@ class CopyUnpacker {
 
   absl::Status Unpack(archive_entry* entry) {
     UC_ASSIGN_OR_RETURN(const Names names, Place(archive_entry_pathname(entry)));
-    const struct stat facts = *archive_entry_stat(entry);
-    const bool is_folder = S_ISDIR(facts.st_mode) && archive_entry_hardlink(entry) == nullptr;
+    const FileFacts facts(entry);
+    const bool is_folder = S_ISDIR(facts.mode) && archive_entry_hardlink(entry) == nullptr;
     if (names.empty())
       return is_folder ? absl::OkStatus() : absl::DataLossError("the source is no longer a folder");
-    if (S_ISBLK(facts.st_mode) || S_ISCHR(facts.st_mode)) {
+    if (S_ISBLK(facts.mode) || S_ISCHR(facts.mode)) {
       options_.on_warning(Show(names) + " would be a device, and is left out");
       return absl::OkStatus();
     }
@@ -158,14 +173,14 @@ class CopyUnpacker {
   }
 
   // Sets the owner, mode and time. A set-id bit is kept only if the owner is kept.
-  absl::Status Apply(const struct stat& facts, const Fd& parent, const std::string& name,
+  absl::Status Apply(const FileFacts& facts, const Fd& parent, const std::string& name,
                      const Names& names) const {
-    const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, facts.st_mtim}};
-    const mode_t mode = facts.st_mode & (options_.keep_owners ? 07777 : 01777);
+    const std::array<timespec, 2> times = {{{.tv_nsec = UTIME_OMIT}, facts.modified}};
+    const mode_t mode = facts.mode & (options_.keep_owners ? 07777 : 01777);
     const bool failed =
-        (options_.keep_owners && fchownat(parent.get(), name.c_str(), facts.st_uid, facts.st_gid,
-                                          AT_SYMLINK_NOFOLLOW) != 0) ||
-        (!S_ISLNK(facts.st_mode) && fchmodat(parent.get(), name.c_str(), mode, 0) != 0) ||
+        (options_.keep_owners &&
+         fchownat(parent.get(), name.c_str(), facts.user, facts.group, AT_SYMLINK_NOFOLLOW) != 0) ||
+        (!S_ISLNK(facts.mode) && fchmodat(parent.get(), name.c_str(), mode, 0) != 0) ||
         utimensat(parent.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) != 0;
     return failed ? ErrnoError("setting the owner, mode and time of " + Show(names))
                   : absl::OkStatus();
@@ -176,7 +191,7 @@ class CopyUnpacker {
   Fd root_;
   // The path of the tar's first entry.
   std::optional<Names> top_;
-  std::vector<std::pair<Names, struct stat>> folders_;
+  std::vector<std::pair<Names, FileFacts>> folders_;
   std::string buffer_ = std::string(128 << 10, '\0');
   const ArchivePtr tar_{archive_read_new()};
 };

@@ -31,7 +31,7 @@ absl::StatusOr<Fd> ListenLocally(const std::string& host, uint16_t port) {
   if (getaddrinfo(host.c_str(), absl::StrCat(port).c_str(), &hints, &found) != 0)
     return absl::InvalidArgumentError(QuoteInput(host) + " is not an IP address");
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> address(found, freeaddrinfo);
-  Fd listener(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  Fd listener = CloseOnExec(socket(address->ai_family, SOCK_STREAM, 0));
   const int on = 1;
   if (!listener.valid() ||
       setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
@@ -63,9 +63,11 @@ class Proxy {
     if (options_.on_listening) options_.on_listening(LocalPortOf(*listener));
 
     TaskGroup connections;
-    UC_RETURN_IF_ERROR(AcceptLoop(*listener, 0, cancellation, [&](const auto& socket) {
-      connections.Run([this, socket](const Cancellation& stopping) { Serve(*socket, stopping); });
-    }));
+    UC_RETURN_IF_ERROR(
+        AcceptLoop(*listener, Accepted::kBlocking, cancellation, [&](const auto& socket) {
+          connections.Run(
+              [this, socket](const Cancellation& stopping) { Serve(*socket, stopping); });
+        }));
     return absl::CancelledError("interrupted");
   }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/exponential_backoff.h"
 #include "base/status.h"
 #include "base/threads.h"
 #include "client/logins.h"
@@ -13,11 +14,30 @@
 namespace uc {
 namespace {
 
+// These retries of a lookup that a registry has refused with 429 take half a minute.
+constexpr int kRateLimitRetries = 4;
 constexpr size_t kMaxTriesAtOnce = 16;
 
 }  // namespace
 
 absl::Status ClusterImages::Ask(const v1::BroadcastRequest& request, const OnReply& on_reply) {
+  ExponentialBackoff backoff(absl::Seconds(2), absl::InfiniteDuration());
+  for (int retries = 0;; ++retries) {
+    bool limited = false;
+    bool answered = false;
+    UC_RETURN_IF_ERROR(AskOnce(request, [&](const v1::MachineReply& reply) {
+      answered = answered || reply.has_payload();
+      limited = limited || absl::IsResourceExhausted(FromProto(reply.status()));
+      return on_reply(reply);
+    }));
+    if (answered || !limited || retries == kRateLimitRetries ||
+        !request.query().has_inspect_remote_image())
+      return absl::OkStatus();
+    if (!cancellation_.Sleep(backoff.Next())) return absl::CancelledError("interrupted");
+  }
+}
+
+absl::Status ClusterImages::AskOnce(const v1::BroadcastRequest& request, const OnReply& on_reply) {
   bool refused = false;
   bool answered = false;
   const auto note = [&](const v1::MachineReply& reply) {

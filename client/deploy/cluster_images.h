@@ -31,6 +31,8 @@ class ClusterImages : public ImageSource {
   std::vector<v1::Login> logins() const;
 
  private:
+  // Asks the machines, and then tries the user's login if the registry has refused them.
+  absl::Status AskOnce(const v1::BroadcastRequest& request, const OnReply& on_reply);
   // Returns nothing if the user has no login for the image's registry.
   std::optional<v1::MachineReply> AskWithLogin(const std::string& image);
 

@@ -13,7 +13,9 @@
 #include "client/deploy/local_user.h"
 #include "client/deploy/new_warnings.h"
 #include "client/deploy/retry.h"
+#include "proto/convert.h"
 #include "proto/project_files.h"
+#include "resolver/platforms.h"
 #include "resolver/quote.h"
 
 namespace uc {
@@ -72,11 +74,53 @@ absl::StatusOr<ServiceImages> BuildAndPin(Projects& projects, Client& client,
   return images;
 }
 
+// Has one of the machines take a pushed image, and tries the next if it cannot.
+absl::Status GiveToOneMachine(Client& client, v1::DistributeRequest request,
+                              const std::vector<v1::Machine>& machines,
+                              const Cancellation& cancellation) {
+  absl::Status first_failure;
+  for (const v1::Machine& machine : machines) {
+    request.clear_machines();
+    request.add_machines(machine.id());
+    UC_ASSIGN_OR_RETURN(const v1::DistributeResponse taken,
+                        client.Distribute(request, cancellation));
+    const absl::Status status = FromProto(taken.machines(0).status());
+    if (status.ok()) return status;
+    first_failure.Update(Annotate(status, machine.name()));
+  }
+  return first_failure;
+}
+
+// Pushes the image of each platform, and has one machine of that platform take it under the digest
+// of the pin. The others then copy it from there.
+absl::Status PushEachPlatform(Client& client, const ServiceImage& built,
+                              const DeployOptions& options, const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list, client.ListMachines(cancellation));
+  for (const OwnImage& image : built.AllPlatforms()) {
+    std::vector<v1::Machine> takers;
+    for (const auto& entry : list.machines()) {
+      if (entry.up() && entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+          PlatformsMatch(image.platform, entry.machine().platform()))
+        takers.push_back(entry.machine());
+    }
+    if (takers.empty()) {
+      WarnOf(options, absl::StrCat("no ", image.platform, " machine is up to take ", image.name,
+                                   "; deploy again when one is back"));
+      continue;
+    }
+    UC_RETURN_IF_ERROR(Projects(client).Push(image, /*tag=*/false, options, cancellation).status());
+    v1::DistributeRequest request = built.DistributionOf(image);
+    request.set_keep_pins(true);
+    UC_RETURN_IF_ERROR(
+        Annotate(GiveToOneMachine(client, request, takers, cancellation), "pushing " + image.name));
+  }
+  return absl::OkStatus();
+}
+
 // Pushes the built images that a step of the plan uses, and those that the plan gives to a service
 // with no replicas, which `uc scale` and `uc job run` need.
-absl::Status PushForPlan(Projects& projects, const PlannedDeploy& planned,
-                         const ServiceImages& images, const DeployOptions& options,
-                         const Cancellation& cancellation) {
+absl::Status PushForPlan(Client& client, const PlannedDeploy& planned, const ServiceImages& images,
+                         const DeployOptions& options, const Cancellation& cancellation) {
   const v1::Plan& plan = planned.plan;
   std::vector<std::string> idle_images;
   for (const v1::ServiceSpec& spec : planned.deployment.services()) {
@@ -92,14 +136,17 @@ absl::Status PushForPlan(Projects& projects, const PlannedDeploy& planned,
   std::set<std::string> pushed;
   for (const auto& [service, built] : images) {
     if (!built.image) continue;
-    const std::string& digest = built.image->digest;
+    const std::string digest = built.Digest();
     const auto needs = [&](const v1::Step& step) {
       return absl::EndsWith(step.image(), digest) || absl::EndsWith(step.replica().image(), digest);
     };
     const auto will_need = [&](const std::string& image) { return absl::EndsWith(image, digest); };
     if ((std::ranges::any_of(plan.steps(), needs) || std::ranges::any_of(idle_images, will_need)) &&
         pushed.insert(digest).second) {
-      UC_RETURN_IF_ERROR(projects.Push(*built.image, /*tag=*/true, options, cancellation).status());
+      UC_RETURN_IF_ERROR(
+          built.other_platforms.empty()
+              ? Projects(client).Push(*built.image, /*tag=*/true, options, cancellation).status()
+              : PushEachPlatform(client, built, options, cancellation));
     }
   }
   return absl::OkStatus();
@@ -174,7 +221,7 @@ absl::StatusOr<v1::Outcome> Projects::Deploy(ComposeProject project, const Deplo
         PlanWithListings(client_, files, project.deployment, planning, cancellation));
     UC_RETURN_IF_ERROR(AskCaller(planned.plan, options));
     if (options.dry_run) return absl::OkStatus();
-    UC_RETURN_IF_ERROR(PushForPlan(*this, planned, images, options, cancellation));
+    UC_RETURN_IF_ERROR(PushForPlan(client_, planned, images, options, cancellation));
     UC_RETURN_IF_ERROR(files.PushFor(planned));
     outcome = RollOut(client_, planned, options, cancellation);
     stale = absl::IsAborted(outcome.status()) && !RolloutMayGoOn(outcome.status());

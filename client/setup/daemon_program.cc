@@ -1,72 +1,47 @@
 #include "client/daemon_program.h"
 
-#include <elf.h>
+#include <dlfcn.h>
 
-#include <climits>
-#include <cstring>
 #include <filesystem>
 #include <utility>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "client/setup/elf_file.h"
+#include "resolver/platforms.h"
 
 namespace uc {
 namespace {
 
 constexpr size_t kMaxProgramBytes = size_t{1} << 30;
 
-// Past the end of the file, At returns zeros, and TextAt returns nothing.
-template <typename T>
-T At(absl::string_view bytes, uint64_t offset) {
-  T value = {};
-  const absl::string_view part = absl::ClippedSubstr(bytes, offset, sizeof value);
-  if (part.size() == sizeof value) std::memcpy(&value, part.data(), sizeof value);
-  return value;
+// Returns the folder of this program's file, or nothing if that cannot be found.
+std::filesystem::path OwnFolder() {
+  Dl_info own = {};
+  if (dladdr(&kMaxProgramBytes, &own) == 0) return {};
+  std::error_code ignored;
+  return std::filesystem::canonical(FindProgram(own.dli_fname).value_or(""), ignored).parent_path();
 }
 
-std::string TextAt(absl::string_view bytes, uint64_t offset) {
-  const absl::string_view rest = absl::ClippedSubstr(bytes, offset, NAME_MAX);
-  return std::string(rest.substr(0, rest.find('\0')));
-}
-
-std::string ArchitectureOf(const Elf64_Ehdr& header) {
-  switch (header.e_machine) {
-    case EM_X86_64:
-      return "x86_64";
-    case EM_AARCH64:
-      return "aarch64";
-    case EM_RISCV:
-      return "riscv64";
-    default:
-      return "";
+// Returns the path of ucd-ARCHITECTURE in `folder` or where a package puts it, or an empty string.
+std::string FindForArchitecture(const std::filesystem::path& folder,
+                                const std::string& architecture) {
+  for (const std::filesystem::path& place : {folder, folder / "../lib/uc"}) {
+    const std::filesystem::path path = place / ("ucd-" + architecture);
+    if (!folder.empty() && PathExists(path)) return path.lexically_normal();
   }
-}
-
-std::string BuildIdIn(absl::string_view section) {
-  const auto note = At<Elf64_Nhdr>(section, 0);
-  if (note.n_type != NT_GNU_BUILD_ID || TextAt(section, sizeof note) != ELF_NOTE_GNU) return "";
-  return absl::BytesToHexString(
-      absl::ClippedSubstr(section, sizeof note + sizeof ELF_NOTE_GNU, note.n_descsz));
-}
-
-std::vector<std::string> LibrariesIn(absl::string_view section, absl::string_view names) {
-  std::vector<std::string> libraries;
-  for (size_t offset = 0; offset < section.size(); offset += sizeof(Elf64_Dyn)) {
-    const auto entry = At<Elf64_Dyn>(section, offset);
-    if (entry.d_tag == DT_NEEDED) libraries.push_back(TextAt(names, entry.d_un.d_val));
-  }
-  return libraries;
+  return "";
 }
 
 absl::StatusOr<std::string> FindDaemonProgram() {
-  std::error_code ignored;
-  const std::string beside =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("ucd");
-  if (beside.starts_with('/') && PathExists(beside)) return beside;
+  const std::filesystem::path folder = OwnFolder();
+  if (!folder.empty() && PathExists(folder / "ucd")) return folder / "ucd";
+  for (const char* architecture : {"amd64", "arm64"}) {
+    if (std::string path = FindForArchitecture(folder, architecture); !path.empty()) return path;
+  }
   if (absl::StatusOr<std::string> found = FindProgram("ucd"); found.ok()) return found;
   return absl::NotFoundError(
       "there is no ucd to copy, beside uc or on PATH; install the package ucd, or name one with "
@@ -86,30 +61,31 @@ absl::StatusOr<DaemonProgram> DaemonProgram::Load(std::string path) {
 }
 
 absl::StatusOr<DaemonProgram> DaemonProgram::Parse(std::string bytes) {
-  const auto header = At<Elf64_Ehdr>(bytes, 0);
-  DaemonProgram program = {.architecture = ArchitectureOf(header)};
-  if (!absl::StartsWith(bytes, ELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      program.architecture.empty()) {
-    return absl::InvalidArgumentError("not a program for 64-bit Linux on x86, ARM or RISC-V");
+  UC_ASSIGN_OR_RETURN(ElfFile file, ElfFile::Parse(bytes));
+  std::string sha256 = Sha256Hex(bytes);
+  return DaemonProgram{.bytes = std::move(bytes),
+                       .sha256 = std::move(sha256),
+                       .architecture = std::move(file.architecture),
+                       .build = std::move(file.build_id),
+                       .libraries = std::move(file.libraries),
+                       .glibc_version = std::move(file.glibc_version)};
+}
+
+absl::StatusOr<DaemonProgram> DaemonProgram::For(const std::string& cpu) const {
+  const std::string wanted = DockerArchitecture(cpu);
+  if (wanted == DockerArchitecture(architecture)) return *this;
+  std::error_code ignored;
+  const std::string other =
+      FindForArchitecture(std::filesystem::canonical(path, ignored).parent_path(), wanted);
+  if (other.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "its CPU is ", cpu, ", and ", path, " is for ", architecture, "; install the package ucd-",
+        wanted, ", or put a ucd for that CPU beside it as ucd-", wanted));
   }
-  const auto section = [&](uint64_t index) {
-    return At<Elf64_Shdr>(bytes, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  const auto content = [&](const Elf64_Shdr& one) {
-    return absl::ClippedSubstr(bytes, one.sh_offset, one.sh_size);
-  };
-  for (uint64_t index = 0; index < header.e_shnum; ++index) {
-    const Elf64_Shdr one = section(index);
-    if (one.sh_type == SHT_NOTE && program.build.empty()) program.build = BuildIdIn(content(one));
-    if (one.sh_type == SHT_DYNAMIC) {
-      program.libraries = LibrariesIn(content(one), content(section(one.sh_link)));
-    }
-  }
-  if (program.build.empty())
-    return absl::InvalidArgumentError("cut short, or linked with no build id");
-  program.sha256 = Sha256Hex(bytes);
-  program.bytes = std::move(bytes);
-  return program;
+  UC_ASSIGN_OR_RETURN(DaemonProgram program, Load(other));
+  if (wanted == DockerArchitecture(program.architecture)) return program;
+  return absl::FailedPreconditionError(
+      absl::StrCat(other, " is for ", program.architecture, "; replace it with one for ", cpu));
 }
 
 }  // namespace uc

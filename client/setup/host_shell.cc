@@ -1,15 +1,21 @@
 #include "client/setup/host_shell.h"
 
+#include <netdb.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/cancellable_run.h"
 #include "base/files.h"
+#include "base/host_setup/host_facts.h"
 #include "base/status.h"
 
 namespace uc {
@@ -33,6 +39,21 @@ std::string TemporaryFolder() {
 
 void KeepTheEnd(std::string& text, size_t max_bytes) {
   text.erase(0, text.size() - std::min(text.size(), max_bytes));
+}
+
+// Returns the host's IPv4 address if it has one, or else another, or else an empty string.
+std::string LookUpAddress(const std::string& host) {
+  std::array<char, 256> text = {};
+  for (const int family : {AF_INET, AF_INET6}) {
+    const addrinfo hints = {.ai_family = family, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) continue;
+    getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(found);
+    break;
+  }
+  return text.data();
 }
 
 }  // namespace
@@ -84,14 +105,30 @@ absl::StatusOr<std::string> HostShell::Run(std::vector<std::string> words,
                                                       : std::string(errors));
 }
 
+std::string HostShell::DialedAddress() const {
+  absl::StatusOr<std::vector<std::string>> command = SshCommand(connection_, dial_, "true");
+  if (connection_.IsLocal() || !command.ok()) return "";
+  // With -G, ssh prints its settings for the host, a line each, and does not connect.
+  command->insert(command->begin() + 1, "-G");
+  const std::string printed = RunChecked(*command, {}, cancellation_).value_or("");
+  std::map<std::string, std::string> settings;
+  for (const absl::string_view line : absl::StrSplit(printed, '\n'))
+    settings.insert(
+        std::pair<std::string, std::string>(absl::StrSplit(line, absl::MaxSplits(' ', 1))));
+  if (!settings.contains("hostname") || settings.contains("proxycommand") ||
+      settings.contains("proxyjump"))
+    return "";
+  // The variable ends with the port on which the host took the connection.
+  const std::string seen = Run({"printenv", "SSH_CONNECTION"}).value_or("");
+  return seen.ends_with(" " + settings["port"] + "\n") ? LookUpAddress(settings["hostname"]) : "";
+}
+
 absl::StatusOr<std::string> HostShell::RunScript(absl::string_view script,
                                                  const std::vector<std::string>& arguments) const {
   std::vector<std::string> words = {"sh", "-eus", "--"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   // The braces keep a script that arrives only in part from running at all.
-  return Run(words, absl::StrCat("{\nexport LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:"
-                                 "/usr/bin:/sbin:/bin:/snap/bin\numask 022\n",
-                                 script, "\n} </dev/null\n"));
+  return Run(words, absl::StrCat("{\n", kScriptPrologue, script, "\n} </dev/null\n"));
 }
 
 }  // namespace uc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,6 +35,14 @@ class HostShell {
   // Runs a script under `sh -eu`, with the system's folders on its PATH.
   absl::StatusOr<std::string> RunScript(absl::string_view script,
                                         const std::vector<std::string>& arguments = {}) const;
+
+  // Returns RunScript as a function, which must not outlive the shell.
+  auto ScriptRunner() const { return std::bind_front(&HostShell::RunScript, this); }
+
+  // Returns the IP address at which ssh has reached the host. It is empty if the connection leads
+  // through a proxy or a forwarded port, whose address is not the host's own. Call this before
+  // UseSudo.
+  std::string DialedAddress() const;
 
  private:
   HostShell(Connection connection, DialOptions dial, const Cancellation& cancellation)

@@ -3,31 +3,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "base/package_scripts.h"
 #include "base/status.h"
+#include "base/version_order.h"
 
 namespace uc {
 namespace {
-
-constexpr char kStartDocker[] = R"sh(
-answers() {
-  if command -v docker; then docker -H unix:///var/run/docker.sock version; else [ -S /var/run/docker.sock ]; fi
-} >/dev/null 2>&1
-if answers; then exit; fi
-if [ -d /run/systemd/system ]; then
-  systemctl start docker
-else
-  # It fails if Docker is starting already.
-  setsid --wait /etc/init.d/docker start >>/var/log/uc-install.log 2>&1 || true
-fi
-for try in $(seq 120); do
-  if answers; then exit; fi
-  sleep 0.5
-done
-echo "it does not answer; see /var/log/docker.log, or: journalctl -u docker" >&2
-exit 1
-)sh";
 
 // The script is one line, so that any login shell passes it on. It reads the program from stdin,
 // and $0 is the checksum. The copy replaces the old ucd only if it is complete and runs on the
@@ -57,10 +37,14 @@ absl::Status BecomeRoot(HostShell& shell, const HostFacts& host) {
                    "); allow that, or connect as root"));
 }
 
-absl::Status CheckHaproxy(const HostShell& shell) {
-  absl::Status status = shell.RunScript(kCheckHaproxyScript).status();
-  if (status.ok() || IsTransient(status) || absl::IsCancelled(status)) return status;
-  return absl::FailedPreconditionError(kUnfitHaproxyMessage);
+absl::Status CheckGlibc(const HostFacts& host, const DaemonProgram& program) {
+  const auto has = host.versions.find("glibc");
+  const bool known = has != host.versions.end();
+  if (!IsOlderVersion(known ? has->second : "", program.glibc_version)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it has ", known ? "glibc " + has->second : "no glibc", ", and ", program.path, " needs ",
+      program.glibc_version,
+      "; use a newer distribution there, or build ucd on that one and name it with --ucd"));
 }
 
 }  // namespace
@@ -73,44 +57,26 @@ std::vector<std::string> Installation::Missing() const {
 
 absl::StatusOr<Installation> PlanInstallation(HostShell& shell, HostFacts host,
                                               const DaemonProgram& program, bool ingress) {
-  if (host.architecture != program.architecture) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("its CPU is ", host.architecture, ", and ", program.path, " is for ",
-                     program.architecture, "; name one that fits with --ucd"));
-  }
-  Installation installation = {.needs = FindMissingDependencies(host, ingress, program.libraries),
-                               .ingress = ingress};
-  std::vector<std::string> uninstallable;
-  for (const HostDependency& need : installation.needs) {
-    if (need.packages.empty() || !host.has.contains("apt-get")) uninstallable.push_back(need.what);
-  }
-  if (!uninstallable.empty()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("it lacks ", absl::StrJoin(uninstallable, ", "),
-                     ", which uc cannot install there; do so first"));
-  }
+  Installation installation;
+  UC_ASSIGN_OR_RETURN(installation.program, program.For(host.architecture));
+  UC_RETURN_IF_ERROR(CheckGlibc(host, installation.program));
+  installation.needs = FindMissingDependencies(host, ingress, installation.program.libraries);
+  UC_RETURN_IF_ERROR(CheckInstallable(host, installation.needs));
   UC_RETURN_IF_ERROR(BecomeRoot(shell, host));
   installation.host = std::move(host);
   return installation;
 }
 
 absl::Status InstallOnHost(const HostShell& shell, const Installation& installation,
-                           const DaemonProgram& program, const OnProgress& on_progress) {
+                           const OnProgress& on_progress) {
+  const DaemonProgram& program = installation.program;
   const HostFacts& host = installation.host;
   const auto tell = [&](const std::string& step) {
     if (on_progress) on_progress(step);
   };
-  std::vector<std::string> packages;
-  for (const HostDependency& need : installation.needs) {
-    packages.push_back(absl::StrJoin(need.packages, ",") + (need.optional ? ",-" : ""));
-  }
-  if (!packages.empty() || host.has.contains("unfinished-packages")) {
-    tell("Installing packages");
-    UC_RETURN_IF_ERROR(Annotate(shell.RunScript(kInstallPackagesScript, packages).status(),
-                                "installing packages"));
-  }
-  if (installation.ingress) UC_RETURN_IF_ERROR(CheckHaproxy(shell));
-  UC_RETURN_IF_ERROR(Annotate(shell.RunScript(kStartDocker).status(), "starting Docker"));
+  if (HasPackagesToInstall(host, installation.needs)) tell("Installing packages");
+  UC_RETURN_IF_ERROR(InstallPackages(shell.ScriptRunner(), host, installation.needs));
+  UC_RETURN_IF_ERROR(StartDocker(shell.ScriptRunner()));
   if (host.daemon_sha256 != program.sha256) {
     tell("Copying ucd");
     UC_RETURN_IF_ERROR(

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/host_setup/host_packages.h"
 #include "client/daemon_program.h"
 #include "client/setup.h"
-#include "client/setup/host_facts.h"
 #include "client/setup/host_shell.h"
 
 namespace uc {
@@ -20,7 +20,8 @@ struct Installation {
 
   HostFacts host;
   std::vector<HostDependency> needs;
-  bool ingress = false;
+  // The ucd for the host's CPU.
+  DaemonProgram program;
 };
 
 // Checks that the installation is possible, and switches the shell to root. It changes nothing on
@@ -30,6 +31,6 @@ absl::StatusOr<Installation> PlanInstallation(HostShell& shell, HostFacts host,
 
 // Returns once Docker and this build of ucd answer, and the user is in the group uc.
 absl::Status InstallOnHost(const HostShell& shell, const Installation& installation,
-                           const DaemonProgram& program, const OnProgress& on_progress);
+                           const OnProgress& on_progress);
 
 }  // namespace uc

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/host_setup/host_checks.h"
 #include "base/status.h"
 #include "client/setup/install.h"
 #include "resolver/machine_settings.h"
@@ -23,12 +24,6 @@ absl::StatusOr<HostRequirements> RequirementsOf(const v1::MachineOptions& option
   return required;
 }
 
-absl::Status Refusal(const std::string& address, const std::vector<std::string>& problems) {
-  return absl::FailedPreconditionError(
-      absl::StrCat(address, " cannot be set up:", problems.size() == 1 ? " " : "\n  ",
-                   absl::StrJoin(problems, "\n  ")));
-}
-
 std::vector<std::string> MissingPrograms(const HostFacts& host, bool ingress) {
   std::vector<std::string> names;
   for (const HostDependency& need : FindMissingDependencies(host, ingress, {})) {
@@ -44,6 +39,7 @@ absl::Status JoiningMachine::Connect() {
   const Connection& connection = options_.connection;
   if (!connection.ssh.empty() || connection.IsLocal()) {
     UC_ASSIGN_OR_RETURN(shell_, HostShell::Open(connection, options_.dial, cancellation_));
+    machine_options_.set_dialed_address(shell_->DialedAddress());
   }
   client_ = std::make_unique<Client>(ClientOptions{
       .connections = {connection}, .dial = shell_ == nullptr ? options_.dial : shell_->dial()});
@@ -57,14 +53,15 @@ absl::Status JoiningMachine::Prepare(const std::optional<std::string>& network) 
   if (shell_ == nullptr || described_.has_cluster()) return absl::OkStatus();
   const std::string address = options_.connection.ToString();
   UC_ASSIGN_OR_RETURN(const HostRequirements required, RequirementsOf(options_.machine, network));
-  UC_ASSIGN_OR_RETURN(HostFacts host, Annotate(InspectHost(*shell_), "checking " + address));
+  UC_ASSIGN_OR_RETURN(HostFacts host,
+                      Annotate(InspectHost(shell_->ScriptRunner()), "checking " + address));
   std::vector<std::string> problems = FindHostProblems(host, required);
   if (const auto lacks = MissingPrograms(host, required.ingress);
       !options_.install && !lacks.empty()) {
     problems.push_back(absl::StrCat("it lacks ", absl::StrJoin(lacks, ", "),
                                     "; install that, or leave out --no-install"));
   }
-  if (!problems.empty()) return Refusal(address, problems);
+  UC_RETURN_IF_ERROR(RefuseHost(address + " cannot be set up", problems));
   if (!options_.install) return described_.has_machine() ? absl::OkStatus() : Describe();
   UC_RETURN_IF_ERROR(Install(std::move(host)));
   return Describe();
@@ -73,7 +70,7 @@ absl::Status JoiningMachine::Prepare(const std::optional<std::string>& network) 
 absl::Status JoiningMachine::Approve() { return Approve(described_.machine(), {}); }
 
 absl::Status JoiningMachine::Describe() {
-  UC_ASSIGN_OR_RETURN(described_, client_->Describe(options_.machine, cancellation_));
+  UC_ASSIGN_OR_RETURN(described_, client_->Describe(machine_options_, cancellation_));
   return absl::OkStatus();
 }
 
@@ -95,9 +92,9 @@ absl::Status JoiningMachine::Install(HostFacts host) {
       Annotate(PlanInstallation(*shell_, std::move(host), program, !options_.machine.no_ingress()),
                address + " cannot be set up"));
   std::vector<std::string> missing = installation.Missing();
-  if (installation.host.daemon_sha256 != program.sha256) missing.emplace_back("ucd");
+  if (installation.host.daemon_sha256 != installation.program.sha256) missing.emplace_back("ucd");
   UC_RETURN_IF_ERROR(Approve(candidate, missing));
-  absl::Status status = InstallOnHost(*shell_, installation, program, options_.on_progress);
+  absl::Status status = InstallOnHost(*shell_, installation, options_.on_progress);
   if (status.ok()) return status;
   return {status.code(),
           absl::StrCat(address, ": ", status.message(),

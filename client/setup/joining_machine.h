@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/host_setup/host_facts.h"
 #include "client/client.h"
 #include "client/setup.h"
-#include "client/setup/host_facts.h"
 #include "client/setup/host_shell.h"
 
 namespace uc {
@@ -19,7 +19,7 @@ class JoiningMachine {
  public:
   // Both arguments must outlive the object.
   JoiningMachine(const SetupOptions& options, const Cancellation& cancellation)
-      : options_(options), cancellation_(cancellation) {}
+      : options_(options), cancellation_(cancellation), machine_options_(options.machine) {}
 
   // Connects to the host, and asks its daemon for a description if one runs. This changes nothing.
   absl::Status Connect();
@@ -34,6 +34,8 @@ class JoiningMachine {
 
   // The description is empty until a daemon has answered.
   const v1::DescribeResponse& described() const { return described_; }
+  // The user's options for the machine, with what Connect has learned.
+  const v1::MachineOptions& machine_options() const { return machine_options_; }
   Client& client() { return *client_; }
 
  private:
@@ -43,6 +45,7 @@ class JoiningMachine {
 
   const SetupOptions& options_;
   const Cancellation& cancellation_;
+  v1::MachineOptions machine_options_;
   // The shell is null if the connection is a socket other than this host's own.
   std::unique_ptr<HostShell> shell_;
   std::unique_ptr<Client> client_;

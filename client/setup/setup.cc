@@ -147,20 +147,21 @@ absl::Status CheckMayChangeEpoch(Client& cluster, const v1::ClusterSettings& our
 }
 
 absl::StatusOr<v1::Machine> AdmitAndJoin(Client& cluster, Client& host,
-                                         const v1::Machine& candidate, const SetupOptions& options,
+                                         const v1::Machine& candidate,
+                                         const v1::MachineOptions& options,
                                          const Cancellation& cancellation) {
   v1::JoinRequest request;
-  *request.mutable_options() = options.machine;
+  *request.mutable_options() = options;
   v1::AdmitRequest admission;
   *admission.mutable_candidate() = candidate;
-  admission.set_rename_if_taken(options.machine.name().empty());
+  admission.set_rename_if_taken(options.name().empty());
   UC_ASSIGN_OR_RETURN(*request.mutable_ticket(), cluster.Admit(admission, cancellation));
   const absl::StatusOr<v1::JoinResponse> joined = host.Join(request, cancellation);
   if (joined.ok()) return joined->machine();
 
   // The error may come from the connection, so only the machine can say whether it joined.
   const absl::Status failure = Annotate(joined.status(), candidate.name() + " did not join");
-  const absl::StatusOr<v1::DescribeResponse> now = host.Describe(options.machine, cancellation);
+  const absl::StatusOr<v1::DescribeResponse> now = host.Describe(options, cancellation);
   if (!now.ok()) return WithAdvice(failure, kRunAgain);
   if (IsActiveIn(*now, request.ticket().cluster()) &&
       IsListedActive(cluster, candidate, cancellation).value_or(false)) {
@@ -187,7 +188,7 @@ struct Founding {
   std::optional<std::string> network;
   // Succeeds if an earlier run of the same command founded the machine's cluster.
   std::function<absl::Status(Client&, const v1::DescribeResponse&, const Config&)> check_earlier;
-  std::function<absl::StatusOr<v1::InitResponse>(Client&)> found;
+  std::function<absl::StatusOr<v1::InitResponse>(JoiningMachine&)> found;
 };
 
 absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& founding,
@@ -204,7 +205,7 @@ absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& f
   } else {
     UC_RETURN_IF_ERROR(host.Approve());
     Tell(options, "Starting the cluster");
-    const absl::StatusOr<v1::InitResponse> response = founding.found(host.client());
+    const absl::StatusOr<v1::InitResponse> response = founding.found(host);
     const absl::Status& status = response.status();
     if (IsTransient(status) || absl::IsCancelled(status)) return WithAdvice(status, kRunAgain);
     UC_RETURN_IF_ERROR(status);
@@ -225,25 +226,29 @@ absl::StatusOr<SetupResult> Found(const SetupOptions& options, const Founding& f
 absl::StatusOr<SetupResult> InitCluster(const SetupOptions& options, const std::string& network,
                                         const Cancellation& cancellation) {
   v1::InitRequest request;
-  *request.mutable_options() = options.machine;
   request.set_network(network);
   const auto check = [&](Client& host, const v1::DescribeResponse& member, const Config& config) {
     return CheckEarlierInit(host, member, config, options, network, cancellation);
   };
-  const auto init = [&](Client& host) { return host.Init(request, cancellation); };
+  const auto init = [&](JoiningMachine& host) {
+    *request.mutable_options() = host.machine_options();
+    return host.client().Init(request, cancellation);
+  };
   return Found(options, {.network = network, .check_earlier = check, .found = init}, cancellation);
 }
 
 absl::StatusOr<SetupResult> RestoreCluster(const SetupOptions& options, const v1::Backup& backup,
                                            const Cancellation& cancellation) {
   v1::RestoreRequest request;
-  *request.mutable_options() = options.machine;
   *request.mutable_backup() = backup;
   request.set_drill(options.drill);
   const auto check = [&](Client& host, const v1::DescribeResponse& member, const Config&) {
     return CheckEarlierRestore(host, member.machine(), backup, options, cancellation);
   };
-  const auto restore = [&](Client& host) { return host.Restore(request, cancellation); };
+  const auto restore = [&](JoiningMachine& host) {
+    *request.mutable_options() = host.machine_options();
+    return host.client().Restore(request, cancellation);
+  };
   return Found(options, {.check_earlier = check, .found = restore}, cancellation);
 }
 
@@ -288,7 +293,7 @@ absl::StatusOr<SetupResult> AddMachine(Client& cluster, const SetupOptions& opti
     UC_RETURN_IF_ERROR(host.Approve());
     Tell(options, "Joining the cluster");
     UC_ASSIGN_OR_RETURN(result.machine, AdmitAndJoin(cluster, host.client(), described.machine(),
-                                                     options, cancellation));
+                                                     host.machine_options(), cancellation));
   }
   if (options.context.empty()) return result;
   const absl::Status saved = UpdateConfig(options.config_path, [&](Config& config) {

@@ -1,14 +1,17 @@
 #include "client/upgrade.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/host_setup/host_checks.h"
 #include "base/status.h"
 #include "client/machines.h"
 #include "client/setup/install.h"
+#include "resolver/platforms.h"
 
 namespace uc {
 namespace {
@@ -64,6 +67,14 @@ absl::Status CheckReturned(Client& cluster, Client& upgraded, const std::string&
   return absl::UnavailableError("it does not report the new build");
 }
 
+absl::StatusOr<Installation> PlanUpgradeOn(HostShell& shell, const v1::Machine& machine,
+                                           const DaemonProgram& program) {
+  UC_ASSIGN_OR_RETURN(HostFacts host, InspectHost(shell.ScriptRunner()));
+  UC_RETURN_IF_ERROR(
+      RefuseHost("it cannot be upgraded", FindVersionProblems(host, machine.ingress())));
+  return PlanInstallation(shell, std::move(host), program, machine.ingress());
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
@@ -79,14 +90,24 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
   }
   const std::vector<Connection> shells = ShellConnections(connections, cancellation);
   std::vector<MachineUpgrade> upgrades;
+  std::map<std::string, std::string> build_by_platform = {{"", program.build}};
   for (const MachineEntry& entry : list.machines()) {
     const v1::Machine& machine = entry.machine();
     const bool wanted = named.empty() ? machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE
                                       : named.contains(machine.id());
     // A daemon that is too old to start, or to follow the store, has not recorded its build.
     const bool in_doubt = !named.empty() && (!entry.up() || !entry.problem().empty());
-    if (!wanted || (machine.daemon_build() == program.build && !in_doubt)) continue;
+    if (!wanted) continue;
+    std::string& build = build_by_platform[machine.platform()];
+    if (build.empty()) {
+      UC_ASSIGN_OR_RETURN(
+          const DaemonProgram fitting,
+          Annotate(program.For(ArchitectureIn(machine.platform())), machine.name()));
+      build = fitting.build;
+    }
+    if (machine.daemon_build() == build && !in_doubt) continue;
     UC_ASSIGN_OR_RETURN(upgrades.emplace_back(), UpgradeOf(entry, shells, !named.empty()));
+    upgrades.back().build = build;
   }
   // If every voter is up, quorum is missing only because the daemons cannot use the store, and an
   // upgrade may fix that.
@@ -96,6 +117,12 @@ absl::StatusOr<std::vector<MachineUpgrade>> PlanUpgrades(Client& cluster,
   if (upgrades.empty() || list.quorum() || voters_up) return upgrades;
   return absl::FailedPreconditionError(
       "the cluster has no quorum; for the way out, see: uc machine ls");
+}
+
+absl::Status CheckUpgrade(const MachineUpgrade& upgrade, const DaemonProgram& program,
+                          const Cancellation& cancellation) {
+  UC_ASSIGN_OR_RETURN(const auto shell, HostShell::Open(upgrade.connection, {}, cancellation));
+  return PlanUpgradeOn(*shell, upgrade.machine, program).status();
 }
 
 absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
@@ -109,14 +136,12 @@ absl::Status UpgradeMachine(Client& cluster, const MachineUpgrade& upgrade,
     return absl::FailedPreconditionError(
         absl::StrCat(machine.name(), " does not answer at ", upgrade.connection.ToString()));
   }
-  UC_ASSIGN_OR_RETURN(HostFacts host, InspectHost(*shell));
-  UC_ASSIGN_OR_RETURN(const Installation installation,
-                      PlanInstallation(*shell, std::move(host), program, machine.ingress()));
-  UC_RETURN_IF_ERROR(InstallOnHost(*shell, installation, program, on_progress));
+  UC_ASSIGN_OR_RETURN(const Installation installation, PlanUpgradeOn(*shell, machine, program));
+  UC_RETURN_IF_ERROR(InstallOnHost(*shell, installation, on_progress));
   Client upgraded({.connections = {upgrade.connection}, .dial = shell->dial()});
   for (const absl::Time deadline = absl::Now() + kReturnTimeout;;) {
     absl::Status status =
-        CheckReturned(cluster, upgraded, machine.id(), program.build, cancellation);
+        CheckReturned(cluster, upgraded, machine.id(), installation.program.build, cancellation);
     if (status.ok() || absl::Now() > deadline) return Annotate(status, "it has not come back");
     if (!cancellation.Sleep(kPollInterval)) return absl::CancelledError("interrupted");
   }

@@ -1,11 +1,7 @@
 #include "client/transport/dial.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -23,6 +19,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/pipes.h"
+#include "base/sockets.h"
 #include "base/status.h"
 
 namespace uc {
@@ -44,21 +42,16 @@ constexpr absl::Duration kSshTimeout = absl::Seconds(15);
 constexpr absl::Duration kSshPromptTimeout = absl::Seconds(90);
 
 absl::StatusOr<DaemonStream> StartRelay(const std::vector<std::string>& argv) {
-  std::array<int, 2> ends = {};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return ErrnoError("socketpair");
-  }
-  Fd ours(ends[0]);
-  const Fd theirs(ends[1]);
-  Fd errors(memfd_create("ssh-errors", MFD_CLOEXEC));
-  if (!errors.valid()) return ErrnoError("memfd_create");
+  UC_ASSIGN_OR_RETURN(auto ends, OpenSocketPair());
+  UC_ASSIGN_OR_RETURN(Pipe errors, Pipe::Open());
   UC_ASSIGN_OR_RETURN(Child child, Child::Spawn({.argv = argv,
-                                                 .stdin_fd = theirs.get(),
-                                                 .stdout_fd = theirs.get(),
-                                                 .stderr_fd = errors.get(),
+                                                 .stdin_fd = ends[1].get(),
+                                                 .stdout_fd = ends[1].get(),
+                                                 .stderr_fd = errors.writer.get(),
                                                  .ignore_interrupts = true}));
-  return DaemonStream{.socket = std::move(ours),
-                      .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors))};
+  return DaemonStream{
+      .socket = std::move(ends[0]),
+      .ssh = std::make_unique<SshProcess>(std::move(child), std::move(errors.reader))};
 }
 
 absl::StatusOr<DaemonStream> OpenSocket(const std::string& path) {
@@ -67,8 +60,9 @@ absl::StatusOr<DaemonStream> OpenSocket(const std::string& path) {
     return absl::InvalidArgumentError("the path is too long for a socket");
   }
   path.copy(address.sun_path, path.size());
-  Fd stream(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Fd stream = CloseOnExec(socket(AF_UNIX, SOCK_STREAM, 0));
   if (!stream.valid()) return ErrnoError("socket");
+  SetBlocking(stream, false);
   if (connect(stream.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
     return DaemonStream{.socket = std::move(stream)};
   }
@@ -85,22 +79,9 @@ absl::Duration GreetingTimeout(const DaemonStream& stream) {
 }
 
 absl::Status AwaitInput(int fd, absl::Duration timeout, const Cancellation& cancellation) {
-  const Fd wake(eventfd(0, EFD_CLOEXEC));
-  if (!wake.valid()) return ErrnoError("eventfd");
-  const Cancellation::Hook hook(cancellation, [&] { eventfd_write(wake.get(), 1); });
-  std::array<pollfd, 2> fds = {
-      {{.fd = fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
-  const absl::Time deadline = absl::Now() + timeout;
-  while (true) {
-    const int64_t left = std::max<int64_t>(absl::ToInt64Milliseconds(deadline - absl::Now()), 0);
-    const int ready = poll(fds.data(), fds.size(), static_cast<int>(left));
-    if (cancellation.cancelled()) return absl::CancelledError("interrupted");
-    if (ready > 0) return absl::OkStatus();
-    if (ready == 0) {
-      return absl::UnavailableError(absl::StrCat("no answer in ", absl::FormatDuration(timeout)));
-    }
-    if (errno != EINTR) return ErrnoError("poll");
-  }
+  absl::Status status = InputWaiter(cancellation).Await(fd, absl::Now() + timeout);
+  if (!absl::IsDeadlineExceeded(status)) return status;
+  return absl::UnavailableError(absl::StrCat("no answer in ", absl::FormatDuration(timeout)));
 }
 
 // An HTTP/2 server sends first, so its first byte proves the connection without an extra round
@@ -141,22 +122,35 @@ absl::StatusOr<DaemonStream> StartSsh(const Connection& connection, const DialOp
 
 }  // namespace
 
+SshProcess::SshProcess(Child child, Fd errors)
+    : child_(std::move(child)), errors_(std::move(errors)) {
+  reader_.Run([this](const Cancellation& stopping) {
+    const InputWaiter waiter(stopping);
+    while (waiter.Await(errors_.get()).ok() && ReadErrors()) {
+    }
+  });
+}
+
 SshProcess::~SshProcess() {
   // SIGTERM lets ssh restore the terminal if it is prompting.
   child_.Signal(SIGTERM);
   child_.Wait(absl::Milliseconds(200));
 }
 
+bool SshProcess::ReadErrors() const {
+  constexpr size_t kKeptBytes = 1000;
+  constexpr size_t kMaxReadBytes = 1 << 20;
+  const absl::MutexLock lock(&mutex_);
+  const bool open = ReadAvailable(errors_, tail_, kMaxReadBytes);
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), kKeptBytes));
+  return open;
+}
+
 std::string SshProcess::Errors() const {
-  constexpr off_t kMaxBytes = 1000;
-  struct stat info = {};
-  if (fstat(errors_.get(), &info) != 0) return "";
-  std::string tail(kMaxBytes, '\0');
-  const ssize_t count =
-      pread(errors_.get(), tail.data(), tail.size(), std::max<off_t>(info.st_size - kMaxBytes, 0));
-  tail.resize(std::max<ssize_t>(count, 0));
+  ReadErrors();
+  const absl::MutexLock lock(&mutex_);
   std::vector<absl::string_view> lines;
-  for (const absl::string_view line : absl::StrSplit(tail, '\n', absl::SkipWhitespace())) {
+  for (const absl::string_view line : absl::StrSplit(tail_, '\n', absl::SkipWhitespace())) {
     if (!absl::StartsWith(line, "Warning: Permanently added")) {
       lines.push_back(absl::StripAsciiWhitespace(line));
     }

@@ -9,6 +9,7 @@
 #include "base/cancellation.h"
 #include "base/fd.h"
 #include "base/subprocess.h"
+#include "base/threads.h"
 #include "client/connection.h"
 
 namespace uc {
@@ -16,7 +17,8 @@ namespace uc {
 // The ssh process that carries a stream. Destroying the object ends the process.
 class SshProcess {
  public:
-  SshProcess(Child child, Fd errors) : child_(std::move(child)), errors_(std::move(errors)) {}
+  // `errors` is the reading end of the process's stderr.
+  SshProcess(Child child, Fd errors);
   ~SshProcess();
 
   // Returns the last lines that ssh or the remote program wrote to stderr, joined into one line.
@@ -27,8 +29,15 @@ class SshProcess {
   std::string ExplainExit();
 
  private:
+  // Moves what has arrived on stderr into `tail_`. Returns false at the end of the stream.
+  bool ReadErrors() const;
+
   Child child_;
-  Fd errors_;
+  const Fd errors_;
+  mutable absl::Mutex mutex_;
+  mutable std::string tail_ ABSL_GUARDED_BY(mutex_);
+  // This thread empties the pipe, so that ssh never blocks on it.
+  TaskGroup reader_;
 };
 
 struct DaemonStream {

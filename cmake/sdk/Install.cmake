@@ -40,9 +40,18 @@ function(uc_pkg_config name description requires libs)
 endfunction()
 
 # gRPC and Abseil are not in `Requires`, because pkg-config needs many seconds to walk their graph.
-list(TRANSFORM UC_ABSL_LIBRARIES PREPEND -l OUTPUT_VARIABLE absl_flags)
+find_library(UC_ABSL_BASE absl_base REQUIRED)
+cmake_path(GET UC_ABSL_BASE PARENT_PATH absl_folder)
+cmake_path(GET UC_ABSL_BASE EXTENSION LAST_ONLY absl_suffix)
+file(GLOB absl_flags RELATIVE ${absl_folder} ${absl_folder}/libabsl_*${absl_suffix})
+list(FILTER absl_flags EXCLUDE REGEX "flags|test|\\.[0-9]")
+list(TRANSFORM absl_flags REPLACE "^lib(.*)\\.[a-z]+$" "-l\\1")
 list(JOIN absl_flags " " absl_flags)
-set(absl_flags "-Wl,--push-state,--as-needed ${absl_flags} -Wl,--pop-state")
+include(CheckLinkerFlag)
+check_linker_flag(CXX LINKER:--push-state,--as-needed,--pop-state UC_LINKS_AS_NEEDED)
+if(UC_LINKS_AS_NEEDED)
+  set(absl_flags "-Wl,--push-state,--as-needed ${absl_flags} -Wl,--pop-state")
+endif()
 
 uc_sdk_archive(resolver)
 uc_pkg_config(uc-resolver "Validates and resolves uc's service specs" "protobuf re2 libcrypto"

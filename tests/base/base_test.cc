@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 
 #include "absl/synchronization/notification.h"
 #include "base/bytes.h"
@@ -57,6 +58,17 @@ TEST(Subprocess, ReportsMissingFailingAndSlowPrograms) {
   cancellation.Cancel();
   EXPECT_THAT(RunChecked({"sleep", "6000"}, {.timeout = absl::Hours(1)}, cancellation),
               StatusIs(StatusCode::kCancelled, ""));
+}
+
+TEST(Subprocess, MovesMoreThanAPipeHoldsInBothDirections) {
+  const std::string input(5 << 20, 'x');
+  EXPECT_EQ(RunChecked({"cat", "/dev/stdin"}, {.input = input}).value_or(""), input);
+  EXPECT_EQ(RunChecked({"echo", "unread"}, {.input = input}).value_or(""), "unread\n");
+}
+
+TEST(Subprocess, DoesNotWaitForAProcessThatIsLeftBehind) {
+  ASSERT_OK_AND_ASSIGN(const std::string pid, RunChecked({"sh", "-c", "sleep 600 & echo $!"}));
+  EXPECT_EQ(kill(std::stoi(pid), SIGKILL), 0);
 }
 
 TEST(Subprocess, EndsAProgramThatPrintsWithoutEnd) {

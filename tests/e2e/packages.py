@@ -6,7 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-PACKAGES = ["caddy", "docker.io", "etcd-server", "haproxy", "nftables", "wireguard-go"]
+from lab import ROOT
+
+PACKAGES = ["caddy", "docker.io", "haproxy", "nftables", "wireguard-go"]
 CACHE = Path("/var/cache/uc-lab") / "+".join(PACKAGES)
 
 # The arguments are the packages to purge. apt then offers only those in the current folder.
@@ -65,6 +67,15 @@ def make_fresh(lab, machine):
 def purge(lab, machine, *names):
     """Purges some of PACKAGES from the machine's private layer."""
     lab.run(machine, "sh", "-ec", PURGE, "-", *names, cwd=repository())
+
+
+def unpack(lab, machine, name):
+    """Adds a package's files, and those of all that it needs, to the machine's private layer."""
+    folder = CACHE.with_name(f"unpacked-{name}")
+    cpu = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+    fetch = [ROOT / "tools/fetch-debian", "--with-dependencies", "bookworm", cpu, folder, name]
+    subprocess.run(fetch, check=True)
+    lab.shell(machine, "tar -c . | tar -xC / --skip-old-files --keep-directory-symlink", cwd=folder)
 
 
 def assert_no_haproxy_service(lab, machine):

@@ -16,26 +16,6 @@
 namespace uc::lab {
 namespace {
 
-// The script that fills the folder $1. It asks the mirror that the host's own apt uses, and keeps
-// its lists apart from the host's. If two labs run it at once, the first to finish wins.
-constexpr char kFetchScript[] = R"script(
-draft=$(mktemp -d "$1.XXXXXX")
-trap 'rm -rf "$draft"' EXIT
-cd "$draft"
-mkdir -p lists/partial cache/archives/partial
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-[ -n "$mirror" ] || { echo "apt knows no Debian mirror; run: apt-get update" >&2; exit 1; }
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >sources.list
-unstable() {
-  apt-get -qq -oDir::Etc::SourceList="$draft/sources.list" -oDir::Etc::SourceParts=/dev/null \
-    -oDir::State::Lists="$draft/lists" -oDir::Cache="$draft/cache" -oAcquire::Languages=none "$@"
-}
-unstable update
-unstable download docker.io docker-cli docker-buildx containerd
-for package in *.deb; do dpkg-deb --extract "$package" root; done
-mv -T root "$1" || [ -d "$1" ]
-)script";
-
 std::string CurrentDockerFolder() { return absl::StrCat(kCacheFolder, "/current-docker"); }
 
 }  // namespace
@@ -43,8 +23,9 @@ std::string CurrentDockerFolder() { return absl::StrCat(kCacheFolder, "/current-
 absl::Status FetchCurrentDocker() {
   if (PathExists(CurrentDockerFolder())) return absl::OkStatus();
   UC_RETURN_IF_ERROR(MakeFolders(kCacheFolder, 0755));
-  return Annotate(RunChecked({"sh", "-es", CurrentDockerFolder()},
-                             {.input = kFetchScript, .timeout = absl::Minutes(10)})
+  return Annotate(RunChecked({UC_FETCH_DEBIAN, "sid", UC_ARCHITECTURE, CurrentDockerFolder(),
+                              "docker.io", "docker-cli", "docker-buildx", "containerd"},
+                             {.timeout = absl::Minutes(10)})
                       .status(),
                   "fetching a current Docker");
 }

@@ -50,6 +50,8 @@ void CancelOnSignal(uc::Cancellation& cancellation, uc::cli::Interrupts& interru
     sigaction(signal, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&signals, signal);
   }
+  // POSIX lets the system discard a blocked signal that would be ignored, as SIGWINCH would.
+  std::signal(SIGWINCH, [](int) {});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::thread([signals, &cancellation, &interrupts] {
     for (int received = 0; sigwait(&signals, &received) == 0;) {

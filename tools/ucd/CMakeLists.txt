@@ -1,1 +1,1 @@
-uc_program(ucd main.cc uc::api uc::dns uc::join uc::init)
+uc_program(ucd main.cc uc::api uc::dns uc::join uc::init uc::relay)

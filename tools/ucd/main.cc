@@ -13,7 +13,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/build_id.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/log.h"
@@ -23,9 +22,11 @@
 #include "machine/host/docker/docker.h"
 #include "machine/host/init/service.h"
 #include "machine/host/init/watchdog.h"
+#include "machine/host/process/build_id.h"
 #include "machine/host/process/daemon_process.h"
 #include "machine/host/process/log_file.h"
 #include "machine/network/dns/dns_process.h"
+#include "machine/network/relay/relay.h"
 #include "machine/server/api/self_checks.h"
 #include "machine/server/api/servers.h"
 
@@ -64,7 +65,7 @@ absl::Status Serve() {
   const auto engine =
       docker::ConnectToDocker(EnvironmentOr("UC_DOCKER_SOCKET", "/var/run/docker.sock"));
   daemon::Daemon::Options options = {.engine = engine.get(),
-                                     .build = BuildId(),
+                                     .build = process::BuildId(),
                                      .serve_peers = api::ServePeers,
                                      .serve_metrics = api::ServeMetrics};
   if (!absl::ParseDuration(EnvironmentOr("UC_CERTIFICATE_LIFETIME", "2160h"),
@@ -135,8 +136,10 @@ int Run(const std::vector<std::string>& arguments) {
     status = init::DialStdio();
   } else if (command == dns::kProcessCommand) {
     status = dns::RunProcess({arguments.begin() + 1, arguments.end()});
+  } else if (arguments.size() == 2 && command == relay::kProcessCommand) {
+    status = relay::RunProcess(arguments[1]);
   } else if (alone && (command == "version" || command == "--version")) {
-    std::puts(absl::StrCat(Version(), " ", BuildId()).c_str());
+    std::puts(absl::StrCat(Version(), " ", process::BuildId()).c_str());
   } else {
     const bool wants_help = alone && (command == "help" || command == "--help" || command == "-h");
     std::fputs(kUsage, wants_help ? stdout : stderr);

@@ -25,13 +25,21 @@ std::string RunGit(const std::string& folder, std::vector<std::string> words) {
 }
 
 // Identifies a folder by its inode and its creation time, because inode numbers alone are reused.
+// POSIX has no creation time, so Linux and macOS each need their own call.
 std::string IdentityOfFolder(const std::string& folder) {
+#ifdef STATX_BTIME
   struct statx info = {};
   if (statx(AT_FDCWD, folder.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0 ||
       (info.stx_mask & STATX_BTIME) == 0) {
     return "";
   }
   return absl::StrCat(info.stx_ino, " ", info.stx_btime.tv_sec, " ", info.stx_btime.tv_nsec);
+#else
+  struct stat info = {};
+  if (stat(folder.c_str(), &info) != 0) return "";
+  return absl::StrCat(info.st_ino, " ", info.st_birthtimespec.tv_sec, " ",
+                      info.st_birthtimespec.tv_nsec);
+#endif
 }
 
 // Returns HOST/PATH, which is the same over SSH and HTTPS, with any user, token or port.

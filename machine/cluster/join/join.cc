@@ -15,12 +15,11 @@
 #include "base/exponential_backoff.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/package_scripts.h"
 #include "base/status.h"
-#include "base/subprocess.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "machine/cluster/join/join_client.h"
+#include "machine/cluster/join/prepare_host.h"
 #include "machine/host/init/service.h"
 #include "machine/host/process/sockets.h"
 #include "proto/rpc/rpc.h"
@@ -223,27 +222,6 @@ class Joiner {
   const absl::Duration closed_port_timeout_;
 };
 
-// Installs HAProxy if the host has apt and lacks it, and checks that it can be the ingress.
-absl::Status ProvideHaproxy() {
-  if (std::getenv("UC_HAPROXY") != nullptr) return absl::OkStatus();
-  const RunOptions options = {
-      .environment = {{"LC_ALL", "C"},
-                      {"PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}},
-      .timeout = absl::Minutes(15)};
-  const auto fit = [&] { return RunChecked({"sh", "-euc", kCheckHaproxyScript}, options).ok(); };
-  if (fit()) return absl::OkStatus();
-  if (FindProgram("apt-get").ok() &&
-      (!FindProgram("haproxy").ok() || PathExists("/var/lib/uc-install/packages"))) {
-    LogInfo("installing HAProxy");
-    UC_RETURN_IF_ERROR(Annotate(
-        RunChecked({"sh", "-euc", kInstallPackagesScript, "sh", "haproxy"}, options).status(),
-        "installing HAProxy"));
-    if (fit()) return absl::OkStatus();
-  }
-  return absl::FailedPreconditionError(
-      absl::StrCat(kUnfitHaproxyMessage, ", or pass --no-ingress"));
-}
-
 }  // namespace
 
 absl::StatusOr<std::string> JoinByToken(JoinFlags flags) {
@@ -255,15 +233,12 @@ absl::StatusOr<std::string> JoinByToken(JoinFlags flags) {
     if (const std::string id = FindInstanceId(); !id.empty()) labels[kInstanceIdLabel] = id;
   }
   if (geteuid() != 0) return absl::PermissionDeniedError("ucd join needs root: run it with sudo");
-  // The daemon would notice that etcd is missing only when the machine becomes a voter.
-  if (!FindProgram("etcd").ok())
-    return absl::FailedPreconditionError("this host lacks etcd; Debian has it in etcd-server");
 
   UC_RETURN_IF_ERROR(MakeFolders(process::Folders().run, 0755));
   const std::string lock_path = process::Folders().run + "/join.lock";
   const Fd lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return ErrnoError(lock_path);
-  if (!flags.machine.no_ingress()) UC_RETURN_IF_ERROR(ProvideHaproxy());
+  UC_RETURN_IF_ERROR(PrepareHost(flags.machine));
   // A running daemon is left alone, because it may be of a newer release than this program.
   UC_ASSIGN_OR_RETURN(const process::SocketAddress daemon,
                       process::SocketAddress::Unix(init::DaemonSocketPath()));

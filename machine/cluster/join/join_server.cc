@@ -122,7 +122,7 @@ void JoinServer::Accept(Fd& listener, const Cancellation& stopping) {
       rate_limiter_.Release(source);
     });
   };
-  LogIfError("the join port", AcceptLoop(listener, SOCK_NONBLOCK, stopping, handle));
+  LogIfError("the join port", AcceptLoop(listener, Accepted::kNonBlocking, stopping, handle));
   // The port closes now, although the calls in progress still get their replies.
   listener.Reset();
 }

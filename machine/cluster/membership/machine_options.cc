@@ -15,6 +15,7 @@
 #include "machine/network/routes/service_addresses.h"
 #include "resolver/machine_settings.h"
 #include "resolver/names.h"
+#include "resolver/platforms.h"
 
 namespace uc::membership {
 namespace {
@@ -33,9 +34,11 @@ std::optional<std::string> CanonicalIp(const std::string& text) {
   return inet_ntop(family, &bytes, spelling.data(), spelling.size());
 }
 
-std::string DockerArchitecture(const std::string& kernel_name) {
-  if (kernel_name == "x86_64") return "amd64";
-  return kernel_name == "aarch64" ? "arm64" : kernel_name;
+std::string DefaultPublicIp(const Host& host, const std::string& dialed) {
+  const std::string address = CanonicalIp(dialed).value_or("");
+  const bool better = host.public_address.empty() || (absl::StrContains(host.public_address, ':') &&
+                                                      !absl::StrContains(address, ':'));
+  return better && interfaces::IsPublic(address) ? address : host.public_address;
 }
 
 }  // namespace
@@ -77,7 +80,7 @@ absl::StatusOr<Candidate> MakeCandidate(const v1::Identity& identity,
                                           : options.name());
   if (machine.name().empty()) machine.set_name("machine");
   UC_RETURN_IF_ERROR(ValidateMachineName(machine.name()));
-  machine.set_public_ip(host.public_address);
+  machine.set_public_ip(DefaultPublicIp(host, options.dialed_address()));
   if (!options.public_ip().empty() && options.public_ip() != "auto") {
     UC_ASSIGN_OR_RETURN(*machine.mutable_public_ip(), ParsePublicIp(options.public_ip()));
   }

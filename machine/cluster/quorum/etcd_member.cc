@@ -149,13 +149,12 @@ absl::Status EtcdMember::Reconcile() {
   if (!local) return known && member.member_id() != 0 ? StartAsLearner(member) : absl::OkStatus();
 
   if (etcd_ == nullptr) {
-    store::EtcdServerOptions server = ServerOptions(options_, local->initial_cluster());
-    server.has_run = true;
-    auto started = store::RunEtcd(server);
-    if (!started.ok() && !absl::IsDataLoss(started.status())) return started.status();
-    if (started.ok()) etcd_ = *std::move(started);
+    if (absl::Status started = Resume(*local); !absl::IsDataLoss(started))
+      UC_RETURN_IF_ERROR(started);
   }
   if (etcd_ != nullptr && etcd_->quick_exits() < kQuickExitsToBeDamaged) {
+    if (store::IsOtherEtcd(options_.folders, etcd_->pid()))
+      LogIfError("moving to this release's etcd", ReplaceProgram(*local));
     return Defragment(local->member_id());
   }
   if (!known) {
@@ -165,6 +164,23 @@ absl::Status EtcdMember::Reconcile() {
   LogWarning("this machine's copy of the store keeps failing, and is replaced: ",
              etcd_ == nullptr ? "its data is gone" : etcd_->LastOutput());
   return options_.remove_member(local->member_id());
+}
+
+absl::Status EtcdMember::Resume(const v1::LocalEtcdMember& local) {
+  store::EtcdServerOptions server = ServerOptions(options_, local.initial_cluster());
+  server.has_run = true;
+  UC_ASSIGN_OR_RETURN(etcd_, store::RunEtcd(server));
+  return absl::OkStatus();
+}
+
+absl::Status EtcdMember::ReplaceProgram(const v1::LocalEtcdMember& local) {
+  UC_RETURN_IF_ERROR(store::CheckCanReplaceEtcd(options_.folders, etcd_->pid()));
+  return options_.restart_member([&]() -> absl::Status {
+    etcd_ = nullptr;
+    UC_RETURN_IF_ERROR(store::StopEtcd(options_.folders));
+    LogInfo("restarting this machine's part of the store with this release's etcd");
+    return Resume(local);
+  });
 }
 
 absl::Status EtcdMember::StartAsLearner(const v1::EtcdMembers::Member& member) {

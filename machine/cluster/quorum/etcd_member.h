@@ -16,8 +16,9 @@
 namespace uc::quorum {
 
 // Manages this machine's member of etcd. A background thread runs etcd here while the store's list
-// of members includes this machine, defragments it, and has it replaced if its data is damaged. On
-// every machine, member or not, the thread also gives the EtcdStore the voters' addresses.
+// of members includes this machine, moves it to the etcd that ucd carries, defragments it, and has
+// it replaced if its data is damaged. On every machine, member or not, the thread also gives the
+// EtcdStore the voters' addresses.
 class EtcdMember {
  public:
   struct Options {
@@ -26,6 +27,8 @@ class EtcdMember {
     v1::LocalMembership membership;
     // Removes a member from etcd: see VoterManager::RemoveMember.
     std::function<absl::Status(uint64_t member_id)> remove_member;
+    // Restarts this machine's member at a safe moment: see VoterManager::RestartMember.
+    std::function<absl::Status(const std::function<absl::Status()>& restart)> restart_member;
   };
 
   // Starts a new one-member store on this machine and fills it with `seed`. Any earlier member on
@@ -45,6 +48,9 @@ class EtcdMember {
   void UpdateClientAddresses();
   // Starts etcd with no data as `member`. If `member` is already a voter, removes it instead.
   absl::Status StartAsLearner(const v1::EtcdMembers::Member& member);
+  absl::Status Resume(const v1::LocalEtcdMember& local);
+  // Replaces the process that an earlier ucd has started with one of this ucd's etcd.
+  absl::Status ReplaceProgram(const v1::LocalEtcdMember& local);
   absl::Status Defragment(uint64_t member_id);
 
   store::EtcdStore& store_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
@@ -17,10 +18,21 @@ constexpr char kLockName[] = ".seating";
 // The lock is released after this long, so that a learner that never starts can be removed.
 constexpr absl::Duration kMaxLockHold = absl::Seconds(10);
 constexpr absl::Duration kLearnerPoll = absl::Milliseconds(100);
+constexpr absl::Duration kRestartTimeout = absl::Seconds(30);
+
+// Succeeds if each of the machines' members answers, and knows a leader.
+absl::Status CheckMembersServe(store::EtcdStore& store, const std::vector<v1::Machine>& machines) {
+  for (const v1::Machine& machine : machines) {
+    const auto health = store.Inspect(peers::MeshEndpoint(machine, ports::kStoreClientPort));
+    if (!health.ok() || health->leader_id == 0)
+      return absl::UnavailableError(absl::StrCat("waiting for the voter ", machine.name()));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status Promote(store::EtcdStore& store, uint64_t member_id) {
   UC_ASSIGN_OR_RETURN(const std::vector<store::EtcdStore::Member> members, store.Members());
-  // etcd 3.4 would promote a learner that has never started, which can cost the quorum.
+  // etcd would promote a learner that has never started, which can cost the quorum.
   const bool started = std::any_of(members.begin(), members.end(), [&](const auto& member) {
     return member.id == member_id && member.started;
   });
@@ -48,6 +60,26 @@ absl::Status VoterManager::RemoveMember(uint64_t member_id) {
   UC_ASSIGN_OR_RETURN(const auto lock, session_.TryLock(kLockName));
   UC_RETURN_IF_ERROR(store_.RemoveMember(member_id));
   return Publish(*lock).status();
+}
+
+absl::Status VoterManager::RestartMember(const std::function<absl::Status()>& restart) {
+  std::vector<v1::Machine> voters;
+  mirror_.Read([&](const store::ClusterView& view) {
+    for (const v1::EtcdMembers::Member& member : view.etcd_members.Get("").members()) {
+      if (!member.learner()) voters.push_back(view.machines.Get(member.machine_id()));
+    }
+  });
+  // No moment is better than another for the only voter.
+  if (voters.size() == 1) return restart();
+  // The first check spares the store a lock that would be taken in vain again and again.
+  UC_RETURN_IF_ERROR(CheckMembersServe(store_, voters));
+  UC_ASSIGN_OR_RETURN(const auto lock, session_.TryLock(kLockName));
+  UC_RETURN_IF_ERROR(CheckMembersServe(store_, voters));
+  UC_RETURN_IF_ERROR(restart());
+  for (const absl::Time end = absl::Now() + kRestartTimeout;; absl::SleepFor(kLearnerPoll)) {
+    absl::Status serving = CheckMembersServe(store_, voters);
+    if (serving.ok() || absl::Now() > end) return serving;
+  }
 }
 
 std::optional<MemberChange> VoterManager::ChooseChange(const store::ClusterView& view,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,11 @@ class VoterManager {
 
   // Removes a member whose data is damaged, so that its machine can be added again as a learner.
   absl::Status RemoveMember(uint64_t member_id);
+
+  // Runs `restart`, which restarts this machine's member, if the other voters can spare it: all of
+  // them serve, and none is being restarted. Returns once the member serves again. If the moment is
+  // not safe, returns an error without calling `restart`.
+  absl::Status RestartMember(const std::function<absl::Status()>& restart);
 
  private:
   std::optional<MemberChange> ChooseChange(const store::ClusterView& view,

@@ -10,6 +10,22 @@
 #include "proto/convert.h"
 
 namespace uc::quorum {
+namespace {
+
+// Returns whether the machine's daemon is older than that of every live voter. Its etcd may then be
+// older than theirs too, and etcd refuses such a member.
+bool IsBehindVoters(const store::ClusterView& view, const v1::EtcdMembers& etcd_members,
+                    const std::string& machine_id) {
+  bool behind = false;
+  for (const v1::EtcdMembers::Member& member : etcd_members.members()) {
+    if (member.learner() || !view.IsLive(member.machine_id())) continue;
+    behind = view.live.Get(machine_id).format() < view.live.Get(member.machine_id()).format();
+    if (!behind) break;
+  }
+  return behind;
+}
+
+}  // namespace
 
 bool MayVote(const v1::Machine& machine) {
   // STAGE_CORDONED is the enum's default, so a machine with no cordon has that stage too.
@@ -41,12 +57,16 @@ std::optional<MemberChange> NextMemberChange(const store::ClusterView& view,
   const auto spot = [&](const Member& member) {
     return view.machines.Get(member.machine_id()).spot();
   };
+  const auto can_join = [&](const std::string& machine_id) {
+    return view.IsLive(machine_id) && !IsBehindVoters(view, etcd_members, machine_id);
+  };
   std::vector<Member> voters;
   for (const Member& member : etcd_members.members()) {
     // etcd allows one learner at a time, so an existing learner is dealt with first.
     if (member.learner())
-      return MemberChange{
-          live(member) && staying(member) ? MemberChange::kPromote : MemberChange::kRemove, member};
+      return MemberChange{can_join(member.machine_id()) && staying(member) ? MemberChange::kPromote
+                                                                           : MemberChange::kRemove,
+                          member};
     voters.push_back(member);
   }
 
@@ -58,7 +78,7 @@ std::optional<MemberChange> NextMemberChange(const store::ClusterView& view,
     const auto on_this_machine = [&](const Member& member) {
       return member.machine_id() == machine.id();
     };
-    if (view.IsLive(machine.id()) && std::none_of(voters.begin(), voters.end(), on_this_machine)) {
+    if (can_join(machine.id()) && std::none_of(voters.begin(), voters.end(), on_this_machine)) {
       candidates.emplace_back().set_machine_id(machine.id());
     }
   }

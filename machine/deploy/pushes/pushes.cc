@@ -77,10 +77,11 @@ absl::StatusOr<std::vector<v1::Machine>> Targets(const store::ClusterView& view,
 }
 
 void CopyToMachine(const images::ImageHost& host, const v1::Machine& machine,
-                   const std::string& image, v1::DistributeResponse::Entry& entry,
+                   const v1::DistributeRequest& wanted, v1::DistributeResponse::Entry& entry,
                    const Cancellation& cancellation) {
   v1::TakeImageRequest request;
-  request.set_image(image);
+  request.set_image(wanted.image());
+  request.set_shared_digest(wanted.shared_digest());
   const bool live =
       host.mirror.Read([&](const store::ClusterView& view) { return view.IsLive(machine.id()); });
   const absl::StatusOr<v1::CommandResult> result =
@@ -94,7 +95,7 @@ void CopyToMachine(const images::ImageHost& host, const v1::Machine& machine,
 // Records the push for each service that is pinned under the pushed tag, and deletes the records of
 // pushes that are no longer pending.
 void ReplacePins(const store::ClusterView& view, const store::Codec& codec,
-                 const ImageReference& pushed, const std::string& platform,
+                 const ImageReference& pushed, const v1::DistributeRequest& request,
                  store::Transaction& transaction, v1::DistributeResponse& response) {
   std::map<std::string, v1::PushedPin> pins;
   response.clear_services();
@@ -106,7 +107,8 @@ void ReplacePins(const store::ClusterView& view, const store::Codec& codec,
       v1::PushedPin& next = pins[absl::StrCat(project, "/", service)];
       next.set_revision(revision);
       next.set_digest(pushed.digest);
-      next.set_platform(platform);
+      next.set_platform(request.platform());
+      *next.mutable_other_platforms() = request.other_platforms();
       if (pin->digest != pushed.digest && spec.pull_policy() != v1::PULL_POLICY_ALWAYS) {
         response.add_services(absl::StrCat(service, ".", project));
       }
@@ -179,7 +181,7 @@ absl::Status ReceivePush(const images::ImageHost& host, const v1::PushRequest& f
 absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
                                                   const v1::DistributeRequest& request,
                                                   const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const ImageReference image, ImageReference::Parse(request.image()));
+  UC_ASSIGN_OR_RETURN(ImageReference image, ImageReference::Parse(request.image()));
   if (image.tag.empty() || image.digest.empty()) {
     return absl::InvalidArgumentError(request.image() + " lacks its tag or its digest");
   }
@@ -192,24 +194,26 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
   }
   std::vector<v1::DistributeResponse::Entry> entries(targets.size());
   ForEachInParallel(targets.size(), kMaxCopiesAtOnce, [&](size_t at) {
-    CopyToMachine(host, targets[at], request.image(), entries[at], cancellation);
+    CopyToMachine(host, targets[at], request, entries[at], cancellation);
   });
 
   v1::DistributeResponse response;
   response.mutable_machines()->Add(entries.begin(), entries.end());
   const auto took = [](const auto& entry) { return FromProto(entry.status()).ok(); };
-  if (std::ranges::none_of(entries, took)) return response;
+  if (request.keep_pins() || std::ranges::none_of(entries, took)) return response;
+  if (!request.shared_digest().empty()) image.digest = request.shared_digest();
   UC_RETURN_IF_ERROR(
       host.mirror.Update([&](const store::ClusterView& view, store::Transaction& transaction) {
-        ReplacePins(view, host.mirror.codec(), image, request.platform(), transaction, response);
+        ReplacePins(view, host.mirror.codec(), image, request, transaction, response);
         return absl::OkStatus();
       }));
   return response;
 }
 
 absl::StatusOr<v1::CommandResult> TakeImage(const images::ImageHost& host,
-                                            const std::string& reference,
+                                            const v1::TakeImageRequest& request,
                                             const Cancellation& cancellation) {
+  const std::string& reference = request.image();
   v1::MachineCommand::FetchImage command;
   command.set_image(reference);
   command.set_pull_policy(v1::PULL_POLICY_NEVER);
@@ -217,6 +221,15 @@ absl::StatusOr<v1::CommandResult> TakeImage(const images::ImageHost& host,
   UC_ASSIGN_OR_RETURN(*result.mutable_detail(),
                       images::FetchImage(host, command, cancellation, images::Purpose::kPush));
   UC_RETURN_IF_ERROR(images::TagWithReference(host, reference));
+  if (request.shared_digest().empty()) return result;
+  UC_ASSIGN_OR_RETURN(const images::LocalImage image, images::FindImage(host.engine, reference));
+  const std::string shared =
+      absl::StrCat(reference.substr(0, reference.find('@')), "@", request.shared_digest());
+  UC_RETURN_IF_ERROR(ImageReference::Parse(shared).status());
+  UC_RETURN_IF_ERROR(host.engine.TagImage(image.details.id(), kCopiesRepository,
+                                          CopyTag(request.shared_digest())));
+  // The image's record then names the pin that the deploy will have.
+  UC_RETURN_IF_ERROR(images::RetainImage(host, shared, images::Purpose::kPush).status());
   return result;
 }
 

@@ -29,7 +29,7 @@ absl::StatusOr<v1::DistributeResponse> Distribute(const images::ImageHost& host,
 
 // Copies a pushed image from another machine to this one, and tags it.
 absl::StatusOr<v1::CommandResult> TakeImage(const images::ImageHost& host,
-                                            const std::string& reference,
+                                            const v1::TakeImageRequest& request,
                                             const Cancellation& cancellation);
 
 }  // namespace uc::pushes

@@ -53,6 +53,7 @@ void ApplyPushes(const store::ClusterView& view, const std::string& project,
     v1::Arguments& platforms = (*context.mutable_pin_platforms())[service];
     platforms.clear_values();
     platforms.add_values(pushed.platform());
+    platforms.mutable_values()->MergeFrom(pushed.other_platforms());
   }
 }
 

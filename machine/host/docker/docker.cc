@@ -12,6 +12,7 @@
 #include "machine/host/docker/content_store.h"
 #include "machine/host/docker/docker_streams.h"
 #include "machine/host/docker/engine_instance.h"
+#include "machine/host/docker/errors.h"
 #include "machine/host/docker/pull_watch.h"
 #include "machine/host/docker/volume_anchor.h"
 #include "machine/host/docker/wire.h"
@@ -103,19 +104,26 @@ class Docker : public Engine {
     UC_ASSIGN_OR_RETURN(v1::InspectImageResponse found,
                         api_.Get(ImagePath(image, "/json"), ParseImage));
     UC_ASSIGN_OR_RETURN(const auto content, Content());
-    if (content != nullptr) UC_RETURN_IF_ERROR(Annotate(content->Correct(found), "containerd"));
+    if (content == nullptr) return found;
+    UC_RETURN_IF_ERROR(Annotate(content->Correct(found), "containerd"));
+    // This store reports the packed size, and the unpacked one only in the image's history.
+    const absl::StatusOr<int64_t> unpacked =
+        api_.Get(ImagePath(image, "/history"), ParseHistoryBytes);
+    found.set_bytes(std::max(found.bytes(), unpacked.value_or(0)));
     return found;
   }
 
   absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
       const std::string& image, const RegistryLogin& login,
       const Cancellation& cancellation) override {
-    UC_ASSIGN_OR_RETURN(const std::string body,
-                        api_.Send({.url = "/distribution/" + UrlEncode(image, "/:@") + "/json",
-                                   .headers = LoginHeaders(login),
-                                   .timeout = absl::Minutes(1),
-                                   .cancellation = &cancellation}));
-    return ParseDistribution(body);
+    const absl::StatusOr<std::string> body =
+        api_.Send({.url = "/distribution/" + UrlEncode(image, "/:@") + "/json",
+                   .headers = LoginHeaders(login),
+                   .timeout = absl::Minutes(1),
+                   .cancellation = &cancellation});
+    if (IsRateLimited(body.status())) return absl::ResourceExhaustedError(body.status().message());
+    UC_RETURN_IF_ERROR(body.status());
+    return ParseDistribution(*body);
   }
 
   absl::Status PullImage(const std::string& name, const std::string& digest,

@@ -231,6 +231,14 @@ absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::strin
   });
 }
 
+absl::StatusOr<int64_t> ParseHistoryBytes(const std::string& body) {
+  return Parse(body, [](const Json& json) {
+    int64_t bytes = 0;
+    for (const Json& step : json) bytes += ValueAt<int64_t>(step, "/Size", 0);
+    return bytes;
+  });
+}
+
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body) {
   return Parse(body, [](const Json& json) {
     v1::InspectImageResponse image;

@@ -54,6 +54,8 @@ absl::StatusOr<ContainerInfo> ParseContainer(const std::string& body);
 absl::StatusOr<Attachment> ParseAttachment(const std::string& container);
 absl::StatusOr<std::vector<ListedContainer>> ParseContainerList(const std::string& body);
 absl::StatusOr<v1::InspectImageResponse> ParseImage(const std::string& body);
+// Returns the unpacked size of an image, from its history.
+absl::StatusOr<int64_t> ParseHistoryBytes(const std::string& body);
 // Builds the image list from Docker's lists of all images and all containers. The result has no
 // platforms, and leaves out the anchor's image.
 absl::StatusOr<v1::ListImagesResponse> ParseImageList(const std::string& images,

@@ -24,6 +24,11 @@ inline constexpr uint16_t kDnsPort = 53;
 // can reach it.
 inline constexpr uint16_t kIngressDnsPort = 1019;
 
+// The relay takes what comes to published ports over IPv6 on this TCP and UDP port, and passes it
+// on from this loopback address, 127.85.67.1. The port is below the range that clients draw from.
+inline constexpr uint16_t kRelayPort = 1018;
+inline constexpr Ipv4Address kRelaySource = {0x7f554301};
+
 // Returns the mesh address of the machine that has `subnet`. The machine's containers use the same
 // address as their gateway and DNS server.
 inline Ipv4Address MachineAddress(const Ipv4Prefix& subnet) { return subnet.At(1); }

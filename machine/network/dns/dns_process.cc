@@ -43,20 +43,22 @@ absl::Status ServeControlSocket(const Fd& listener, const Responder::Options& op
                                 const Cancellation& stopping) {
   SocketBundle held;
   std::unique_ptr<Responder> responder;
-  return AcceptLoop(listener, 0, stopping, [&](const std::shared_ptr<Fd>& caller) {
-    if (responder != nullptr) responder->Ping();
-    if (!SendBundle(*caller, held.label, held.sockets).ok() || responder != nullptr) return;
-    absl::StatusOr<SocketBundle> bundle = ReceiveBundle(*caller, kCallerTimeout);
-    if (!bundle.ok()) return;
-    held = *std::move(bundle);
-    absl::StatusOr<std::unique_ptr<Responder>> started = Responder::Start(options, held.sockets);
-    LogIfError("starting to answer", started.status());
-    if (started.ok()) {
-      responder = *std::move(started);
-    } else {
-      held = {};
-    }
-  });
+  return AcceptLoop(
+      listener, Accepted::kBlocking, stopping, [&](const std::shared_ptr<Fd>& caller) {
+        if (responder != nullptr) responder->Ping();
+        if (!SendBundle(*caller, held.label, held.sockets).ok() || responder != nullptr) return;
+        absl::StatusOr<SocketBundle> bundle = ReceiveBundle(*caller, kCallerTimeout);
+        if (!bundle.ok()) return;
+        held = *std::move(bundle);
+        absl::StatusOr<std::unique_ptr<Responder>> started =
+            Responder::Start(options, held.sockets);
+        LogIfError("starting to answer", started.status());
+        if (started.ok()) {
+          responder = *std::move(started);
+        } else {
+          held = {};
+        }
+      });
 }
 
 }  // namespace

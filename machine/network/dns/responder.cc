@@ -149,7 +149,7 @@ class ThreadedResponder final : public Responder {
                         client);
       });
     };
-    LogIfError("DNS", AcceptLoop(sockets_[kServiceTcp], SOCK_NONBLOCK, stopping, handle));
+    LogIfError("DNS", AcceptLoop(sockets_[kServiceTcp], Accepted::kNonBlocking, stopping, handle));
   }
 
   void ServeConnection(MessageChannel channel, Ipv4Address client) {

@@ -8,11 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "base/build_id.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/host/process/build_id.h"
 #include "machine/host/process/managed_process.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/dns_process.h"
@@ -74,7 +74,7 @@ class SupervisedServer final : public Server {
                                           .queries_per_second = options.queries_per_second})),
         sockets_label_(absl::StrCat("dns ", Responder::kSocketsVersion, " ", address_.ToString())),
         label_(absl::StrCat(sockets_label_, " ",
-                            Sha256Hex(BuildId() + absl::StrJoin(command_line_, " ")))),
+                            Sha256Hex(process::BuildId() + absl::StrJoin(command_line_, " ")))),
         routes_(options.routes ? options.routes : std::make_shared<routes::RoutingTable>()),
         table_(TablePath(folders_)) {}
 

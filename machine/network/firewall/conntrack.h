@@ -1,6 +1,8 @@
-// Reads and edits the kernel's connection tracking table for IPv4, in the calling thread's network
-// namespace.
+// Reads and edits the kernel's connection tracking table, in the calling thread's network
+// namespace. A Flow is IPv4.
 #pragma once
+
+#include <netinet/in.h>
 
 #include <cstdint>
 #include <optional>
@@ -32,6 +34,10 @@ absl::StatusOr<std::optional<Flow>> RereadFlow(const Flow& flow);
 
 // Sets some bits of the flow's mark, and clears others. A flow that has ended is no error.
 absl::Status ChangeMark(const Flow& flow, uint32_t set, uint32_t clear);
+
+// Returns the port that `visitor` has called over IPv6, if its packets now arrive at `local`.
+absl::StatusOr<uint16_t> FindCalledPort(bool udp, const sockaddr_in6& local,
+                                        const sockaddr_in6& visitor);
 
 // Deletes the flows from the table, so that the next packet of each starts a new flow.
 absl::Status DeleteFlows(const std::vector<Flow>& flows);

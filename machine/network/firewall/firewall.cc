@@ -32,13 +32,13 @@ bool DefaultIptablesIsLegacy() {
   return !absl::StrContains(RunChecked({"iptables", "--version"}).value_or(""), "nf_tables");
 }
 
-// Returns the host's default iptables, which Docker uses too, and then the other variant (nft or
-// legacy) if it is installed.
-std::vector<std::string> FindIptablesPrograms() {
-  if (!FindProgram("iptables").ok()) return {};
-  const char* other = DefaultIptablesIsLegacy() ? "iptables-nft" : "iptables-legacy";
-  if (!FindProgram(other).ok()) return {"iptables"};
-  return {"iptables", other};
+// Returns the host's default iptables or ip6tables, which Docker uses too, and then the other
+// variant (nft or legacy) if it is installed.
+std::vector<std::string> FindIptablesPrograms(const std::string& name = "iptables") {
+  if (!FindProgram(name).ok()) return {};
+  const std::string other = name + (DefaultIptablesIsLegacy() ? "-nft" : "-legacy");
+  if (!FindProgram(other).ok()) return {name};
+  return {name, other};
 }
 
 // `edit` gets the output of each variant's iptables-save, and whether that variant is the default.
@@ -134,6 +134,7 @@ absl::Status Firewall::Table::Repair() {
 
 Firewall::Firewall()
     : iptables_programs_(FindIptablesPrograms()),
+      ip6tables_programs_(FindIptablesPrograms("ip6tables")),
       default_is_legacy_(DefaultIptablesIsLegacy()),
       changes_(SubscribeToNftables()),
       stop_event_(eventfd(0, EFD_CLOEXEC)) {}
@@ -142,28 +143,52 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
   std::unique_ptr<Firewall> firewall(new Firewall());
   Firewall& self = *firewall;
   if (!self.stop_event_.valid()) return ErrnoError("eventfd");
-  const absl::MutexLock lock(&self.mutex_);
-  UC_RETURN_IF_ERROR(self.Apply(policy));
+  {
+    const absl::MutexLock lock(&self.mutex_);
+    UC_RETURN_IF_ERROR(self.Apply(policy));
+  }
   DiscardNotifications(self.changes_);
+  self.OpenFirewalld();
   self.watcher_.Run([&self](const Cancellation& stopping) { self.WatchAndRepair(stopping); });
   return firewall;
 }
 
 absl::Status Firewall::Remove() {
-  for (const char* family : {"ip", "bridge"}) {
+  for (const char* family : {"ip", "ip6", "bridge"}) {
     for (const char* name : {kRoutesTable, kServicesTable})
       UC_RETURN_IF_ERROR(RemoveTable(family, name));
   }
   if (FindProgram("nft").ok()) UC_RETURN_IF_ERROR(RunNft(NftablesRemoval()));
-  return EditIptables(FindIptablesPrograms(),
-                      [](absl::string_view saved, bool) { return IptablesRemoval(saved); });
+  LogIfError("closing uc's ports in firewalld", Firewalld().Apply(std::nullopt));
+  const auto removal = [](absl::string_view saved, bool) { return IptablesRemoval(saved); };
+  LogIfError("removing the rules for IPv6",
+             EditIptables(FindIptablesPrograms("ip6tables"), removal));
+  return EditIptables(FindIptablesPrograms(), removal);
 }
 
 absl::Status Firewall::EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    FirewallPolicy policy = policy_;
+    edit(policy);
+    if (policy == policy_) return absl::OkStatus();
+    UC_RETURN_IF_ERROR(Apply(policy));
+  }
+  OpenFirewalld();
+  return absl::OkStatus();
+}
+
+void Firewall::OpenFirewalld() {
+  const absl::MutexLock lock(&firewalld_mutex_);
+  mutex_.Lock();
+  const FirewallPolicy policy = policy_;
+  mutex_.Unlock();
+  LogIfError("opening uc's ports in firewalld", firewalld_.Apply(policy));
+}
+
+absl::Status Firewall::SetRelayedPorts(const std::vector<routes::RoutingTable::Port>& ports) {
   const absl::MutexLock lock(&mutex_);
-  FirewallPolicy policy = policy_;
-  edit(policy);
-  return policy == policy_ ? absl::OkStatus() : Apply(policy);
+  return relayed_.Set(RelayRulesScript(ports));
 }
 
 absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
@@ -228,6 +253,7 @@ absl::Status Firewall::Repair() {
   const absl::MutexLock lock(&mutex_);
   for (Table* table : {&mesh_, &routes_, &bridge_}) UC_RETURN_IF_ERROR(table->Repair());
   UC_RETURN_IF_ERROR(RepairBalancers());
+  LogIfError("repairing the rules for IPv6", relayed_.Repair());
   return Apply(policy_);
 }
 
@@ -241,6 +267,11 @@ absl::Status Firewall::Apply(const FirewallPolicy& policy) {
     return IptablesRepairs(policy, saved) + (is_default ? IptablesNatRepairs(policy, saved) : "");
   };
   UC_RETURN_IF_ERROR(EditIptables(iptables_programs_, repairs));
+  // A kernel may lack IPv6 altogether.
+  LogIfError("opening uc's ports for IPv6",
+             EditIptables(ip6tables_programs_, [&](absl::string_view saved, bool) {
+               return Ip6tablesRepairs(policy, saved);
+             }));
   uses_legacy_ = uses_legacy;
   // `nft flush ruleset` leaves no trace of Docker's chains, and a Docker may never have had any.
   has_seen_docker_nat_ = has_seen_docker_nat_ || docker_nat != DockerNat::kAbsent;
@@ -267,6 +298,7 @@ void Firewall::WatchAndRepair(const Cancellation& stopping) {
     }
     DiscardNotifications(changes_);
     LogIfError("repairing the firewall", Repair());
+    OpenFirewalld();
     check_at = absl::Now() + kCheckInterval;
     if (!stopping.Sleep(kPauseAfterCheck)) return;
   }

@@ -11,15 +11,16 @@
 #include "absl/synchronization/mutex.h"
 #include "base/fd.h"
 #include "base/threads.h"
+#include "machine/network/firewall/firewalld.h"
 #include "machine/network/firewall/host_rules.h"
 #include "machine/network/firewall/packet_rules.h"
 #include "machine/network/firewall/service_rules.h"
 
 namespace uc::firewall {
 
-// Installs the machine's nftables and iptables rules, from a FirewallPolicy and from PacketRules. A
-// background thread restores the rules when another program changes them. The rules outlive this
-// object. Thread-safe.
+// Installs the machine's nftables, iptables and firewalld rules, from a FirewallPolicy and from
+// PacketRules. A background thread restores the rules when another program changes them. The rules
+// outlive this object. Thread-safe.
 class Firewall {
  public:
   static absl::StatusOr<std::unique_ptr<Firewall>> Start(const FirewallPolicy& policy);
@@ -31,6 +32,9 @@ class Firewall {
   absl::Status EditPolicy(absl::FunctionRef<void(FirewallPolicy&)> edit);
 
   absl::Status SetPacketRules(const PacketRules& rules);
+
+  // Sends what comes to these ports over IPv6 to the relay.
+  absl::Status SetRelayedPorts(const std::vector<routes::RoutingTable::Port>& ports);
 
   // Sets the sysctls that forwarded ports need on the mesh interface and the bridge. A newly
   // created interface lacks them.
@@ -64,9 +68,11 @@ class Firewall {
   bool SetDetour() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status RepairBalancers() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status RepairIptables();
+  void OpenFirewalld() ABSL_LOCKS_EXCLUDED(mutex_);
   void WatchAndRepair(const Cancellation& stopping);
 
   const std::vector<std::string> iptables_programs_;
+  const std::vector<std::string> ip6tables_programs_;
   const bool default_is_legacy_;
   // A netlink socket that becomes readable when the nftables rules change.
   const Fd changes_;
@@ -75,6 +81,7 @@ class Firewall {
   FirewallPolicy policy_ ABSL_GUARDED_BY(mutex_);
   Table mesh_ ABSL_GUARDED_BY(mutex_) = {"ip", kMeshTable};
   Table routes_ ABSL_GUARDED_BY(mutex_) = {"ip", kRoutesTable};
+  Table relayed_ ABSL_GUARDED_BY(mutex_) = {"ip6", kRoutesTable};
   Table bridge_ ABSL_GUARDED_BY(mutex_) = {"bridge", kRoutesTable};
   Table detour_ ABSL_GUARDED_BY(mutex_) = {"bridge", kServicesTable};
   // The content of the table of services. Unset until the table has been written once.
@@ -85,6 +92,9 @@ class Firewall {
   std::atomic<bool> uses_legacy_ = false;
   bool has_seen_docker_nat_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> lost_docker_nat_ = false;
+  // firewalld answers slowly, and must not hold up a change of routes.
+  absl::Mutex firewalld_mutex_ ABSL_ACQUIRED_BEFORE(mutex_);
+  Firewalld firewalld_ ABSL_GUARDED_BY(firewalld_mutex_);
   TaskGroup watcher_;
 };
 

@@ -93,8 +93,8 @@ constexpr char kTable[] = R"(table ip $TABLE {
 )";
 
 // These rules are written exactly as iptables-save prints them, so that the two can be compared.
-constexpr char kInputRules[] = R"(-p udp -m udp --dport $WIREGUARD_PORT -j ACCEPT
--d $SELF/32 -i $MESH -p tcp -m tcp --dport $PEER_PORT:$LAST_CONTROL_PORT -j ACCEPT
+constexpr char kInputRules[] =
+    R"(-d $SELF/32 -i $MESH -p tcp -m tcp --dport $PEER_PORT:$LAST_CONTROL_PORT -j ACCEPT
 -d $SELF/32 -i $MESH -p icmp -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p udp -m udp --dport $DNS_PORT -j ACCEPT
 -d $SELF/32 -i $BRIDGE -p tcp -m tcp --dport $DNS_PORT -j ACCEPT
@@ -117,6 +117,14 @@ constexpr char kMasqueradeRules[] = R"(-s $SELF/32 -j RETURN
 -o $MESH -j RETURN
 -s $SUBNET ! -o $BRIDGE -j MASQUERADE)";
 
+// Docker 28 drops what comes to a container's address from another interface. Its option against
+// that is missing in 28.0 and 28.1, and in a network that an older Docker has made.
+constexpr char kMeshToContainersRule[] = "-d $SUBNET -i $MESH -j ACCEPT";
+
+// The connections to published ports, which packet_rules.cc has sent to the relay.
+constexpr char kRelayedRule[] = "-m connmark --mark $MARK/$MARK -j ACCEPT";
+
+constexpr char kRawChain[] = "UC-RAW";
 constexpr char kBridgeChain[] = "UC-BRIDGE";
 constexpr char kMasqueradeChain[] = "UC-MASQUERADE";
 constexpr char kInputChain[] = "UC-INPUT";
@@ -128,11 +136,14 @@ struct Jump {
   const char* to;
 };
 
+constexpr Jump kInputJump = {"INPUT", kInputChain};
+constexpr Jump kRawJump = {"PREROUTING", kRawChain};
+
 // Docker keeps DOCKER-USER ahead of its own rules, and keeps that chain if it exists when Docker
 // starts. With Docker's nftables backend nothing jumps to that chain, so the jump from FORWARD is
 // needed to get past ufw.
 constexpr std::array<Jump, 3> kJumps = {
-    {{"INPUT", kInputChain}, {"FORWARD", kForwardChain}, {kDockerChain, kForwardChain}}};
+    {kInputJump, {"FORWARD", kForwardChain}, {kDockerChain, kForwardChain}}};
 
 // These two jumps are appended, and Docker inserts its own rules ahead of them.
 constexpr Jump kBridgeJump = {"FORWARD", kBridgeChain};
@@ -161,19 +172,25 @@ std::string ExpandPolicy(absl::string_view text, const FirewallPolicy& policy) {
              {"$LAST_CONTROL_PORT", absl::StrCat(ports::kStorePeerPort)},
              {"$METRICS_PORT", absl::StrCat(ports::kMetricsPort)},
              {"$DNS_PORT", absl::StrCat(ports::kDnsPort)},
-             {"$INGRESS_DNS_PORT", absl::StrCat(ports::kIngressDnsPort)},
-             {"$WIREGUARD_PORT", absl::StrCat(policy.wireguard_port)}});
+             {"$INGRESS_DNS_PORT", absl::StrCat(ports::kIngressDnsPort)}});
+}
+
+// Returns the rules that open the machine's public ports, followed by `others`.
+std::vector<std::string> InputRules(const FirewallPolicy& policy, absl::string_view others) {
+  std::vector<std::string> rules;
+  for (const OpenPort& port : OpenPortsOf(policy)) {
+    rules.push_back(absl::StrCat("-p ", port.protocol, " -m ", port.protocol, " --dport ",
+                                 port.number, " -j ACCEPT"));
+  }
+  const std::vector<std::string> more = absl::StrSplit(ExpandPolicy(others, policy), '\n');
+  rules.insert(rules.end(), more.begin(), more.end());
+  return rules;
 }
 
 Chains WantedChains(const FirewallPolicy& policy) {
   Chains chains;
-  chains[kInputChain] = absl::StrSplit(ExpandPolicy(kInputRules, policy), '\n');
+  chains[kInputChain] = InputRules(policy, kInputRules);
   chains[kForwardChain] = absl::StrSplit(ExpandPolicy(kForwardRules, policy), '\n');
-  std::vector<uint16_t> ports = policy.public_ports;
-  if (policy.join_port != 0) ports.push_back(policy.join_port);
-  for (const uint16_t port : ports) {
-    chains[kInputChain].push_back(absl::StrCat("-p tcp -m tcp --dport ", port, " -j ACCEPT"));
-  }
   return chains;
 }
 
@@ -213,6 +230,26 @@ std::string AppendChain(Chains& found, const Jump& jump, const std::string& rule
   return commands;
 }
 
+// Returns the commands that put the jump first, unless it is already where packets reach it.
+std::string InsertJump(Chains& found, const Jump& jump) {
+  const std::vector<std::string>& rules = found[jump.from];
+  const std::string rule = absl::StrCat("-j ", jump.to);
+  const auto position = std::ranges::find(rules, rule);
+  if (position < std::ranges::find(rules, "-j RETURN")) return "";
+  return absl::StrCat(
+      position == rules.end() ? "" : absl::StrCat("-D ", jump.from, " ", rule, "\n"), "-I ",
+      jump.from, " 1 ", rule, "\n");
+}
+
+// Returns the commands that fill the jump's chain and put the jump first, if the table is in use.
+std::string InsertChain(absl::string_view saved, absl::string_view table, const Jump& jump,
+                        const std::vector<std::string>& rules) {
+  Chains found = ParseTable(saved, table);
+  if (found.empty()) return "";
+  const std::string chain = ReplaceChain(found, jump.to, rules);
+  return InTable(table, chain + InsertJump(found, jump));
+}
+
 // Returns the commands that remove the jumps and the chains that they lead to.
 std::string RemoveChains(Chains found, const std::vector<Jump>& jumps) {
   std::string commands;
@@ -231,6 +268,13 @@ std::string RemoveChains(Chains found, const std::vector<Jump>& jumps) {
 
 }  // namespace
 
+std::vector<OpenPort> OpenPortsOf(const FirewallPolicy& policy) {
+  std::vector<OpenPort> ports = {{"udp", policy.wireguard_port}};
+  for (const uint16_t port : policy.public_ports) ports.push_back({"tcp", port});
+  if (policy.join_port != 0) ports.push_back({"tcp", policy.join_port});
+  return ports;
+}
+
 std::string NftablesScript(const FirewallPolicy& policy) {
   return NftablesRemoval() + ExpandPolicy(kTable, policy);
 }
@@ -246,15 +290,13 @@ std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view save
     commands += ReplaceChain(found, chain, rules);
   commands += AppendChain(found, kBridgeJump, ExpandPolicy(kBridgeRules, policy));
   if (!found.contains(kDockerChain)) absl::StrAppend(&commands, "-N ", kDockerChain, "\n");
-  for (const Jump& jump : kJumps) {
-    const std::vector<std::string>& rules = found[jump.from];
-    const std::string rule = absl::StrCat("-j ", jump.to);
-    const auto position = std::ranges::find(rules, rule);
-    if (position < std::ranges::find(rules, "-j RETURN")) continue;
-    if (position != rules.end()) absl::StrAppend(&commands, "-D ", jump.from, " ", rule, "\n");
-    absl::StrAppend(&commands, "-I ", jump.from, " 1 ", rule, "\n");
-  }
-  return InTable("filter", commands);
+  for (const Jump& jump : kJumps) commands += InsertJump(found, jump);
+  return InTable("filter", commands) +
+         InsertChain(saved, "raw", kRawJump, {ExpandPolicy(kMeshToContainersRule, policy)});
+}
+
+std::string Ip6tablesRepairs(const FirewallPolicy& policy, absl::string_view saved) {
+  return InsertChain(saved, "filter", kInputJump, InputRules(policy, kRelayedRule));
 }
 
 std::string IptablesNatRepairs(const FirewallPolicy& policy, absl::string_view saved) {
@@ -267,6 +309,7 @@ std::string IptablesRemoval(absl::string_view saved) {
   std::vector<Jump> jumps(kJumps.begin(), kJumps.end());
   jumps.push_back(kBridgeJump);
   return InTable("filter", RemoveChains(ParseTable(saved, "filter"), jumps)) +
+         InTable("raw", RemoveChains(ParseTable(saved, "raw"), {kRawJump})) +
          InTable("nat", RemoveChains(ParseTable(saved, "nat"), {kMasqueradeJump}));
 }
 

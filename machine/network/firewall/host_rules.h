@@ -31,6 +31,15 @@ struct FirewallPolicy {
   uint16_t join_port = 0;
 };
 
+struct OpenPort {
+  // "tcp" or "udp".
+  std::string protocol;
+  uint16_t number = 0;
+};
+
+// Returns the ports that must be open to everyone, over IPv4 and IPv6.
+std::vector<OpenPort> OpenPortsOf(const FirewallPolicy& policy);
+
 // Returns input for `nft -f` that replaces the table in one transaction.
 std::string NftablesScript(const FirewallPolicy& policy);
 
@@ -42,6 +51,8 @@ std::string NftablesRemoval();
 // to change.
 std::string IptablesRepairs(const FirewallPolicy& policy, absl::string_view saved);
 std::string IptablesRemoval(absl::string_view saved);
+// Like IptablesRepairs, for ip6tables. A host that has no rules there gets none.
+std::string Ip6tablesRepairs(const FirewallPolicy& policy, absl::string_view saved);
 // Like IptablesRepairs, for the rule that lets containers reach the outside when Docker's is gone.
 std::string IptablesNatRepairs(const FirewallPolicy& policy, absl::string_view saved);
 

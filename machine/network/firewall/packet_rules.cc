@@ -40,6 +40,7 @@ $PORTS  }
   chain unserved {
     type filter hook input priority -10;
     ct state != new accept
+    ip saddr $RELAY_SOURCE reject
     ip daddr $SELF accept
     ip daddr 127.0.0.0/8 ip daddr != 127.0.0.1 accept
 $UNSERVED  }
@@ -54,6 +55,35 @@ $EXEMPTION  }
     type filter hook forward priority -10;
     ct status dnat ct original ip daddr != $SERVICES accept
 $INTERNAL$ISOLATION  }
+}
+)";
+
+// Containers have no IPv6, so a process relays it: see machine/network/relay. Only the port is
+// translated, so that answers come from the address that the visitor called.
+constexpr char kRelayTable[] = R"(add table ip6 $TABLE
+flush table ip6 $TABLE
+table ip6 $TABLE {
+  chain arriving {
+    type nat hook prerouting priority -110;
+    fib daddr type local goto ports
+  }
+
+  chain own {
+    type nat hook output priority -110;
+    fib daddr type local goto ports
+  }
+
+  chain ports {
+$PORTS  }
+
+  chain relay {
+    meta l4proto { tcp, udp } ct mark set ct mark | $MARK dnat to :$RELAY_PORT
+  }
+
+  chain direct {
+    type filter hook input priority -10;
+    ct state new ct mark & $MARK == 0 meta l4proto { tcp, udp } th dport $RELAY_PORT reject
+  }
 }
 )";
 
@@ -130,6 +160,8 @@ std::string InternalRule(const PacketRules& rules) {
 std::string ExpandNames(absl::string_view text) {
   return absl::StrReplaceAll(text, {{"$TABLE", kRoutesTable},
                                     {"$SERVICES", routes::kServiceRange.ToString()},
+                                    {"$RELAY_SOURCE", ports::kRelaySource.ToString()},
+                                    {"$RELAY_PORT", absl::StrCat(ports::kRelayPort)},
                                     {"$MESH", ports::kMeshInterface},
                                     {"$BRIDGE", ports::kBridgeInterface},
                                     {"$MARK", absl::StrCat(kForwardedMark)}});
@@ -146,6 +178,14 @@ std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
                                      {"$EXEMPTION", rules.isolated.empty() ? "" : kExemption},
                                      {"$INTERNAL", InternalRule(rules)},
                                      {"$ISOLATION", IsolationRules(rules)}}));
+}
+
+std::string RelayRulesScript(const std::vector<routes::RoutingTable::Port>& ports) {
+  if (ports.empty()) return "";
+  std::string rules;
+  for (const routes::RoutingTable::Port& port : ports)
+    absl::StrAppend(&rules, PortMatch(port), " goto relay\n");
+  return ExpandNames(absl::StrReplaceAll(kRelayTable, {{"$PORTS", rules}}));
 }
 
 std::string BridgeRulesScript(const PacketRules& rules) {

@@ -14,7 +14,7 @@
 namespace uc::firewall {
 
 // The name of a table in the family "ip" and, while any containers are isolated, of another in the
-// family "bridge".
+// family "bridge". While ports are forwarded, the family "ip6" has one too.
 inline constexpr char kRoutesTable[] = "uc-routes";
 
 // The bit in the conntrack mark of each flow that these rules have forwarded.
@@ -49,6 +49,9 @@ struct PacketRules {
 // Returns input for `nft -f` that replaces the rules in one transaction. Nothing sent to the
 // machine's mesh address is forwarded, because that address belongs to the daemon.
 std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet);
+
+// Returns the script that sends these ports to the relay over IPv6. It is empty if there are none.
+std::string RelayRulesScript(const std::vector<routes::RoutingTable::Port>& ports);
 
 // Returns the script for packets between two containers on this machine. The script is empty if no
 // container is isolated.

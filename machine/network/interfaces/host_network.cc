@@ -29,6 +29,8 @@ bool IsLinkLocal(const std::string& address) {
   return address.starts_with("169.254.") || address.starts_with("fe80:");
 }
 
+}  // namespace
+
 bool IsPublic(const std::string& text) {
   // Public IPv6 addresses are in 2000::/3, except for the documentation prefix.
   if (IsIpv6(text)) {
@@ -42,8 +44,6 @@ bool IsPublic(const std::string& text) {
   return std::ranges::none_of(
       reserved, [&](const char* range) { return Ipv4Prefix::Parse(range)->Contains(address); });
 }
-
-}  // namespace
 
 absl::StatusOr<HostNetwork> InspectHostNetwork() {
   UC_ASSIGN_OR_RETURN(std::vector<Route> routes, ListRoutes());

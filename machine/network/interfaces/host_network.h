@@ -25,4 +25,7 @@ struct HostNetwork {
 
 absl::StatusOr<HostNetwork> InspectHostNetwork();
 
+// Returns whether `text` is an IP address that the internet can route.
+bool IsPublic(const std::string& text);
+
 }  // namespace uc::interfaces

@@ -19,6 +19,7 @@
 #include "machine/network/mesh/endpoint_selector.h"
 #include "machine/network/mesh/peers.h"
 #include "machine/network/mesh/wireguard.h"
+#include "machine/network/relay/relay.h"
 
 namespace uc::mesh {
 namespace {
@@ -88,7 +89,16 @@ class WireGuardMesh final : public Mesh {
   }
 
   absl::Status SetPacketRules(const firewall::PacketRules& rules) override {
-    return firewall_->SetPacketRules(rules);
+    UC_RETURN_IF_ERROR(firewall_->SetPacketRules(rules));
+    {
+      const absl::MutexLock lock(&relay_mutex_);
+      published_ports_.clear();
+      for (const auto& [port, backends] : rules.ports) published_ports_.push_back(port);
+      relayed_ = false;
+    }
+    // IPv4 works without the relay, so a failure is only tried again.
+    if (!EnsureRelay()) WakeWorker();
+    return absl::OkStatus();
   }
 
   absl::Status RepairFirewall() override { return firewall_->Repair(); }
@@ -105,6 +115,28 @@ class WireGuardMesh final : public Mesh {
   std::string implementation() const override { return device_->implementation(); }
 
  private:
+  // Returns whether the published ports are relayed.
+  bool EnsureRelay() {
+    const absl::MutexLock lock(&relay_mutex_);
+    if (relayed_) return true;
+    const absl::Status status = RelayPorts(published_ports_);
+    LogIfError("opening the published ports for IPv6", status);
+    return relayed_ = status.ok();
+  }
+
+  // Runs the relay while any port is published.
+  absl::Status RelayPorts(const std::vector<routes::RoutingTable::Port>& ports)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(relay_mutex_) {
+    if (!ports.empty() && relay_ == nullptr) {
+      if (!relay::IsPossible()) return absl::OkStatus();
+      UC_ASSIGN_OR_RETURN(relay_, relay::Start(options_.folders));
+    }
+    UC_RETURN_IF_ERROR(firewall_->SetRelayedPorts(ports));
+    if (!ports.empty()) return absl::OkStatus();
+    relay_ = nullptr;
+    return relay::Remove(options_.folders);
+  }
+
   void WakeWorker() {
     const absl::MutexLock lock(&mutex_);
     if (worker_) worker_->Wake();
@@ -114,7 +146,7 @@ class WireGuardMesh final : public Mesh {
   absl::Duration RunPass() {
     const absl::MutexLock lock(&mutex_);
     LogIfError("reconciling the mesh", Reconcile());
-    if (!reconciled_) return kRetryInterval;
+    if (!EnsureRelay() || !reconciled_) return kRetryInterval;
     absl::Duration delay = EndpointSelector::kCheckInterval;
     for (const auto& [key, selector] : selectors_) {
       delay = std::min(delay, selector.next_check() - absl::Now());
@@ -185,6 +217,11 @@ class WireGuardMesh final : public Mesh {
 
   const Options options_;
   const std::unique_ptr<firewall::Firewall> firewall_;
+  absl::Mutex relay_mutex_;
+  std::vector<routes::RoutingTable::Port> published_ports_ ABSL_GUARDED_BY(relay_mutex_);
+  // The relay of an earlier daemon is left as it is until the ports are known.
+  bool relayed_ ABSL_GUARDED_BY(relay_mutex_) = true;
+  std::unique_ptr<process::ManagedProcess> relay_ ABSL_GUARDED_BY(relay_mutex_);
   absl::Mutex mutex_;
   std::vector<Peer> peers_ ABSL_GUARDED_BY(mutex_);
   // The selector of each peer, by public key.
@@ -217,6 +254,7 @@ absl::StatusOr<std::unique_ptr<Mesh>> Mesh::Start(Options options) {
 absl::Status Mesh::Remove(const process::Folders& folders) {
   UC_RETURN_IF_ERROR(Device::Remove(folders));
   UC_RETURN_IF_ERROR(firewall::Firewall::Remove());
+  UC_RETURN_IF_ERROR(relay::Remove(folders));
   return RemoveAll(EndpointsPath(folders));
 }
 

@@ -79,6 +79,8 @@ absl::Status ProbeWireGuardGo() {
 }
 
 absl::Status SetWireGuardIdentity(const std::string& private_key, uint16_t port) {
+  // The key goes through a pipe. Ubuntu's AppArmor profile lets wg open no file outside
+  // /etc/wireguard, but a pipe has no path that a profile could refuse.
   return RunChecked({"wg", "set", ports::kMeshInterface, "private-key", "/dev/stdin", "listen-port",
                      absl::StrCat(port)},
                     {.input = private_key, .timeout = kTimeout})

@@ -98,8 +98,7 @@ class PeerService final : public v1::Peer::Service {
   grpc::Status TakeImage(grpc::ServerContext* context, const v1::TakeImageRequest* request,
                          v1::CommandResult* result) override {
     return Serve(context, result, [&] {
-      return uc::pushes::TakeImage(daemon::ImageHostOf(member_), request->image(),
-                                   member_.closing());
+      return uc::pushes::TakeImage(daemon::ImageHostOf(member_), *request, member_.closing());
     });
   }
 

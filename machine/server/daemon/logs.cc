@@ -26,7 +26,8 @@ size_t StartOfTail(const std::string& text, uint32_t lines) {
 
 absl::StatusOr<v1::ReadLogResponse> ReadLog(const process::Folders& folders,
                                             const v1::ReadLogRequest& request) {
-  const std::set<std::string> programs = {"caddy", "dns", "etcd", "haproxy", "ucd", "wireguard-go"};
+  const std::set<std::string> programs = {"caddy", "dns", "etcd",        "haproxy",
+                                          "relay", "ucd", "wireguard-go"};
   if (!programs.contains(request.program())) {
     return absl::InvalidArgumentError(
         absl::StrCat("the programs with a log are ", absl::StrJoin(programs, ", ")));

@@ -256,7 +256,9 @@ absl::Status Member::StartStore() {
       .folders = folders(),
       .machine = self_,
       .membership = membership(),
-      .remove_member = [this](uint64_t id) { return voter_manager_->RemoveMember(id); }};
+      .remove_member = [this](uint64_t id) { return voter_manager_->RemoveMember(id); },
+      .restart_member =
+          [this](const auto& restart) { return voter_manager_->RestartMember(restart); }};
   if (membership().stage() == Stage::STAGE_FOUNDING) {
     UC_ASSIGN_OR_RETURN(const auto seed, options_.database->Load<v1::StoreCopy>(kSeedKey));
     if (!seed) return absl::DataLossError("the seed of the new store is missing");

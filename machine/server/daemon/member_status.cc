@@ -51,6 +51,11 @@ absl::Status Member::UpdateMachineRecord() {
     return wanted.SerializeAsString() != before;
   });
   if (!stale) return absl::OkStatus();
+  // An upgrade ends when the record names the new build. Changes must be accepted from then on.
+  const bool has_old_lease = mirror_->Read([&](const store::ClusterView& view) {
+    return view.IsLive(self_.id()) && view.live.Get(self_.id()).format() < store::Codec::kFormat;
+  });
+  if (has_old_lease) return absl::UnavailableError("the earlier daemon's lease is still listed");
   if (membership().stage() == Stage::STAGE_JOINING) {
     // A joining machine that cannot work must not become active, so that the client can still
     // withdraw it.

@@ -79,14 +79,15 @@ absl::Status PageServer::Serve(const process::SocketAddress& address,
   if (daemon == nullptr) return ErrnoError("starting the HTTP server");
   std::atomic<int> open = 0;
   TaskGroup connections;
-  return AcceptLoop(listener, SOCK_NONBLOCK, stopping, [&](const std::shared_ptr<Fd>& connection) {
-    if (open >= kMaxConnections) return;
-    ++open;
-    connections.Run([&, connection](const Cancellation& closing) {
-      ServeWithDeadlines(daemon.get(), *connection, client_timeout_, closing);
-      --open;
-    });
-  });
+  return AcceptLoop(listener, Accepted::kNonBlocking, stopping,
+                    [&](const std::shared_ptr<Fd>& connection) {
+                      if (open >= kMaxConnections) return;
+                      ++open;
+                      connections.Run([&, connection](const Cancellation& closing) {
+                        ServeWithDeadlines(daemon.get(), *connection, client_timeout_, closing);
+                        --open;
+                      });
+                    });
 }
 
 }  // namespace uc::metrics

@@ -3,11 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "base/build_id.h"
-#include "base/package_scripts.h"
-#include "base/subprocess.h"
+#include "base/files.h"
 #include "client/backup.h"
 #include "client/setup/install.h"
+#include "machine/host/process/build_id.h"
 #include "tests/base/fakes/testing.h"
 
 namespace uc {
@@ -16,7 +15,6 @@ namespace {
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 using testing::StatusIs;
 using Code = absl::StatusCode;
 
@@ -24,37 +22,6 @@ HostFacts HostWith(const std::string& lines) {
   return HostFacts::Parse(
       "Welcome!\nsystem Linux\narchitecture x86_64\nuser root 0\ntime 1000\n" + lines,
       absl::FromUnixSeconds(1000));
-}
-
-HostRequirements Demands() {
-  return {.network = *Ipv4Prefix::Parse("10.210.0.0/16"), .wireguard_port = 51820};
-}
-
-TEST(HostCheck, NamesEachObstacle) {
-  for (const auto& [lines, obstacle] : std::vector<std::pair<std::string, std::string>>{
-           {"system Darwin", "runs Darwin"},
-           {"has uncloud\ntcp 0050", "uncloud runs there"},
-           {"tcp 0050", "TCP port 80 "},
-           {"tcp 01BB", "TCP port 443 "},
-           {"has haproxy", "needs HAProxy 2.6 or later"},
-           {"udp CA6C", "UDP port 51820 "},
-           {"route 0007D20A 00FFFFFF", "uses 10.210.7.0/24"},
-           {"time 1120", "2m ahead"},
-           {"time 880", "2m behind"}}) {
-    EXPECT_THAT(FindHostProblems(HostWith(lines), Demands()), ElementsAre(HasSubstr(obstacle)));
-  }
-}
-
-TEST(HostCheck, PassesWhatDoesNoHarm) {
-  for (const char* lines : {"tcp 0016\nudp 0050\ntime 1030", "has mesh\ntcp 0050\nudp CA6C",
-                            "has unfinished-caddy\ntcp 0050", "has haproxy\nhas fit-haproxy",
-                            "has haproxy\nhas unfinished-packages", "route 0000000A 000000FF",
-                            "route 00000000 00000000"}) {
-    EXPECT_THAT(FindHostProblems(HostWith(lines), Demands()), IsEmpty()) << lines;
-  }
-  HostRequirements no_ingress = Demands();
-  no_ingress.ingress = false;
-  EXPECT_THAT(FindHostProblems(HostWith("tcp 0050"), no_ingress), IsEmpty());
 }
 
 TEST(Installation, IsOfWhatIsMissingAndNoMore) {
@@ -67,31 +34,51 @@ TEST(Installation, IsOfWhatIsMissingAndNoMore) {
       "has kernel-wireguard\nhas libc.so.6\n";
   ASSERT_OK_AND_ASSIGN(const Installation installation,
                        PlanInstallation(*shell, HostWith(some + "has apt-get"), program, false));
-  EXPECT_THAT(installation.Missing(), ElementsAre("etcd", "libcurl.so.4"));
+  EXPECT_THAT(installation.Missing(), ElementsAre("libcurl.so.4"));
   EXPECT_THAT(installation.needs.back().packages, ElementsAre("libcurl4t64", "libcurl4"));
 
   EXPECT_THAT(PlanInstallation(*shell, HostWith(some), program, true),
-              StatusIs(Code::kFailedPrecondition, "it lacks etcd, haproxy, libcurl.so.4"));
+              StatusIs(Code::kFailedPrecondition, "it lacks haproxy, libcurl.so.4"));
   ASSERT_OK_AND_ASSIGN(const Installation with_ingress,
                        PlanInstallation(*shell, HostWith(some + "has apt-get"), program, true));
-  EXPECT_THAT(with_ingress.Missing(), ElementsAre("etcd", "haproxy", "caddy", "libcurl.so.4"));
+  EXPECT_THAT(with_ingress.Missing(), ElementsAre("haproxy", "caddy", "libcurl.so.4"));
   EXPECT_THAT(PlanInstallation(*shell, HostWith("architecture aarch64"), program, true),
               StatusIs(Code::kFailedPrecondition, "its CPU is aarch64"));
 }
 
-TEST(Installation, AcceptsOnlyARecentHaproxyWithLua) {
-  const auto accepts = [](const std::string& version, const std::string& features) {
-    const std::string fakes = R"(haproxy() { printf '%s\n' "$version" "$features"; }; id() { :; })";
-    return RunChecked({"sh", "-euc", fakes + kCheckHaproxyScript},
-                      {.environment = {{"version", version}, {"features", features}}})
-        .ok();
+TEST(Installation, NeedsTheGlibcOfItsProgram) {
+  ASSERT_OK_AND_ASSIGN(const auto shell,
+                       HostShell::Open(Connection::Local(), {}, Cancellation::Never()));
+  const DaemonProgram program = {.architecture = "x86_64", .glibc_version = "2.34"};
+  EXPECT_THAT(PlanInstallation(*shell, HostWith("version glibc 2.31"), program, true),
+              StatusIs(Code::kFailedPrecondition, "it has glibc 2.31"));
+  EXPECT_THAT(PlanInstallation(*shell, HostWith(""), program, true),
+              StatusIs(Code::kFailedPrecondition, "it has no glibc"));
+  EXPECT_OK(PlanInstallation(*shell, HostWith("version glibc 2.34\nhas apt-get"), program, true));
+}
+
+TEST(DaemonProgram, IsChosenByTheCpu) {
+  const testing::ScratchFolder folder;
+  ASSERT_OK_AND_ASSIGN(const DaemonProgram own, DaemonProgram::Load("/proc/self/exe"));
+  const auto put = [&](const std::string& name, char elf_machine) {
+    std::string bytes = own.bytes;
+    bytes[18] = elf_machine;
+    return WriteFileAtomically(folder.path() + name, bytes);
   };
-  const std::string lua = "Built with Lua version : Lua 5.3.6";
-  EXPECT_TRUE(accepts("HAProxy version 2.6.12-1+deb12u4 2023/03/28", lua));
-  EXPECT_TRUE(accepts("HAProxy version 3.0-dev1", lua));
-  EXPECT_FALSE(accepts("HAProxy version 2.4.24-0ubuntu0.22.04.1", lua));
-  EXPECT_FALSE(accepts("HA-Proxy version 1.8.19", lua));
-  EXPECT_FALSE(accepts("HAProxy version 2.8.5", "Built with PCRE2"));
+  ASSERT_OK(MakeFolders(folder.path() + "/bin"));
+  ASSERT_OK(MakeFolders(folder.path() + "/lib/uc"));
+  ASSERT_OK(put("/bin/ucd", 62));
+  ASSERT_OK_AND_ASSIGN(const DaemonProgram program,
+                       DaemonProgram::Load(folder.path() + "/bin/ucd"));
+  EXPECT_EQ(program.For("amd64")->path, program.path);
+  EXPECT_THAT(program.For("aarch64"), StatusIs(Code::kFailedPrecondition, "the package ucd-arm64"));
+  ASSERT_OK(put("/lib/uc/ucd-arm64", static_cast<char>(183)));
+  for (const char* cpu : {"aarch64", "arm64"}) {
+    ASSERT_OK_AND_ASSIGN(const DaemonProgram other, program.For(cpu));
+    EXPECT_EQ(other.architecture, "aarch64");
+  }
+  ASSERT_OK(put("/bin/ucd-arm64", 62));
+  EXPECT_THAT(program.For("arm64"), StatusIs(Code::kFailedPrecondition, "ucd-arm64 is for x86_64"));
 }
 
 TEST(HostShell, KeepsWordsWholeAndQuotesErrors) {
@@ -105,8 +92,9 @@ TEST(HostShell, KeepsWordsWholeAndQuotesErrors) {
 
 TEST(DaemonProgram, ReadsAProgramWithoutRunningIt) {
   ASSERT_OK_AND_ASSIGN(const DaemonProgram program, DaemonProgram::Load("/proc/self/exe"));
-  EXPECT_EQ(program.build, BuildId());
+  EXPECT_EQ(program.build, process::BuildId());
   EXPECT_THAT(program.libraries, Contains("libc.so.6"));
+  EXPECT_THAT(program.glibc_version, ::testing::StartsWith("2.3"));
 
   EXPECT_THAT(DaemonProgram::Parse("#!/bin/sh\n"),
               StatusIs(Code::kInvalidArgument, "not a program"));

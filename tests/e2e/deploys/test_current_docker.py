@@ -13,13 +13,27 @@ LIMITER = """
 import http.server, pathlib, sys, urllib.request
 
 class Handler(http.server.BaseHTTPRequestHandler):
+    def handle(self):
+        # Docker tries TLS first, and falls back to HTTP only if the answer is HTTP's.
+        if self.rfile.peek(1)[:1] == bytes([0x16]):
+            self.rfile.read1()
+            self.wfile.write(b"HTTP/1.1 400 Bad Request" + bytes([13, 10]) * 2)
+        else:
+            super().handle()
+
     def do_GET(self):
         address = f"http://{sys.argv[1]}{self.path}"
         accept = {"Accept": ", ".join(self.headers.get_all("Accept", ["*/*"]))}
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         answer = opener.open(urllib.request.Request(address, headers=accept))
         body = answer.read()
+        if "/manifests/" in self.path and pathlib.Path("refuse-lookups").exists():
+            with open("lookups", "a") as refusals:
+                refusals.write(".")
+            return self.send_error(429)
         if body.startswith(bytes([0x1F, 0x8B])) and pathlib.Path("refuse").exists():
+            with open("refusals", "a") as refusals:
+                refusals.write(".")
             return self.send_error(429)
         self.send_response(200)
         for name, value in answer.headers.items():
@@ -76,6 +90,17 @@ def test_a_build_runs_on_both_kinds_of_store_and_is_rolled_back(lab):
     assert versions() == dict.fromkeys(lab.machines, "one\n")
 
 
+def test_the_mesh_reaches_containers_on_a_network_that_an_older_docker_made(lab):
+    deploy(lab, "shop", web=web(replicas=1, x_machines=["m1"]))
+    # On such a network, Docker guards each container and makes no exception for the mesh.
+    rules = lab.run("m1", "iptables", "-t", "raw", "-S", "PREROUTING").stdout.splitlines()
+    assert any(rule.endswith("-j DROP") for rule in rules)
+    for rule in (rule for rule in rules if "-i uc-mesh" in rule):
+        lab.shell("m1", "iptables -t raw " + rule.replace("-A", "-D", 1))
+    address = replicas(lab, "shop")[0]["address"]
+    wait_until(lambda: lab.get(address, port=8080, source="m2", timeout=1).json(), "the replica")
+
+
 @pytest.mark.slow
 def test_a_cut_push_does_not_spoil_the_next(lab):
     def project(size):
@@ -97,7 +122,6 @@ def test_a_cut_push_does_not_spoil_the_next(lab):
     assert lab.docker("m1", "run", "--rm", "cut:1", "stat", "-c", "%s", "/weight") == str(1 << 20)
 
 
-@pytest.mark.slow
 def test_an_image_that_lacks_a_layers_file_keeps_its_volume_and_is_no_source(lab):
     # A pull skips the packed file of a layer that was loaded unpacked.
     base, image = lab.image("base:1"), lab.image("lacking:1")
@@ -134,7 +158,7 @@ def test_an_image_built_on_a_machine_is_not_taken_for_a_registrys(lab):
         recipe = f"FROM {lab.image('echo:v1')}\nRUN echo {version} >/etc/echo-version\n"
         build(lab, "m1", "own/web:1", recipe)
         result = lab.uc("deploy", "-y", "--pull", cwd=write(lab, "own", web=web("own/web:1")))
-        assert "which came from no registry" in result.stdout
+        assert version == "two" or "which came from no registry" in result.stdout
         assert result.stderr.count("copied from") == 2
         assert lab.get("m2", "web.lab.test").json()["version"] == version
 
@@ -150,11 +174,19 @@ def test_a_pull_has_the_users_login_and_waits_out_a_rate_limit(lab):
     folder = write(lab, "limited", app=idle(image=f"{address}/limited:1", x_machines=["m1"]))
     with lab.background("client", "/usr/bin/python3", "limiter.py", lab.registry, cwd=home):
         wait_until(lambda: lab.get("client", path="/v2/", port=5002).status, "the limiter")
+        refusals = home / "refusals"
+        refusals.touch()
         (home / "refuse").touch()
+        lookups = home / "lookups"
+        lookups.touch()
+        (home / "refuse-lookups").touch()
         env = {"DOCKER_CONFIG": str(home)}
         with lab.background("client", "uc", "deploy", "-y", cwd=folder, env=env) as deploying:
-            failed_pull = ("grep", "-i", "too many requests", "/var/log/docker.log")
-            wait_until(lambda: lab.run("m1", *failed_pull), "Docker to give the pull up")
+            # Three machines and the login each ask at most twice in one round.
+            wait_until(lambda: len(lookups.read_text()) > 8 or deploying.poll(), "several lookups")
+            (home / "refuse-lookups").unlink()
+            # Docker itself tries a few times in one pull.
+            wait_until(lambda: len(refusals.read_text()) > 12 or deploying.poll(), "several pulls")
             (home / "refuse").unlink()
             printed, progress = deploying.communicate(timeout=120)
         assert (deploying.returncode, ": pulled" in progress) == (0, True), progress

@@ -106,6 +106,13 @@ def test_a_moved_tag_changes_nothing_until_it_is_pulled(lab, how):
 
 @pytest.mark.parametrize("policy", ["missing", slow("never")])
 def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
+    # With containerd's store a copy has another id, so images are compared by their content.
+    def content(machine, image):
+        return lab.docker(machine, "inspect", "--format", "{{.Created}} {{.RootFS.Layers}}", image)
+
+    def running():
+        return sorted((one[0], content(*one[:2]), one[2]) for one in containers(lab).values())
+
     image = lab.image(f"homemade:{policy}")
     recipe = f'FROM {lab.image("echo:v2")}\nRUN ["/bin/sh", "-c", "echo {policy} >/made"]\n'
     lab.docker("m2", "build", "-q", "-t", image, "-", input=recipe, env=CLASSIC)
@@ -114,16 +121,14 @@ def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
     folder = write(lab, "shop", web=web(image, pull_policy=policy))
     assert lab.uc("deploy", "-y", cwd=folder).stderr.count("copied from m") == 2
     assert {one["image"] for one in replicas(lab, "shop")} == {f"{image}@{image_id}"}
-    assert sorted(one[:3] for one in containers(lab).values()) == [
-        (machine, image_id, "true") for machine in lab.machines
-    ]
+    assert running() == [(machine, content("m2", image), "true") for machine in lab.machines]
     assert lab.uc_json("deploy", "-y", cwd=folder)["steps"] == []
 
     lab.docker("m2", "build", "-q", "-t", image, "-", input=recipe + "ENV AGAIN=1\n", env=CLASSIC)
-    rebuilt = lab.docker("m2", "inspect", "--format", "{{.Id}}", image)
+    assert content("m2", image) != content("m2", image_id)
     assert lab.uc_json("deploy", "-y", cwd=folder)["steps"] == []
     lab.uc("deploy", "-y", "--pull", cwd=folder)
-    assert {one[1] for one in containers(lab).values()} == {rebuilt}
+    assert running() == [(machine, content("m2", image), "true") for machine in lab.machines]
 
 
 def test_a_replica_gets_its_image_from_a_peer_when_the_registry_is_gone(lab):

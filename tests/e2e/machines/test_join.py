@@ -105,14 +105,23 @@ def test_two_machines_of_one_name_join_at_once_when_the_cluster_comes_in_reach(l
 
 
 @pytest.mark.slow
-def test_a_host_that_joins_gets_haproxy_but_needs_no_caddy():
+def test_a_host_that_joins_is_checked_and_gets_what_it_lacks():
     if not packages.host_has_debians_packages():
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     with Lab.started("--bare", "--machines", "2") as lab:
         lab.uc("machine", "init", "root@m1", "-y")
         lab.run("m2", "cp", "ucd", "/usr/local/bin/ucd", cwd=UC_LAB.parent)
-        packages.purge(lab, "m2", "caddy", "haproxy")
-        joined = join(lab, "m2", lab.uc_json("machine", "token")["token"])
+        packages.make_fresh(lab, "m2")
+        token = lab.uc_json("machine", "token")["token"]
+        # apt offers the HAProxy of Ubuntu 22.04.
+        index = "/srv/packages/Packages"
+        lab.run(
+            "m2", "sed", "-i.real", "/^Package: haproxy/,/^$/s/^Version:.*/Version: 2.4.24/", index
+        )
+        refused = join(lab, "m2", token)
+        assert "apt offers haproxy 2.4.24, and uc needs 2.6" in refused.stderr, refused
+        lab.shell("m2", f"test ! -e /usr/sbin/dockerd; mv {index}.real {index}; touch {index}")
+        joined = join(lab, "m2", token)
         assert joined.returncode == 0, joined
         assert lab.get("m2", path="/.well-known/uc/health").status == 200
         packages.assert_no_haproxy_service(lab, "m2")

@@ -202,6 +202,14 @@ def test_upgrade_fails_no_request_and_restarts_no_container(lab):
     assert "Nothing to do" in lab.uc("machine", "upgrade").stdout
 
     with http_load(lab, "far.example.test", MEMBERS) as result:
+        # An unfit host is found before any other is changed.
+        old_nft = (
+            "printf '#!/bin/sh\\necho nftables v0.9.8' | install /dev/stdin /usr/local/bin/nft"
+        )
+        lab.shell("m3", old_nft)
+        refused = lab.uc("machine", "upgrade", "--ucd", "ucd-next", "-y", check=False)
+        lab.run("m3", "rm", "/usr/local/bin/nft")
+        assert "m3: it cannot be upgraded: it has nftables 0.9.8" in refused.stderr
         lab.uc("machine", "upgrade", "m2", "--ucd", "ucd-next", "-y")
         assert [entry["build"] for entry in machines(lab).values()] == [old, new, old]
         rest = lab.uc("machine", "upgrade", "--ucd", "ucd-next", "-y").stdout
@@ -216,9 +224,7 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
     if not packages.host_has_debians_packages():
         give_up(f"needs Debian's own {', '.join(packages.PACKAGES)}")
     packages.make_fresh(lab, spare)
-    assert_refused(
-        lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, etcd, nft, haproxy"
-    )
+    assert_refused(lab, "add", "admin@m4", "--no-install", saying="it lacks dockerd, nft, haproxy")
 
     def unpacking():
         return lab.run(spare, "grep", "-q", "^Unpacking", "/var/log/uc-install.log")
@@ -241,8 +247,8 @@ def test_installation_on_a_debian_with_no_docker(lab, spare):
 
     enabled = lab.shell(spare, "ls /etc/systemd/system/*.wants /etc/rc2.d").stdout.split()
     assert "docker.service" in enabled
-    assert not {"caddy.service", "etcd.service", "nftables.service", "S01etcd"} & set(enabled)
-    assert lab.run(spare, "pgrep", "-u", "etcd,caddy", check=False).returncode == 1
+    assert not {"caddy.service", "nftables.service"} & set(enabled)
+    assert lab.run(spare, "pgrep", "-u", "caddy", check=False).returncode == 1
     packages.assert_no_haproxy_service(lab, spare)
 
 

@@ -108,6 +108,51 @@ def test_an_upgrade_under_load_fails_no_request_and_replaces_no_container(lab):
     assert "All is well" in lab.uc("status").stdout
 
 
+def etcd_versions(lab, machine):
+    """Returns the series of the machine's etcd, and that of the whole store."""
+    curl = "curl -fsS --noproxy '*' --cacert ca.pem --cert machine.pem"
+    ask = f"cd /var/lib/uc/tls; {curl} https://{mesh_address(lab, machine)}:51001/version"
+    found = json.loads(lab.shell(machine, ask).stdout)
+    return found["etcdserver"][:3], found["etcdcluster"][:3]
+
+
+def upgrade(lab, *machines):
+    lab.run("client", UC_LAB.with_name("uc"), "machine", "upgrade", "-y", *machines)
+
+
+def test_a_single_voter_moves_to_the_etcd_in_ucd_with_its_data():
+    with Lab.started("--machines", "1", program=programs_of(RELEASES["0.1.0"]) / "uc-lab") as lab:
+        lab.uc("deploy", "-y", cwd=write(lab, "shop", web=web(replicas=1)))
+        upgrade(lab)
+        lab.run("client", UC_LAB.with_name("uc"), "scale", "-y", "web", "2")
+        wait_until(lambda: etcd_versions(lab, "m1") == ("3.5", "3.5"), "etcd 3.5")
+        assert len(replicas(lab, "shop")) == 2
+
+
+def test_a_rolling_upgrade_moves_the_voters_to_the_etcd_in_ucd_one_at_a_time(lab):
+    if etcd_versions(lab, "m1") != ("3.4", "3.4"):
+        give_up("needs Debian 12's etcd, for the release to run")
+    lab.uc("deploy", "-y", cwd=write(lab, "shop", web=web()))
+    before = containers(lab)
+
+    # While one voter is down, the restart of another would cost the quorum.
+    lab.control("kill", "m3")
+    upgrade(lab, "m1")
+    wait_until(lambda: lab.shell("m1", "grep 'waiting for the voter m3' /var/log/uc/ucd.log"), "m1")
+    assert etcd_versions(lab, "m1") == ("3.4", "3.4")
+    lab.control("start", "m3")
+    wait_until(lambda: etcd_versions(lab, "m1") == ("3.5", "3.4"), "m1's new etcd")
+
+    upgrade(lab)
+    wait_until(
+        lambda: {etcd_versions(lab, one) for one in lab.machines} == {("3.5", "3.5")}, "etcd 3.5"
+    )
+    for machine in lab.machines:
+        assert "keeps failing" not in lab.run(machine, "cat", "/var/log/uc/ucd.log").stdout
+    assert containers(lab).keys() == before.keys()
+    lab.run("client", UC_LAB.with_name("uc"), "scale", "-y", "web", "1")
+
+
 def test_haproxy_is_installed_and_takes_over_from_caddy_with_no_failed_request(lab):
     def visitors_of(machine):
         address = lab.addresses[machine]

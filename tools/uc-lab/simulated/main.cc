@@ -8,11 +8,11 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "base/build_id.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "machine/host/init/service.h"
+#include "machine/host/process/build_id.h"
 #include "machine/host/process/daemon_process.h"
 #include "machine/host/process/sockets.h"
 #include "machine/network/dns/dns_process.h"
@@ -36,7 +36,7 @@ absl::Status Serve(const std::string& folder) {
   UC_ASSIGN_OR_RETURN(const auto daemon,
                       daemon::Daemon::Start({.folders = folders,
                                              .engine = engine.get(),
-                                             .build = BuildId(),
+                                             .build = process::BuildId(),
                                              .serve_peers = api::ServePeers,
                                              .serve_metrics = api::ServeMetrics,
                                              .start_mesh = [](const auto&) {

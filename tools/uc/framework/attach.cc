@@ -1,7 +1,5 @@
 #include "tools/uc/framework/attach.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -14,7 +12,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "base/fd.h"
+#include "base/pipes.h"
 #include "base/status.h"
 #include "tools/uc/framework/interrupts.h"
 
@@ -108,13 +106,9 @@ absl::StatusOr<std::string> ReadSomeInput(const Console& console, const Cancella
 
 absl::StatusOr<std::string> ReadSome(int fd, const Cancellation& done) {
   std::string piece(kInputPieceBytes, '\0');
-  const Fd wake(eventfd(0, EFD_CLOEXEC));
-  const Cancellation::Hook hook(done, [&] { eventfd_write(wake.get(), 1); });
-  std::array<pollfd, 2> fds = {
-      {{.fd = fd, .events = POLLIN}, {.fd = wake.get(), .events = POLLIN}}};
+  const InputWaiter waiter(done);
   while (true) {
-    if (poll(fds.data(), fds.size(), -1) < 0) continue;
-    if (done.cancelled()) return absl::CancelledError("interrupted");
+    UC_RETURN_IF_ERROR(waiter.Await(fd));
     const ssize_t count = read(fd, piece.data(), piece.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     // Under nohup, standard input is open for writing only.

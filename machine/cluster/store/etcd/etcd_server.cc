@@ -6,9 +6,13 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/subprocess.h"
+#include "base/version_order.h"
 #include "machine/cluster/store/etcd/etcd_probe.h"
+#include "machine/cluster/store/etcd/program/etcd_program.h"
 #include "machine/cluster/store/store.h"
 #include "machine/host/tls/channel.h"
+#include "re2/re2.h"
 
 namespace uc::store {
 namespace {
@@ -18,6 +22,9 @@ constexpr char kProcessName[] = "etcd";
 constexpr char kRemovedMessage[] = "the member has been permanently removed from the cluster";
 
 std::string DataFolder(const process::Folders& folders) { return folders.data + "/etcd"; }
+std::string ProgramFolder(const process::Folders& folders) {
+  return folders.data + "/etcd-program";
+}
 std::string AuthorityFile(const process::Folders& folders) { return folders.data + "/tls/ca.pem"; }
 // The file holds the private key too, so that one rename replaces both.
 std::string CertificateFile(const process::Folders& folders) {
@@ -29,7 +36,7 @@ std::vector<std::string> Arguments(const EtcdServerOptions& options) {
   const std::string peer_url = "https://" + options.peer_address;
   const bool founding = options.initial_cluster.empty();
   std::vector<std::string> arguments = {
-      "etcd",
+      EtcdProgramPath(ProgramFolder(options.folders)),
       "--name=" + options.machine_id,
       "--data-dir=" + DataFolder(options.folders),
       "--listen-client-urls=" + client_url,
@@ -68,6 +75,17 @@ std::vector<std::string> Arguments(const EtcdServerOptions& options) {
   return arguments;
 }
 
+// Runs an etcd program, and returns its version without the patch number, such as "3.5".
+absl::StatusOr<std::string> SeriesOf(const std::string& program) {
+  // etcd 3.4 runs on arm64 only with this variable.
+  UC_ASSIGN_OR_RETURN(
+      const std::string printed,
+      RunChecked({program, "--version"}, {.environment = {{"ETCD_UNSUPPORTED_ARCH", "arm64"}}}));
+  std::string series;
+  if (RE2::PartialMatch(printed, R"(etcd Version: (\d+\.\d+))", &series)) return series;
+  return absl::InternalError(program + " does not print its version");
+}
+
 }  // namespace
 
 absl::Status WriteEtcdCredentials(const process::Folders& folders,
@@ -83,6 +101,7 @@ absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServe
         !PathExists(DataFolder(options.folders) + "/member/wal")) {
       return absl::DataLossError("its data is gone");
     }
+    UC_RETURN_IF_ERROR(UnpackEtcdProgram(ProgramFolder(options.folders)));
     return Arguments(options);
   };
   process::ManagedProcess::Options process = {.name = kProcessName,
@@ -96,14 +115,31 @@ absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServe
       EtcdProbe(absl::StrCat(options.folders.run, "/", kProcessName, ".pid"),
                 tls::OpenChannel(options.client_address, tls::StoreTlsName(options.epoch_id),
                                  {authority, certificate, certificate}));
-#ifdef __aarch64__
-  process.environment["ETCD_UNSUPPORTED_ARCH"] = "arm64";
-#endif
   return process::ManagedProcess::Start(std::move(process));
 }
 
+bool IsOtherEtcd(const process::Folders& folders, pid_t pid) {
+  // A process that has exited has no command line.
+  const std::string words = ReadFile(absl::StrCat("/proc/", pid, "/cmdline")).value_or("");
+  return !words.empty() && !words.starts_with(EtcdProgramPath(ProgramFolder(folders)));
+}
+
+absl::Status CheckCanReplaceEtcd(const process::Folders& folders, pid_t pid) {
+  UC_RETURN_IF_ERROR(UnpackEtcdProgram(ProgramFolder(folders)));
+  UC_ASSIGN_OR_RETURN(const std::string own, SeriesOf(EtcdProgramPath(ProgramFolder(folders))));
+  UC_ASSIGN_OR_RETURN(const std::string running, SeriesOf(absl::StrCat("/proc/", pid, "/exe")));
+  if (!IsOlderVersion(own, running)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the store runs on etcd ", running, ", whose data etcd ", own,
+      " cannot open; move the cluster with `uc cluster backup` and `uc cluster restore`"));
+}
+
+absl::Status StopEtcd(const process::Folders& folders) {
+  return process::ManagedProcess::Terminate(kProcessName, folders.run);
+}
+
 absl::Status RemoveEtcd(const process::Folders& folders) {
-  UC_RETURN_IF_ERROR(process::ManagedProcess::Terminate(kProcessName, folders.run));
+  UC_RETURN_IF_ERROR(StopEtcd(folders));
   return RemoveAll(DataFolder(folders));
 }
 

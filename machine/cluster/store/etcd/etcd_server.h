@@ -36,6 +36,15 @@ absl::Status WriteEtcdCredentials(const process::Folders& folders,
 // earlier votes, which etcd does not always notice.
 absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServerOptions& options);
 
+// Returns whether the process runs another program than the etcd that this ucd carries.
+bool IsOtherEtcd(const process::Folders& folders, pid_t pid);
+
+// Succeeds if this ucd's etcd runs on this host, and can open the data of that process.
+absl::Status CheckCanReplaceEtcd(const process::Folders& folders, pid_t pid);
+
+// Stops etcd, and keeps its data. No ManagedProcess may be watching the process.
+absl::Status StopEtcd(const process::Folders& folders);
+
 // Stops etcd and deletes its data. No ManagedProcess may be watching the process.
 absl::Status RemoveEtcd(const process::Folders& folders);
 

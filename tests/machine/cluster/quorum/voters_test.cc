@@ -85,6 +85,27 @@ TEST(NextMemberChange, ConvergesAndNeverLosesALiveMajority) {
   EXPECT_GT(healthy, 500);
 }
 
+TEST(NextMemberChange, PassesOverADaemonThatIsOlderThanAllVoters) {
+  store::ClusterView view;
+  v1::EtcdMembers etcd_members;
+  for (const std::string id : {"a", "b", "c", "d"}) {
+    v1::Machine& machine = view.machines.rows[id].value;
+    machine.set_id(id);
+    machine.set_name(id);
+    machine.set_membership(v1::Machine::MEMBERSHIP_ACTIVE);
+    view.live.rows[id].value.set_format(id == "b" ? 0 : 2);
+  }
+  etcd_members.add_members()->set_machine_id("a");
+  Member& stuck = *etcd_members.add_members();
+  stuck.set_machine_id("b");
+  stuck.set_learner(true);
+  while (const auto change = quorum::NextMemberChange(view, etcd_members))
+    Apply(*change, etcd_members);
+  std::string voters;
+  for (const Member& member : etcd_members.members()) voters += member.machine_id();
+  EXPECT_EQ(voters, "acd");
+}
+
 TEST(NextMemberChange, AnOverdueVoterIsReplacedOnlyByALiveMachine) {
   store::ClusterView view = {.connected = true};
   v1::EtcdMembers& etcd_members = view.etcd_members.rows[""].value;

@@ -35,6 +35,16 @@ TEST(IptablesRulesTest, TheRulesThatStandInForDockersComeLastAndOnce) {
             "*nat\n-D POSTROUTING -j UC-MASQUERADE\n-F UC-MASQUERADE\n-X UC-MASQUERADE\nCOMMIT\n");
 }
 
+TEST(IptablesRulesTest, TheMeshGetsPastDockersGuardOfContainers) {
+  const firewall::FirewallPolicy policy = {.network = Prefix("10.210.0.0/16"),
+                                           .subnet = Prefix("10.210.0.0/24")};
+  EXPECT_THAT(firewall::IptablesRepairs(policy, ""), Not(HasSubstr("*raw")));
+  EXPECT_THAT(
+      firewall::IptablesRepairs(policy,
+                                "*raw\n-A PREROUTING -d 10.210.0.2/32 ! -i uc-bridge -j DROP\n"),
+      HasSubstr("-A UC-RAW -d 10.210.0.0/24 -i uc-mesh -j ACCEPT\n-I PREROUTING 1 -j UC-RAW\n"));
+}
+
 TEST(IptablesRulesTest, DockersNatIsFlushedWhenNothingLeadsToItsChain) {
   using Nat = firewall::DockerNat;
   EXPECT_EQ(firewall::FindDockerNat("*filter\n:DOCKER - [0:0]\n"), Nat::kAbsent);

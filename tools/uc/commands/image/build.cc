@@ -1,5 +1,6 @@
 // `uc build` builds the images of a Compose project, and can push them.
 #include "client/compose/build_spec.h"
+#include "resolver/platforms.h"
 #include "tools/uc/commands/image/builds.h"
 #include "tools/uc/commands/image/distribute.h"
 #include "tools/uc/framework/command.h"
@@ -26,6 +27,14 @@ Words MachinesFor(const BuildFlags& flags, const ComposeProject& project,
     return {spec.placement().machines().begin(), spec.placement().machines().end()};
   }
   return flags.machines;
+}
+
+// Removes the machines that are known to have another platform.
+void KeepMachinesOf(const std::string& platform, const BuildOptions& options, Words& machines) {
+  std::erase_if(machines, [&](const std::string& name) {
+    const auto known = options.machine_platforms.find(name);
+    return known != options.machine_platforms.end() && !PlatformsMatch(known->second, platform);
+  });
 }
 
 absl::StatusOr<BuildOptions> OptionsFor(Session& session, const BuildFlags& flags,
@@ -65,21 +74,23 @@ absl::StatusOr<ExitCode> RunBuild(Session& session, const BuildFlags& flags) {
   Json results = Json::array();
   for (const auto& [service, built] : images) {
     if (!built.image || options.skip.contains(service)) continue;
-    const OwnImage& image = *built.image;
-    Json push;
     if (flags.push_registry) {
-      UC_RETURN_IF_ERROR(docker.PushToRegistry(image.name));
+      UC_RETURN_IF_ERROR(docker.PushToRegistry(built.image->name));
       for (const std::string& tag : project.builds.at(service).tags)
         UC_RETURN_IF_ERROR(docker.PushToRegistry(tag));
     }
-    if (flags.push) {
-      UC_ASSIGN_OR_RETURN(push,
-                          PushAndDistribute(session, image, MachinesFor(flags, project, service)));
-    } else if (!session.json()) {
-      session.out() << "Built " << Printable(image.name) << "\n";
+    for (const OwnImage& image : built.AllPlatforms()) {
+      Json push;
+      if (flags.push) {
+        Words machines = MachinesFor(flags, project, service);
+        if (!built.other_platforms.empty()) KeepMachinesOf(image.platform, options, machines);
+        UC_ASSIGN_OR_RETURN(push, PushAndDistribute(session, built, image, machines));
+      } else if (!session.json()) {
+        session.out() << "Built " << Printable(image.name) << "\n";
+      }
+      results.push_back(ImageJson(image, std::move(push)));
+      results.back()["service"] = service;
     }
-    results.push_back(ImageJson(image, std::move(push)));
-    results.back()["service"] = service;
   }
   session.PrintJson(results);
   return kDone;

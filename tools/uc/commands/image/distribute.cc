@@ -19,16 +19,14 @@ void ShowPush(Session& session, const OwnImage& image, const PushProgress& sent,
 
 }  // namespace
 
-absl::StatusOr<Json> PushAndDistribute(Session& session, const OwnImage& image,
-                                       const Words& machines) {
+absl::StatusOr<Json> PushAndDistribute(Session& session, const ServiceImage& built,
+                                       const OwnImage& image, const Words& machines) {
   DeployOptions options;
   UseDocker(session, options);
   UC_ASSIGN_OR_RETURN(
       const PushProgress sent,
       Projects(session.client()).Push(image, /*tag=*/false, options, session.cancellation()));
-  v1::DistributeRequest request;
-  request.set_image(absl::StrCat(image.name, "@", image.digest));
-  request.set_platform(image.platform);
+  v1::DistributeRequest request = built.DistributionOf(image);
   request.mutable_machines()->Add(machines.begin(), machines.end());
   UC_ASSIGN_OR_RETURN(const auto distributed,
                       session.client().Distribute(request, session.cancellation()));

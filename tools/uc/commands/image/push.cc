@@ -32,7 +32,8 @@ absl::StatusOr<ExitCode> RunImagePush(Session& session, const ImagePushFlags& fl
                                                       ", and the machines are ",
                                                       absl::StrJoin(platforms, ", ")));
   }
-  UC_ASSIGN_OR_RETURN(Json push, PushAndDistribute(session, image, flags.machines));
+  UC_ASSIGN_OR_RETURN(Json push,
+                      PushAndDistribute(session, {.image = image}, image, flags.machines));
   session.PrintJson(ImageJson(image, std::move(push)));
   return kDone;
 }

@@ -30,6 +30,10 @@ absl::StatusOr<ExitCode> RunMachineUpgrade(Session& session, const MachineUpgrad
       [](std::string* text, const MachineUpgrade& one) { text->append(one.machine.name()); });
   UC_RETURN_IF_ERROR(
       session.Confirm(absl::StrCat("Upgrade ", names, " to ", program.path, ", one at a time?")));
+  for (size_t i = 1; i < upgrades.size(); ++i) {
+    UC_RETURN_IF_ERROR(Annotate(CheckUpgrade(upgrades[i], program, session.cancellation()),
+                                upgrades[i].machine.name()));
+  }
   bool begun = false;
   for (const MachineUpgrade& upgrade : upgrades) {
     const std::string& name = upgrade.machine.name();
@@ -44,7 +48,7 @@ absl::StatusOr<ExitCode> RunMachineUpgrade(Session& session, const MachineUpgrad
       return session.PartlyDone(
           status.message(), "No later machine was touched. The same command goes on from here.");
     }
-    session.out() << Printable(name) << " runs the build " << program.build << ".\n" << std::flush;
+    session.out() << Printable(name) << " runs the build " << upgrade.build << ".\n" << std::flush;
   }
   return kDone;
 }

@@ -4,10 +4,10 @@
 
 namespace uc {
 
-// Each argument lists the alternative names of one package, separated by commas. A last name of
-// "-" makes the package optional.
+// Each argument lists the alternative names of one package, separated by commas, and then after a
+// colon the oldest version that will do, if any. A last name of "-" makes the package optional.
 //
-// Debian starts and enables the services that it installs, but ucd runs its own etcd, HAProxy and
+// Debian starts and enables the services that it installs, but ucd runs its own HAProxy and
 // Caddy, so the script disables them. It records the remaining work on the host first, so that an
 // interrupted run can be finished. All output goes to a file, so that dpkg survives a broken
 // connection.
@@ -20,7 +20,7 @@ flock 9
 logged() { "$@" >>$log 2>&1 9>&-; }
 fail() { { echo "$1. The end of $log:"; tail -n 8 $log; } >&2; exit 1; }
 systemd() { [ -d /run/systemd/system ]; }
-offered() { apt-cache policy "$1" | grep -q 'Candidate: [0-9]'; }
+offered() { apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\?\([0-9].*\)/\2/p'; }
 
 note_service() {
   if [ -f "/etc/systemd/system/$1.service" ]; then return; fi
@@ -45,18 +45,24 @@ for try in 1 2 3 4 5 6 7 8 9 10 11 12; do
   sleep 5
 done
 packages=$(cat $state/packages 2>/dev/null || true)
-for names in "$@"; do
+for need in "$@"; do
   chosen=
-  for name in $(echo "$names" | tr , ' '); do
-    if [ -z "$chosen" ] && { [ "$name" = - ] || offered "$name"; }; then chosen=$name; fi
+  for name in $(echo "${need%:*}" | tr , ' '); do
+    if [ -z "$chosen" ] && { [ "$name" = - ] || [ -n "$(offered "$name")" ]; }; then chosen=$name; fi
   done
   [ -n "$chosen" ] || fail "apt offers no package $name; add a source that has it, or install it yourself"
+  oldest=${need#*:}
+  if [ -n "$oldest" ] && dpkg --compare-versions "$(offered "$chosen")" lt "$oldest"; then
+    echo "apt offers $chosen $(offered "$chosen"), and uc needs $oldest or later; add a source" \
+      "that has it, or use Debian 12, Ubuntu 24.04 or later. Nothing was installed." >&2
+    exit 1
+  fi
   [ "$chosen" = - ] || packages="$packages $chosen"
 done
 
 mkdir -p $state/services
 for package in $packages; do
-  case $package in caddy | etcd-server | haproxy | nftables) note_service "${package%-server}" ;; esac
+  case $package in caddy | haproxy | nftables) note_service "$package" ;; esac
 done
 echo "$packages" >$state/packages
 sync $state/packages $state/services

@@ -3,9 +3,9 @@
 
 #include <string>
 
-namespace uc {
+namespace uc::process {
 
 // Returns the linker's hash of this program in hex, which tells two builds of one version apart.
 std::string BuildId();
 
-}  // namespace uc
+}  // namespace uc::process

@@ -1,6 +1,6 @@
-# Replaces most of Dependencies.cmake when uc is built inside another project. That project may use
-# the same libraries, and must not get a second copy of any. So uc links that project's targets if
-# it has them, and otherwise the system's shared libraries.
+# Replaces most of Dependencies.cmake when only the client is built, on any system. It links the
+# system's shared libraries. Inside another project, which must not get a second copy of any, it
+# links that project's targets if it has them.
 
 if(NOT TARGET protobuf::libprotobuf)
   find_package(Protobuf REQUIRED)

@@ -1,10 +1,10 @@
-#include "base/build_id.h"
+#include "machine/host/process/build_id.h"
 
 #include <link.h>
 
 #include "absl/strings/escaping.h"
 
-namespace uc {
+namespace uc::process {
 namespace {
 
 size_t Padded(size_t size) { return (size + 3) & ~size_t{3}; }
@@ -36,4 +36,4 @@ std::string BuildId() {
   return id;
 }
 
-}  // namespace uc
+}  // namespace uc::process

@@ -1,0 +1,1 @@
+uc_library(host_setup PUBLIC uc::base)

@@ -1,0 +1,1 @@
+uc_library(relay PUBLIC uc::process PRIVATE uc::firewall uc::ports)
