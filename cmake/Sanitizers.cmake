@@ -3,6 +3,9 @@
 set(UC_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 
 set(UC_TEST_SECONDS 300)
+if(CMAKE_CROSSCOMPILING)
+  set(UC_TEST_SECONDS 1800)
+endif()
 if(UC_SANITIZE)
   set(UC_TEST_SECONDS 1200)
   # Warnings are switched off here, because the everyday build checks them.
