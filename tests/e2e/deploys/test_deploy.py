@@ -104,7 +104,7 @@ def test_a_moved_tag_changes_nothing_until_it_is_pulled(lab, how):
     assert containers(lab).keys().isdisjoint(before)
 
 
-@pytest.mark.parametrize("policy", ["missing", slow("never")])
+@pytest.mark.parametrize("policy", ["missing", "never"])
 def test_an_image_on_m2_alone_is_copied_over_the_mesh(lab, policy):
     # With containerd's store a copy has another id, so images are compared by their content.
     def content(machine, image):

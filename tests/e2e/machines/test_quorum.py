@@ -47,6 +47,7 @@ def pids(lab, machine, program):
     return lab.run(machine, "pgrep", "-f", program, check=False).stdout
 
 
+@pytest.mark.slow
 def test_killing_the_daemon_or_the_store_under_load_fails_no_request(lab):
     def masters():
         """Returns each machine's oldest HAProxy, which a reload keeps."""

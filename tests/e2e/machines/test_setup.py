@@ -117,6 +117,7 @@ def test_a_taken_port_and_a_subnet_clash_are_found_first(lab, spare):
     assert not has_ucd(lab, spare)
 
 
+@pytest.mark.slow
 def test_init_local_makes_a_cluster_that_add_leaves_alone(lab, spare):
     # Copy the programs, because the build's folder may be closed to other users.
     lab.shell(
@@ -132,6 +133,7 @@ def test_init_local_makes_a_cluster_that_add_leaves_alone(lab, spare):
     assert [(entry["name"], entry["state"]) for entry in json.loads(listing)] == [("alone", "up")]
 
 
+@pytest.mark.slow
 def test_a_killed_set_up_finishes_when_repeated(lab, spare):
     kill_add_at(lab, "admin@m4", "Copying ucd")
     kill_add_at(lab, "admin@m4", "Starting ucd")
@@ -193,6 +195,7 @@ def test_rtt_logs_and_wg_show(lab):
         assert "m2  a later line\n" in logs.stdout
 
 
+@pytest.mark.slow
 def test_upgrade_fails_no_request_and_restarts_no_container(lab):
     old = lab.run("client", "ucd", "version").stdout.split()[1]
     new = old[::-1]
