@@ -57,7 +57,8 @@ def test_two_services_share_a_hostname_and_each_has_its_own_options(lab):
     answer = curl(lab, f"{site}/api/users", *login)
     assert ('"version": "v2"' in answer, '"path": "/users"' in answer) == (True, True)
     assert "content-security-policy" not in answer
-    assert status(lab, f"{site}/api", *login, "-d", "x" * 1025) == 413
+    # Over HTTP/2, HAProxy may reset the stream of a body that it has refused before its end.
+    assert status(lab, f"{site}/api", *login, "--http1.1", "-d", "x" * 1025) == 413
     assert status(lab, site, "-d", "x" * 1025) == 200
     assert f"location: {site}/a?b\n" in curl(lab, "https://www.example.org/a?b")
     assert "hunter2" not in lab.uc("ingress", "config").stdout
