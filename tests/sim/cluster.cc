@@ -122,11 +122,10 @@ void Cluster::BeginLeading(Machine& machine) {
   v1::LeaseHolder holder;
   holder.set_machine_id(machine.id());
   world_.Put(LockKey(), holder);
-  const store::ClusterView& view = world_.view();
-  leadership_ = std::make_shared<Leadership>(Leadership{
-      machine, machine.incarnation(),
-      rollout::Leader(view, *view.LastRollout(kProject), world_.codec,
-                      {LockKey(), store::Transaction::Guard::kCreatedAt, view.revision})});
+  leadership_ = std::make_shared<Leadership>(
+      machine, world_,
+      store::Transaction::Guard{LockKey(), store::Transaction::Guard::kCreatedAt,
+                                world_.view().revision});
   AdvanceLeader(leadership_);
 }
 

@@ -47,6 +47,11 @@ class Cluster {
  private:
   // One machine's time as the leader, from taking the lock until it resigns or its daemon dies.
   struct Leadership {
+    Leadership(Machine& leading, const World& world, const store::Transaction::Guard& lock)
+        : machine(leading),
+          incarnation(leading.incarnation()),
+          leader(world.view(), *world.view().LastRollout(kProject), world.codec, lock) {}
+
     Machine& machine;
     int incarnation;
     rollout::Leader leader;

@@ -202,6 +202,7 @@ absl::Status ForgetMachine(
       .deletes = {{store::keys::kMachines + machine_id},
                   {store::keys::kLive + machine_id},
                   {store::keys::kOneOffs + absl::StrCat(machine_id, "/"), true},
+                  {store::keys::kHostCallers + machine_id},
                   {store::keys::kStatuses + absl::StrCat(machine_id, "/"), true}}};
   mirror.Read([&](const store::ClusterView& view) {
     // Without this guard, a late copy of the request could remove the machine after a new

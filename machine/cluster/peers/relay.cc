@@ -124,6 +124,12 @@ std::string RelayRouter::ChooseRelay(const std::string& machine_id) {
     }
   });
   std::erase_if(candidates, [&](const std::string& id) { return !CurrentRelay(id).empty(); });
+  // The target renews its lease with a voter, so it can reach at least that one.
+  mirror_.Read([&](const store::ClusterView& view) {
+    const auto votes = [&](const std::string& id) { return view.IsVoter(id); };
+    if (std::ranges::count_if(candidates, votes) >= 2)
+      std::erase_if(candidates, std::not_fn(votes));
+  });
   const absl::MutexLock lock(&mutex_);
   return candidates.empty() ? "" : candidates[next_candidate_++ % candidates.size()];
 }

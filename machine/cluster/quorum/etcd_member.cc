@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -20,8 +21,10 @@ namespace {
 constexpr char kLocalMemberKey[] = "seat";
 constexpr absl::Duration kReconcileInterval = absl::Seconds(2);
 constexpr absl::Duration kBootstrapTimeout = absl::Seconds(30);
-// After this long without the store, all the voters may have changed, so every machine is tried.
+// After this long without the store, all the voters may have changed, so the other machines are
+// tried too, a few at a time.
 constexpr absl::Duration kStoreLostTimeout = absl::Seconds(30);
+constexpr size_t kOtherMachinesTried = 3;
 constexpr int kQuickExitsToBeDamaged = 3;
 constexpr absl::Duration kDefragmentInterval = absl::Minutes(10);
 constexpr int64_t kDefragmentAboveBytes = 32 << 20;
@@ -77,7 +80,7 @@ absl::Status EtcdMember::Bootstrap(store::EtcdStore& store, sqlite::Database& da
   // A mirror does not follow a store that has no settings, so the settings are written last.
   content.puts.push_back(
       {store::keys::kSettings, seed.entries().at(store::keys::kSettings.c_str())});
-  UC_RETURN_IF_ERROR(store::CommitInBatches(store, std::move(content)));
+  UC_RETURN_IF_ERROR(store::CommitInBatches(store, std::move(content)).status());
 
   v1::LocalEtcdMember local;
   local.set_epoch_id(options.membership.cluster().epoch().id());
@@ -106,28 +109,36 @@ EtcdMember::EtcdMember(store::EtcdStore& store, sqlite::Database& database, stor
       subscription_(mirror, {store::keys::kEtcdMembers}, [this] { worker_.Wake(); }) {}
 
 void EtcdMember::UpdateClientAddresses() {
-  std::vector<std::string> addresses;
-  const auto add = [&](const v1::Machine& machine) {
-    addresses.insert(machine.id() == options_.machine.id() ? addresses.begin() : addresses.end(),
-                     ClientAddress(machine));
+  std::vector<std::string> voters;
+  std::vector<std::string> others;
+  const auto add = [&](const v1::Machine& machine, bool votes) {
+    (votes ? voters : others).push_back(ClientAddress(machine));
   };
   mirror_.Read([&](const store::ClusterView& view) {
     if (view.connected) connected_at_ = absl::Now();
-    const bool lost = absl::Now() - connected_at_ > kStoreLostTimeout;
     const bool use_saved_machines =
         view.settings.Get("").epoch().id() != options_.membership.cluster().epoch().id() ||
         view.etcd_members.rows.empty();
     if (use_saved_machines) {
-      for (const v1::Machine& machine : options_.membership.machines()) {
-        if (machine.voter() || lost) add(machine);
-      }
+      for (const v1::Machine& machine : options_.membership.machines())
+        add(machine, machine.voter());
       return;
     }
-    for (const auto& [id, row] : view.machines.rows) {
-      if (view.IsVoter(id) || lost) add(row.value);
-    }
+    for (const auto& [id, row] : view.machines.rows) add(row.value, view.IsVoter(id));
   });
-  store_.SetAddresses(std::move(addresses));
+  // A voter prefers its own member, and the other machines spread over all members.
+  auto first = std::ranges::find(voters, ClientAddress(options_.machine));
+  if (first == voters.end() && !voters.empty())
+    first = voters.begin() +
+            static_cast<ptrdiff_t>(std::hash<std::string>()(options_.machine.id()) % voters.size());
+  std::rotate(voters.begin(), first, voters.end());
+  if (absl::Now() - connected_at_ > kStoreLostTimeout) {
+    if (others.size() > kOtherMachinesTried)
+      std::shuffle(others.begin(), others.end(), std::random_device());
+    others.resize(std::min(others.size(), kOtherMachinesTried));
+    voters.insert(voters.end(), others.begin(), others.end());
+  }
+  store_.SetAddresses(std::move(voters));
 }
 
 absl::Status EtcdMember::Reconcile() {

@@ -98,7 +98,7 @@ std::optional<MemberChange> VoterManager::ChooseChange(const store::ClusterView&
 absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
   const bool due = mirror_.Read([&](const store::ClusterView& view) {
     return ChooseChange(view, view.etcd_members.Get("")) && view.connected &&
-           !view.locks.rows.contains(kLockName);
+           view.MayCoordinate(session_.machine_id()) && !view.locks.rows.contains(kLockName);
   });
   if (!due) return absl::OkStatus();
   const auto lock = session_.TryLock(kLockName);

@@ -16,8 +16,10 @@ class Prefix {
   explicit constexpr Prefix(const char* text) : text_(text) {}
 
   const char* c_str() const { return text_; }
-  operator absl::string_view() const { return text_; }  // NOLINT(google-explicit-constructor)
-  operator std::string() const { return text_; }        // NOLINT(google-explicit-constructor)
+  constexpr operator absl::string_view() const {
+    return text_;
+  }                                               // NOLINT(google-explicit-constructor)
+  operator std::string() const { return text_; }  // NOLINT(google-explicit-constructor)
 
  private:
   const char* text_;

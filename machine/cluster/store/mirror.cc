@@ -1,17 +1,21 @@
+// How a Mirror is read, written and saved. mirror_watch.cc has how it follows the store.
 #include "machine/cluster/store/mirror.h"
 
 #include <algorithm>
 #include <random>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/jitter.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/cluster/store/capacity.h"
+#include "machine/cluster/store/topics.h"
 
 namespace uc::store {
 namespace {
@@ -21,10 +25,9 @@ constexpr absl::string_view kEntryPrefix = "entry/";
 constexpr char kRevisionKey[] = "revision";
 
 // A watch can lose events silently, so the mirror lists the whole store this often even if the
-// watch looks healthy.
+// watch looks healthy. In a large cluster it does so less often, to keep the store's load the same.
 constexpr absl::Duration kRelistInterval = absl::Minutes(10);
-constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
-constexpr absl::Duration kErrorRetryDelay = absl::Seconds(5);
+constexpr absl::Duration kRelistIntervalPerMachine = absl::Seconds(12);
 constexpr absl::Duration kCatchUpTimeout = absl::Seconds(8);
 constexpr int kMaxUpdateAttempts = 30;
 constexpr size_t kChangedKeysKept = 4096;
@@ -49,6 +52,8 @@ absl::StatusOr<v1::StoreCopy> ReadCopy(const sqlite::Database& database) {
   }
   return copy;
 }
+
+bool IsTopic(const StoreEntry& entry) { return entry.key.starts_with(kTopicPrefix); }
 
 // Fails if a change is in a newer format. Such a value must not reach the copy on disk, where it
 // would keep the daemon from starting.
@@ -126,10 +131,6 @@ absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Open(sqlite::Database& database,
   return mirror;
 }
 
-void Mirror::Follow() {
-  follower_.emplace([this](const Cancellation& stopping) { return FollowOnce(stopping); });
-}
-
 void Mirror::Close() {
   const absl::MutexLock lock(&mutex_);
   closed_ = true;
@@ -137,7 +138,14 @@ void Mirror::Close() {
 
 absl::Status Mirror::Await(const std::function<bool(const ClusterView&)>& condition,
                            absl::Duration timeout) const {
-  const auto done = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { return closed_ || condition(view_); };
+  const bool waits = !Read(condition);
+  if (waits) AddWaiter();
+  const absl::Cleanup stop_waiting = [&] {
+    if (waits) RemoveWaiter();
+  };
+  const auto done = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return closed_ || !waits || condition(view_);
+  };
   const absl::ReaderMutexLock lock(&mutex_);
   if (!mutex_.AwaitWithTimeout(absl::Condition(&done), timeout)) {
     return absl::DeadlineExceededError("this machine is behind the rest of the cluster");
@@ -163,7 +171,8 @@ absl::Status Mirror::Sync() const {
   return AwaitRevision(revision);
 }
 
-absl::Status Mirror::Commit(const Transaction& transaction) const {
+absl::Status Mirror::Commit(Transaction transaction) const {
+  Read([&](const ClusterView& view) { AnnounceOnTopics(view, codec_, transaction); });
   UC_ASSIGN_OR_RETURN(const int64_t revision, store_.Commit(transaction));
   return AwaitRevision(revision);
 }
@@ -210,31 +219,9 @@ void Mirror::MarkReceived(const std::vector<StoreEntry>& entries) {
   }
 }
 
-absl::Duration Mirror::FollowOnce(const Cancellation& stopping) {
-  absl::Status status = needs_relist_ ? Relist() : absl::OkStatus();
-  bool watched = false;
-  if (status.ok()) {
-    const int64_t revision = Read([](const ClusterView& view) { return view.revision; });
-    const auto apply = [&](const std::vector<StoreEntry>& changes) {
-      watched = true;
-      return ApplyChanges(changes);
-    };
-    status = store_.Watch(revision, kRelistInterval, apply, stopping);
-  }
-  if (stopping.cancelled()) return absl::ZeroDuration();
-  if (!absl::IsUnavailable(status)) needs_relist_ = true;
-  if (absl::IsDeadlineExceeded(status) || absl::IsOutOfRange(status)) return absl::ZeroDuration();
-  // A watch breaks whenever calls move to another etcd member, which one slow answer can cause. The
-  // store counts as lost only if the next watch cannot be established.
-  if (watched && absl::IsUnavailable(status)) return kRetryDelay;
-  LogIfError("following the store", status);
-  if (absl::IsFailedPrecondition(status)) SetFormatError(status);
-  SetConnected(false);
-  return absl::IsUnavailable(status) ? kRetryDelay : kErrorRetryDelay;
-}
-
 absl::Status Mirror::Relist() {
   UC_ASSIGN_OR_RETURN(Store::Listing listing, store_.List());
+  std::erase_if(listing.entries, IsTopic);
   ClusterView view = {.revision = listing.revision};
   for (StoreEntry& entry : listing.entries) {
     UC_RETURN_IF_ERROR(view.Apply(entry, codec_));
@@ -259,7 +246,9 @@ absl::Status Mirror::Relist() {
       database_.Replace(ToChanges(std::move(listing.entries), listing.revision));
   LogIfError("saving the mirror", saved);
   disk_copy_in_sync_ = saved.ok();
-  needs_relist_ = false;
+  relist_at_ =
+      absl::Now() +
+      Jitter(std::max(kRelistInterval, kRelistIntervalPerMachine * view.machines.rows.size()));
   view.connected = view.has_synced = true;
   {
     const absl::MutexLock lock(&mutex_);
@@ -271,12 +260,13 @@ absl::Status Mirror::Relist() {
   return absl::OkStatus();
 }
 
-absl::Status Mirror::ApplyChanges(const std::vector<StoreEntry>& changes) {
+absl::Status Mirror::ApplyChanges(std::vector<StoreEntry> changes) {
   if (changes.empty()) {
     SetConnected(true);
     return absl::OkStatus();
   }
   const int64_t revision = changes.back().mod_revision;
+  std::erase_if(changes, IsTopic);
   UC_RETURN_IF_ERROR(RefuseNewerFormats(changes, codec_));
   Save(ToChanges(changes, revision));
   std::vector<std::string> damaged;

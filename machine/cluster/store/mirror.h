@@ -25,9 +25,19 @@ namespace uc::store {
 // have changed.
 using ChangedKeys = std::optional<std::vector<absl::string_view>>;
 
+struct SleepTimes {
+  // How long a mirror stays awake after it was last needed. Waking takes up to 100 ms.
+  absl::Duration linger = absl::Seconds(5);
+  // How often, on average, a sleeping mirror brings its copy up to date.
+  absl::Duration refresh = absl::Seconds(30);
+};
+
 // A machine's full copy of the store, kept in memory and on disk. All reads of cluster state go
 // through the mirror, so a machine can boot and serve without quorum. The database and the store
 // must outlive the mirror. Thread-safe.
+//
+// The view is always the whole store at one revision. While nothing concerns its machine, the
+// mirror sleeps and that revision falls behind: see topics.h. Any wait wakes the mirror.
 class Mirror {
  public:
   // While a Subscription exists, it calls `on_change` after each change to a key under one of
@@ -49,6 +59,21 @@ class Mirror {
     const std::function<void()> on_change_;
   };
 
+  // Keeps the mirror awake while it exists, and for a few seconds longer.
+  class WakeLock {
+   public:
+    explicit WakeLock(const Mirror& mirror) : mirror_(mirror) { mirror_.AddWaiter(); }
+    WakeLock(const WakeLock&) = delete;
+    WakeLock& operator=(const WakeLock&) = delete;
+    ~WakeLock();
+
+    // Waits for the changes that the mirror has slept through, if the store can be reached.
+    void CatchUp() const;
+
+   private:
+    const Mirror& mirror_;
+  };
+
   // Replaces the copy on disk. No Mirror may be using `database`.
   static absl::Status Seed(sqlite::Database& database, const v1::StoreCopy& copy);
 
@@ -61,8 +86,10 @@ class Mirror {
   absl::StatusOr<v1::StoreCopy> Export() const;
   absl::StatusOr<int64_t> SavedRevision() const;
 
-  // Starts following the store.
-  void Follow();
+  // Starts following the store. Without the id of its machine, the mirror never sleeps.
+  void Follow(std::string machine_id = "", SleepTimes times = {});
+
+  bool asleep() const;
 
   // Makes every current and future wait return Unavailable.
   void Close();
@@ -96,8 +123,8 @@ class Mirror {
   // Waits until the mirror holds every write that had returned before this call.
   absl::Status Sync() const;
 
-  // Commits the transaction, and waits until the mirror shows the result.
-  absl::Status Commit(const Transaction& transaction) const;
+  // Commits the transaction, announced on its topics, and waits until the mirror shows the result.
+  absl::Status Commit(Transaction transaction) const;
 
   // Calls `edit` to build a transaction from an up-to-date view, and commits the transaction.
   // Starts over if another writer made a guard fail. An empty transaction is not sent.
@@ -120,12 +147,22 @@ class Mirror {
   absl::StatusOr<bool> CommitOnce(const Transaction& transaction) const;
   void MarkReceived(const std::vector<StoreEntry>& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration FollowOnce(const Cancellation& stopping);
+  // WatchWhileAsleep and WatchWhileAwake return OK when it is time to choose between them again.
+  absl::Status WatchWhileAsleep(const std::vector<std::string>& prefixes,
+                                const Cancellation& woken);
+  absl::Status WatchWhileAwake(const std::vector<std::string>& prefixes,
+                               const Cancellation& stopping);
+  // Returns false if the mirror is needed. Otherwise the next waiter cancels `woken`.
+  bool FallAsleep(Cancellation& woken);
+  void AddWaiter() const;
+  void RemoveWaiter() const;
+  void Linger() const;
   absl::Status Relist();
   // Returns the last readable value of `key`, encoded, or nullopt if the view has no row for the
   // key.
   std::optional<std::string> LastGoodValue(const std::string& key) const;
   void Save(const sqlite::Database::Changes& changes);
-  absl::Status ApplyChanges(const std::vector<StoreEntry>& changes);
+  absl::Status ApplyChanges(std::vector<StoreEntry> changes);
   ChangedKeys TakeChanges(uint64_t& change_index) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   void SetConnected(bool connected);
   void SetFormatError(const absl::Status& status);
@@ -137,8 +174,17 @@ class Mirror {
   const Codec codec_;
   const std::string epoch_id_;
 
+  // Follow sets these two fields, which then stay as they are.
+  std::string machine_id_;
+  SleepTimes times_;
+
   // Only the follower thread uses these fields.
-  bool needs_relist_ = true;
+  absl::Time relist_at_ = absl::InfinitePast();
+  // The revision that the mirror must reach before it sleeps again, or zero.
+  int64_t refresh_revision_ = 0;
+  // Whether the latest watch was established, and how many in a row were not.
+  bool watched_ = false;
+  int failed_watches_ = 0;
   bool disk_copy_in_sync_ = true;
 
   mutable absl::Mutex mutex_;
@@ -150,6 +196,14 @@ class Mirror {
   // The values that CommitOnce has sent and that the mirror has not yet received from the store.
   // The encryption's nonce makes each value unique.
   mutable std::set<std::string> pending_values_ ABSL_GUARDED_BY(mutex_);
+
+  mutable absl::Mutex sleep_mutex_;
+  mutable int waiters_ ABSL_GUARDED_BY(sleep_mutex_) = 0;
+  mutable absl::Time awake_until_ ABSL_GUARDED_BY(sleep_mutex_);
+  // Ends the sleep. Null while the mirror is awake.
+  Cancellation* alarm_ ABSL_GUARDED_BY(sleep_mutex_) = nullptr;
+  // Whether the mirror has slept since WakeLock::CatchUp last succeeded.
+  mutable bool has_slept_ ABSL_GUARDED_BY(sleep_mutex_) = false;
 
   absl::Mutex subscriptions_mutex_;
   std::list<Subscription*> subscriptions_ ABSL_GUARDED_BY(subscriptions_mutex_);

@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "base/crypto.h"
+#include "base/jitter.h"
 #include "base/log.h"
 #include "base/status.h"
 
@@ -15,11 +16,12 @@ constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
 constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
 
-v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease) {
+v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease,
+                                const std::string& token) {
   v1::LeaseHolder holder;
   holder.set_machine_id(machine_id);
   holder.set_lease(lease);
-  holder.set_token(RandomId());
+  holder.set_token(token);
   holder.set_format(Codec::kFormat);
   return holder;
 }
@@ -34,10 +36,11 @@ absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_i
 Session::Session(Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
+      token_(RandomId()),
       keep_alive_worker_([this](const Cancellation&) {
         const absl::Status status = KeepAlive();
         LogIfError("keeping this machine's lease", status);
-        return status.ok() ? kRenewInterval : kLeaseRetryDelay;
+        return status.ok() ? kRenewInterval : Jitter(kLeaseRetryDelay);
       }),
       renew_worker_(std::in_place, [this](const Cancellation&) { return Renew(); }) {}
 
@@ -50,7 +53,7 @@ absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::strin
     if (!mutex_.AwaitWithTimeout(absl::Condition(&has_lease), kLeaseLifetime)) {
       return absl::UnavailableError("this machine is not in touch with the store");
     }
-    holder = MakeLeaseHolder(machine_id_, announced_lease_);
+    holder = MakeLeaseHolder(machine_id_, announced_lease_, RandomId());
     lock_tokens_.insert(holder.token());
   }
   const Key key = keys::kLocks + name;
@@ -81,6 +84,9 @@ absl::Status Session::KeepAlive() {
     lease = granted_lease_;
     announced = announced_lease_ != 0;
   }
+  // A store that is lost gets no calls from here until the mirror has found it again.
+  UC_RETURN_IF_ERROR(
+      mirror_.Await([](const ClusterView& view) { return view.connected; }, kRenewInterval));
   if (lease == 0) {
     UC_ASSIGN_OR_RETURN(lease, Grant());
   }
@@ -106,8 +112,8 @@ absl::Status Session::Announce(int64_t lease) {
   const absl::Status written = mirror_.Update([&](const ClusterView& view, Transaction& write) {
     if (const int64_t listed = view.live.Get(machine_id_).lease(); listed != lease)
       previous = listed;
-    write.puts = {
-        mirror_.codec().Put(keys::kLive + machine_id_, MakeLeaseHolder(machine_id_, lease), lease)};
+    write.puts = {mirror_.codec().Put(keys::kLive + machine_id_,
+                                      MakeLeaseHolder(machine_id_, lease, token_), lease)};
     return CheckIsMember(view, machine_id_);
   });
   if (absl::IsNotFound(written)) ForgetLease(lease);
@@ -168,8 +174,7 @@ absl::Status Session::DeleteStaleLocks(int64_t lease) {
     for (const std::string& token : lock_tokens_) by_token.erase(token);
   }
   for (const auto& [token, guard] : by_token) {
-    absl::Status status =
-        mirror_.store().Commit({.guards = {guard}, .deletes = {{guard.key}}}).status();
+    absl::Status status = mirror_.Commit({.guards = {guard}, .deletes = {{guard.key}}});
     if (!status.ok() && !absl::IsAborted(status)) return status;
   }
   return absl::OkStatus();

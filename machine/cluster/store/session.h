@@ -37,6 +37,8 @@ class Session {
 
   Session(Mirror& mirror, std::string machine_id);
 
+  const std::string& machine_id() const { return machine_id_; }
+
   // Takes the lock `name`. Returns AlreadyExists if the lock is held.
   absl::StatusOr<std::unique_ptr<Lock>> TryLock(const std::string& name);
 
@@ -53,6 +55,8 @@ class Session {
 
   Mirror& mirror_;
   const std::string machine_id_;
+  // Tells this session's leases from those of an earlier daemon.
+  const std::string token_;
 
   absl::Mutex mutex_;
   // The lease that is being renewed, from the moment it is granted. Zero while there is no lease.

@@ -1,18 +1,26 @@
 #include "machine/cluster/store/store.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
 
 namespace uc::store {
 
-absl::Status CommitInBatches(Store& store, Transaction writes) {
+bool IsUnder(const std::string& key, const std::vector<std::string>& prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](const std::string& one) { return key.starts_with(one); });
+}
+
+absl::StatusOr<int64_t> CommitInBatches(Store& store, Transaction writes) {
   Transaction batch = {.guards = writes.guards};
   size_t bytes = 0;
-  const auto flush = [&] {
+  int64_t revision = 0;
+  const auto flush = [&]() -> absl::Status {
     if (batch.puts.empty() && batch.deletes.empty()) return absl::OkStatus();
     bytes = 0;
-    return store.Commit(std::exchange(batch, {.guards = writes.guards})).status();
+    UC_ASSIGN_OR_RETURN(revision, store.Commit(std::exchange(batch, {.guards = writes.guards})));
+    return absl::OkStatus();
   };
   for (Transaction::Delete& deletion : writes.deletes) {
     if (batch.deletes.size() == Transaction::kMaxWrites) UC_RETURN_IF_ERROR(flush());
@@ -27,7 +35,8 @@ absl::Status CommitInBatches(Store& store, Transaction writes) {
     bytes += size;
     batch.puts.push_back(std::move(put));
   }
-  return flush();
+  UC_RETURN_IF_ERROR(flush());
+  return revision;
 }
 
 }  // namespace uc::store

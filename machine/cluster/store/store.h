@@ -85,8 +85,9 @@ class Store {
 
   // Delivers the changes after `revision` until something fails, and returns that failure:
   // OutOfRange if the changes are compacted, DeadlineExceeded after `duration`, or the watcher's
-  // own error.
-  virtual absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+  // own error. With `prefixes`, only the keys under them are delivered, in no certain order.
+  virtual absl::Status Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                             absl::Duration duration, const Watcher& watcher,
                              const Cancellation& cancellation) = 0;
 
   virtual absl::StatusOr<int64_t> GrantLease(absl::Duration lifetime) = 0;
@@ -95,8 +96,12 @@ class Store {
   virtual absl::Status RevokeLease(int64_t lease) = 0;
 };
 
+// Returns whether the key starts with one of the prefixes.
+bool IsUnder(const std::string& key, const std::vector<std::string>& prefixes);
+
 // Commits writes that need not be atomic, in as many transactions as their size requires. Every
-// transaction carries all the guards. The deletes are committed first.
-absl::Status CommitInBatches(Store& store, Transaction writes);
+// transaction carries all the guards. The deletes are committed first. Returns the revision of the
+// last transaction, or zero if there was nothing to write.
+absl::StatusOr<int64_t> CommitInBatches(Store& store, Transaction writes);
 
 }  // namespace uc::store

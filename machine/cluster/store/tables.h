@@ -21,7 +21,8 @@
 //   const v1::Machine* machine = view.machines.Find(id);
 //   transaction.puts.push_back(codec.Put(keys::kMachines + id, *machine));
 //
-// Each comment starts with the form of the table's ids, where "" means that it has one row.
+// Each comment starts with the form of the table's ids, where "" means that it has one row. A write
+// to a new table wakes every machine, unless topics.cc says whom it concerns.
 // clang-format off
 #define UC_STORE_TABLES(TABLE)                                                                     \
   /* "": the cluster's settings. */                                                                \
@@ -38,6 +39,8 @@
   TABLE(machines, kMachines, "machines/", v1::Machine)                                             \
   /* MACHINE_ID: the machines that hold a lease. */                                                \
   TABLE(live, kLive, "live/", v1::LeaseHolder)                                                     \
+  /* MACHINE_ID: the machines on which a program outside containers has looked up a service. */    \
+  TABLE(host_callers, kHostCallers, "host-callers/", v1::LeaseHolder)                              \
   /* PROJECT, or a dot and the name of a cluster-wide task: the locks that are held. */            \
   TABLE(locks, kLocks, "locks/", v1::LeaseHolder)                                                  \
   /* PROJECT: the project's committed revision. */                                                 \

@@ -131,9 +131,17 @@ bool ClusterView::IsVoter(const std::string& machine_id) const {
   });
 }
 
-bool ClusterView::IsInCharge(const std::string& machine_id) const {
+bool ClusterView::IsCoordinator(const std::string& machine_id) const {
+  const auto is_up = [this](const std::string& id) {
+    return IsLive(id) && machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE;
+  };
+  std::set<std::string> voters;
+  for (const v1::EtcdMembers::Member& member : etcd_members.Get("").members()) {
+    if (!member.learner() && is_up(member.machine_id())) voters.insert(member.machine_id());
+  }
+  if (!voters.empty()) return *voters.begin() == machine_id;
   for (const auto& [id, row] : live.rows) {
-    if (machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE) return id == machine_id;
+    if (is_up(id)) return id == machine_id;
   }
   return false;
 }

@@ -87,9 +87,14 @@ struct ClusterView {
   std::string MachineName(const std::string& id) const;
   bool IsLive(const std::string& machine_id) const { return live.rows.contains(machine_id); }
   bool IsVoter(const std::string& machine_id) const;
-  // Returns whether the machine is the one that does the cluster's routine duties: the live and
-  // active machine with the lowest id. Two machines may briefly both think so.
-  bool IsInCharge(const std::string& machine_id) const;
+  // Returns whether the machine does the cluster's routine duties. That is the live, active voter
+  // with the lowest id, or any such machine if no voter is live. Two machines may briefly both
+  // think so.
+  bool IsCoordinator(const std::string& machine_id) const;
+  // Returns whether the machine may step in for a coordinator that is stuck, or is the coordinator.
+  bool MayCoordinate(const std::string& machine_id) const {
+    return IsVoter(machine_id) || IsCoordinator(machine_id);
+  }
   // Returns null if the project has had no rollout.
   const v1::RolloutRecord* LastRollout(const std::string& project) const;
   // Returns the project's latest rollout if that has not finished, and otherwise null.

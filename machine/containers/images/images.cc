@@ -1,7 +1,9 @@
 #include "machine/containers/images/images.h"
 
 #include <algorithm>
+#include <iterator>
 #include <random>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -37,14 +39,41 @@ bool IsPinnedById(const v1::InspectImageResponse& image, const std::string& dige
          });
 }
 
+// Whom to ask for an image.
+enum class Search : uint8_t {
+  // A few machines that have a replica of it.
+  kUsers,
+  // Those, and the leaders of rollouts, to which clients push images.
+  kLikely,
+  kEveryone,
+};
+
+std::set<std::string> LikelyHolders(const store::ClusterView& view, const std::string& reference,
+                                    Search search) {
+  std::set<std::string> users;
+  for (const auto& [name, row] : view.replicas.rows) {
+    if (row.value.image() == reference && view.IsLive(row.value.machine_id()))
+      users.insert(row.value.machine_id());
+  }
+  std::set<std::string> ids;
+  std::ranges::sample(users, std::inserter(ids, ids.end()), kMaxSourcesTried, std::random_device());
+  if (search == Search::kUsers) return ids;
+  for (const auto& [name, row] : view.locks.rows) ids.insert(row.value.machine_id());
+  return ids;
+}
+
 // Returns the live machines that hold the image, shuffled so that the copies do not all come from
 // one machine.
 std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::string& reference,
-                                          absl::Duration timeout, bool keep = false) {
+                                          Search search, absl::Duration timeout,
+                                          bool keep = false) {
   const std::vector<peers::Recipient> live = host.mirror.Read([&](const store::ClusterView& view) {
+    const std::set<std::string> likely = LikelyHolders(view, reference, search);
     std::vector<peers::Recipient> recipients = peers::AllRecipients(view, timeout);
-    std::erase_if(recipients,
-                  [&](const peers::Recipient& one) { return !view.IsLive(one.machine_id); });
+    std::erase_if(recipients, [&](const peers::Recipient& one) {
+      return !view.IsLive(one.machine_id) ||
+             (search != Search::kEveryone && !likely.contains(one.machine_id));
+    });
     return recipients;
   });
   v1::Query query;
@@ -58,8 +87,9 @@ std::vector<v1::MachineReply> FindHolders(const ImageHost& host, const std::stri
 
 // Returns the few machines from which a copy is to be tried.
 std::vector<v1::MachineReply> FindSources(const ImageHost& host, const std::string& reference,
-                                          const std::string& digest, absl::Duration timeout) {
-  std::vector<v1::MachineReply> holders = FindHolders(host, reference, timeout);
+                                          const std::string& digest, Search search,
+                                          absl::Duration timeout = kInspectTimeout) {
+  std::vector<v1::MachineReply> holders = FindHolders(host, reference, search, timeout);
   // Under the digest of an index, each machine holds the image of its own platform.
   std::erase_if(holders, [&](const v1::MachineReply& holder) {
     const v1::InspectImageResponse& held = holder.payload().inspect_image();
@@ -89,7 +119,8 @@ absl::StatusOr<std::string> PullOrCopy(const ImageHost& host,
     disk_full = docker::IsDiskFull(pulled);
     rate_limited = docker::IsRateLimited(pulled);
   }
-  if (holders.empty()) holders = FindSources(host, command.image(), digest, kLastInspectTimeout);
+  if (holders.empty())
+    holders = FindSources(host, command.image(), digest, Search::kEveryone, kLastInspectTimeout);
   for (const v1::MachineReply& holder : holders) {
     const absl::Status copied = CopyImage(host, holder.machine_id(),
                                           holder.payload().inspect_image(), digest, cancellation);
@@ -131,10 +162,11 @@ absl::StatusOr<std::string> PullOrCopyPatiently(const ImageHost& host,
 }  // namespace
 
 bool RetainInCluster(const ImageHost& host, const std::string& reference) {
-  return std::ranges::any_of(FindHolders(host, reference, kInspectTimeout, /*keep=*/true),
-                             [](const v1::MachineReply& holder) {
-                               return !holder.payload().inspect_image().lacks_files();
-                             });
+  return std::ranges::any_of(
+      FindHolders(host, reference, Search::kEveryone, kInspectTimeout, /*keep=*/true),
+      [](const v1::MachineReply& holder) {
+        return !holder.payload().inspect_image().lacks_files();
+      });
 }
 
 absl::StatusOr<std::string> FetchImage(const ImageHost& host,
@@ -146,8 +178,12 @@ absl::StatusOr<std::string> FetchImage(const ImageHost& host,
   if (found.ok()) return "already there";
   if (!absl::IsNotFound(found)) return found;
 
-  const std::vector<v1::MachineReply> holders =
-      FindSources(host, command.image(), image.digest, kInspectTimeout);
+  // A new image has no users, so it is pulled without a question to any machine.
+  const bool pulls = command.pull_policy() != v1::PULL_POLICY_NEVER;
+  std::vector<v1::MachineReply> holders =
+      FindSources(host, command.image(), image.digest, pulls ? Search::kUsers : Search::kLikely);
+  if (holders.empty() && !pulls)
+    holders = FindSources(host, command.image(), image.digest, Search::kEveryone);
   absl::StatusOr<std::string> how;
   const auto transfer = [&](const Cancellation& transfer_cancellation) {
     how = PullOrCopyPatiently(host, command, image.digest, holders, transfer_cancellation);

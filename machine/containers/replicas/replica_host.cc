@@ -38,6 +38,13 @@ v1::CommandResult Failure(const std::string& failure) {
   return result;
 }
 
+Controller::Result WithStatus(const Controller& controller, Controller::Result result) {
+  v1::ReplicaStatus status = controller.status();
+  if (!controller.removed() && status.state() != v1::ReplicaStatus::STATE_UNKNOWN)
+    *result->mutable_status() = std::move(status);
+  return result;
+}
+
 }  // namespace
 
 ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
@@ -171,12 +178,13 @@ void ReplicaHost::Run() {
     publish_worker_->Wake();
     location_worker_->Wake();
   });
-  // A late copy of a request can put an older status back.
+  // A late copy of a request can put an older status back, and a rollout that ends may leave
+  // statuses unwritten.
   const std::string own = options_.machine_id + "/";
   own_row_changes_.emplace(
       mirror_,
       std::vector<std::string>{store::keys::kStatuses + own, store::keys::kOneOffs + own,
-                               store::keys::kPathLocations + own},
+                               store::keys::kPathLocations + own, store::keys::kRollouts},
       [this] {
         publish_worker_->Wake();
         location_worker_->Wake();
@@ -190,7 +198,7 @@ Controller::Result ReplicaHost::Start(const v1::MachineCommand& command,
   UC_ASSIGN_OR_RETURN(const std::shared_ptr<Controller> controller,
                       FindOrAddController(command.start(), command));
   if (controller == nullptr) return Failure("was stopped");
-  return AwaitPublished(*controller, controller->AwaitStart(command, cancellation));
+  return Report(*controller, controller->AwaitStart(command, cancellation));
 }
 
 Controller::Result ReplicaHost::RunJob(const v1::MachineCommand& command,
@@ -202,7 +210,7 @@ Controller::Result ReplicaHost::RunJob(const v1::MachineCommand& command,
     UC_ASSIGN_OR_RETURN(controller, FindOrAddController(command.run_job(), command));
   }
   if (controller == nullptr) return Failure("was stopped before it started");
-  return AwaitPublished(*controller, controller->AwaitJob(cancellation));
+  return Report(*controller, controller->AwaitJob(cancellation));
 }
 
 Controller::Result ReplicaHost::Monitor(const v1::MachineCommand& command,
@@ -222,7 +230,7 @@ Controller::Result ReplicaHost::Check(const v1::MachineCommand& command,
   // volumes.
   UC_RETURN_IF_ERROR(edits_.RevertIfUndoing(controller->record().replica()));
   Wake(controller);
-  return AwaitPublished(*controller, controller->Check(command, cancellation));
+  return Report(*controller, controller->Check(command, cancellation));
 }
 
 Controller::Result ReplicaHost::Retire(const v1::MachineCommand& command,
@@ -238,7 +246,9 @@ Controller::Result ReplicaHost::Retire(const v1::MachineCommand& command,
                                                                : v1::LocalReplica::GOAL_REMOVE)
                          .status());
   Wake(controller);
-  return controller->AwaitStopped(command, cancellation);
+  Controller::Result result = controller->AwaitStopped(command, cancellation);
+  if (command.has_remove() || !result.ok()) return result;
+  return WithStatus(*controller, std::move(result));
 }
 
 absl::StatusOr<v1::ReadOutputResponse> ReplicaHost::ReadOutput(
@@ -332,11 +342,11 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::Local
   return controller;
 }
 
-Controller::Result ReplicaHost::AwaitPublished(const Controller& controller,
-                                               Controller::Result result) const {
+Controller::Result ReplicaHost::Report(const Controller& controller,
+                                       Controller::Result result) const {
   if (!result.ok() || (!result->failure().empty() && !result->has_pending())) return result;
-  // Other machines route and plan by the published status, so it must be there before the next
-  // step.
+  if (!result->has_pending() && !IsJob(controller.record().replica()))
+    return WithStatus(controller, std::move(result));
   const absl::Status shown = status_publisher_.AwaitStatus(controller);
   // A job's result stands whether or not the store can be told.
   if (!IsJob(controller.record().replica())) UC_RETURN_IF_ERROR(shown);

@@ -107,9 +107,9 @@ class ReplicaHost {
       const std::string& name, const v1::MachineCommand& command);
   absl::StatusOr<std::shared_ptr<Controller>> AddController(v1::LocalReplica record)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Returns `result`. If that is a success, it first waits until the store shows the controller's
-  // status.
-  Controller::Result AwaitPublished(const Controller& controller, Controller::Result result) const;
+  // Returns `result`. Other machines route by a replica's status, so a success carries that to the
+  // leader, and a result that is pending or a job's first waits until the store shows it.
+  Controller::Result Report(const Controller& controller, Controller::Result result) const;
   // Returns whether the container may not start yet: it is a one-off that is being held, or it
   // collides with a container that is still stopping.
   bool MustWait(const v1::LocalReplica& record) const;

@@ -11,8 +11,7 @@ namespace uc::replicas {
 namespace {
 
 constexpr absl::Duration kPublishTimeout = absl::Seconds(10);
-// Each write costs every machine, so a change that nothing acts on waits this long to share a write
-// with others.
+// A change that nothing acts on waits this long to share a write with others.
 constexpr absl::Duration kMinorChangeDelay = absl::Seconds(2);
 
 // Returns whether the statuses differ in more than the details that `uc ps` asks the machine for
@@ -23,6 +22,30 @@ bool IsMajorChange(v1::ReplicaStatus stored, const v1::ReplicaStatus& status) {
     if (status.has_started_at()) *stored.mutable_started_at() = status.started_at();
   }
   return stored.SerializeAsString() != status.SerializeAsString();
+}
+
+// Returns whether the change of a status is one that the leader of a rollout will write. `status`
+// is null if the container is gone.
+bool IsLeftToLeader(const store::ClusterView& view, const std::string& id, const std::string& name,
+                    const v1::ReplicaStatus* status) {
+  const v1::ReplicaStatus* stored = view.statuses.Find(id);
+  if (stored == nullptr || view.OpenRollout(name.substr(0, name.find('.'))) == nullptr ||
+      view.one_offs.rows.contains(id))
+    return false;
+  const v1::Replica* replica = view.replicas.Find(name);
+  if (replica == nullptr) return true;
+  if (status == nullptr || replica->role() != v1::Replica::ROLE_SERVER) return false;
+  if (replica->phase() == v1::Replica::PHASE_RETIRED) return stored->address() == status->address();
+  if (replica->phase() != v1::Replica::PHASE_STARTING ||
+      stored->state() != v1::ReplicaStatus::STATE_STARTING)
+    return false;
+  v1::ReplicaStatus expected = *stored;
+  if (status->state() == v1::ReplicaStatus::STATE_RUNNING) expected.set_state(status->state());
+  expected.set_container_id(status->container_id());
+  if (status->has_started_at()) *expected.mutable_started_at() = status->started_at();
+  *expected.mutable_idle_ports() = status->idle_ports();
+  expected.set_serves(status->serves());
+  return expected.SerializeAsString() == status->SerializeAsString();
 }
 
 }  // namespace
@@ -40,7 +63,8 @@ absl::Status StatusPublisher::AwaitStatus(const Controller& controller) const {
       [&](const store::ClusterView& view) {
         const v1::ReplicaStatus status = controller.status();
         const v1::ReplicaStatus& stored = view.statuses.Get(id);
-        if (controller.removed()) return true;
+        if (controller.removed() || IsLeftToLeader(view, id, controller.name(), &status))
+          return true;
         if (status.state() == v1::ReplicaStatus::STATE_STARTING)
           return !IsMajorChange(stored, status);
         return stored.state() == status.state() && stored.container_id() == status.container_id();
@@ -66,14 +90,19 @@ absl::Status StatusPublisher::PublishStatuses() {
   mirror_.Read([&](const store::ClusterView& view) {
     if (!MayWrite(view)) return;
     for (const auto& [id, row] : view.statuses.Under(prefix)) {
-      if (wanted.contains(id)) continue;
+      if (wanted.contains(id) || IsLeftToLeader(view, id, row.value.name(), nullptr)) continue;
       transaction.deletes.push_back({store::keys::kStatuses + id});
       major = true;
     }
     for (const auto& [id, status] : wanted) {
       if (status.state() != v1::ReplicaStatus::STATE_UNKNOWN &&
-          status.SerializeAsString() != view.statuses.Get(id).SerializeAsString()) {
-        transaction.puts.push_back(mirror_.codec().Put(store::keys::kStatuses + id, status));
+          status.SerializeAsString() != view.statuses.Get(id).SerializeAsString() &&
+          !IsLeftToLeader(view, id, status.name(), &status)) {
+        const store::Key key = store::keys::kStatuses + id;
+        // The leader may be writing a later status.
+        transaction.guards.push_back(
+            {key, store::Transaction::Guard::kChangedAt, view.ModRevision(key)});
+        transaction.puts.push_back(mirror_.codec().Put(key, status));
         major = major || IsMajorChange(view.statuses.Get(id), status);
       }
     }
@@ -84,7 +113,9 @@ absl::Status StatusPublisher::PublishStatuses() {
     minor_changes_due_ = std::min(due, absl::Now() + kMinorChangeDelay);
     return absl::OkStatus();
   }
-  return mirror_.Commit(transaction);
+  // The write that has made a guard fail wakes the caller again.
+  const absl::Status written = mirror_.Commit(std::move(transaction));
+  return absl::IsAborted(written) ? mirror_.Sync() : written;
 }
 
 absl::Status StatusPublisher::PublishOneOffs() {

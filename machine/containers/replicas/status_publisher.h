@@ -18,6 +18,9 @@ namespace uc::replicas {
 // Publishes the state of this machine's containers to the store. It writes their statuses, lists
 // the one-off containers, and deletes the record of a leaving replica once its container is gone.
 // It has no thread of its own.
+//
+// While a rollout is open, the changes that its commands bring about are left to its leader, which
+// gets them in the replies and writes them with its next step.
 class StatusPublisher {
  public:
   using ListControllers = std::function<std::vector<std::shared_ptr<Controller>>()>;
@@ -31,7 +34,8 @@ class StatusPublisher {
   // one thread may call it.
   absl::StatusOr<absl::Duration> Update();
 
-  // Waits until the store shows the controller's status. Any thread may call it.
+  // Waits until the store shows as much of the controller's status as others act on. Any thread may
+  // call it.
   absl::Status AwaitStatus(const Controller& controller) const;
 
  private:

@@ -30,6 +30,7 @@
 #include "machine/deploy/rollout/leader_driver.h"
 #include "machine/deploy/rollout/local_paths.h"
 #include "machine/deploy/rollout/observe.h"
+#include "machine/deploy/rollout/targeted_plan.h"
 #include "machine/ingress/snippets/checks.h"
 #include "resolver/validate.h"
 
@@ -159,7 +160,7 @@ Deployer::Deployer(store::Mirror& mirror, store::Session& session, peers::Peers&
         LogIfError("taking over a rollout", status);
         return status.ok() ? absl::InfiniteDuration() : absl::Seconds(1);
       }),
-      subscription_(mirror, {store::keys::kLocks, store::keys::kLive},
+      subscription_(mirror, {store::keys::kLocks, store::keys::kLive, store::keys::kEtcdMembers},
                     [this] { takeover_worker_.Wake(); }) {}
 
 absl::StatusOr<v1::Plan> Deployer::MakePlan(const v1::Deployment& deployment,
@@ -188,14 +189,9 @@ absl::StatusOr<v1::Plan> Deployer::PlanCompleted(const v1::Deployment& deploymen
   UC_RETURN_IF_ERROR(mirror_.Read([&](const store::ClusterView& view) {
     return store::CheckDeploymentReadable(view, deployment);
   }));
-  const ClusterSnapshot snapshot = TakeSnapshot(mirror_, peers_, deployment.project(),
-                                                ClusterSnapshot::kForPlanning, deployment);
-  uint64_t open = 0;
-  const plan::ClusterState observed = mirror_.Read([&](const store::ClusterView& view) {
-    open = OpenRevision(view, deployment.project());
-    return Observe(view, snapshot, deployment.project());
-  });
-  UC_ASSIGN_OR_RETURN(v1::Plan plan, uc::plan::MakePlan(deployment, observed));
+  plan::ClusterState observed;
+  UC_ASSIGN_OR_RETURN(v1::Plan plan, MakeTargetedPlan(mirror_, peers_, deployment, observed));
+  const uint64_t open = observed.rollout_open ? observed.next_revision - 1 : 0;
   if (!deployment.has_relocation()) {
     UC_RETURN_IF_ERROR(mirror_.Read([&](const store::ClusterView& view) {
       revisions::ExplainRevisions(view, deployment, plan);
@@ -228,7 +224,8 @@ absl::Status Deployer::Deploy(const v1::DeployRequest& request, const Listener& 
   UC_ASSIGN_OR_RETURN(const std::optional<uint64_t> revision,
                       StartOrFindRollout(request, listener));
   if (revision)
-    return FollowRollout(mirror_, peers_, project, *revision, /*has_plan=*/true, listener);
+    return FollowRollout(mirror_, peers_, progress_board_, project, *revision, /*has_plan=*/true,
+                         listener);
   v1::DeployEvent event;
   event.mutable_outcome()->set_result(v1::Outcome::RESULT_UNCHANGED);
   event.mutable_outcome()->set_revision(mirror_.Read(
@@ -296,11 +293,13 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
     UC_RETURN_IF_ERROR(mirror_.Read([&, &writes = prepared](const store::ClusterView& view) {
       return CheckRoomFor(view, deployment, writes);
     }));
-    absl::Status admitted;
+    absl::StatusOr<int64_t> written = 0;
     for (store::Transaction& writes : prepared) {
       writes.guards.push_back(lock.guard());
-      if (admitted.ok()) admitted = store::CommitInBatches(mirror_.store(), std::move(writes));
+      if (written.ok()) written = store::CommitInBatches(mirror_.store(), std::move(writes));
     }
+    // The topics of the record depend on the specs.
+    absl::Status admitted = written.ok() ? mirror_.AwaitRevision(*written) : written.status();
     if (admitted.ok()) {
       const store::Key key =
           store::keys::kRollouts + store::keys::RevisionId(plan.project(), plan.revision());
@@ -313,7 +312,8 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
           })};
       admit.puts.push_back(codec.Put(key, record));
       admit.puts.push_back(codec.Put(store::keys::kAdmission, v1::LeaseHolder()));
-      admitted = mirror_.Commit(admit);
+      admit.puts.push_back(BumpJournalVersion(codec, plan.project()));
+      admitted = mirror_.Commit(std::move(admit));
     }
     if (!absl::IsAborted(admitted)) UC_RETURN_IF_ERROR(admitted);
     if (!admitted.ok()) UC_RETURN_IF_ERROR(mirror_.Sync());
@@ -327,8 +327,8 @@ absl::StatusOr<std::optional<uint64_t>> Deployer::Admit(const v1::DeployRequest&
 
 absl::Status Deployer::AttachRollout(const v1::RolloutName& name, const Listener& listener) const {
   UC_ASSIGN_OR_RETURN(const v1::RolloutInfo info, DescribeNamedRollout(mirror_, name));
-  return FollowRollout(mirror_, peers_, info.project(), info.revision(), /*has_plan=*/false,
-                       listener);
+  return FollowRollout(mirror_, peers_, progress_board_, info.project(), info.revision(),
+                       /*has_plan=*/false, listener);
 }
 
 absl::StatusOr<v1::RolloutInfo> Deployer::SteerRollout(SteerAction action,
@@ -407,7 +407,8 @@ absl::StatusOr<bool> Deployer::Reopen(SteerAction action, const v1::SteerRollout
 void Deployer::StartLeading(const std::string& project,
                             std::shared_ptr<store::Session::Lock> lock) {
   leaders_.Run([this, project, lock = std::move(lock)](const Cancellation& stopping) {
-    const absl::Status status = LeadRollout(project, lock->guard(), mirror_, peers_, stopping);
+    const absl::Status status =
+        LeadRollout(project, lock->guard(), mirror_, peers_, progress_board_, stopping);
     LogIfError("leading the rollout of " + project, status);
     // Releasing the lock hands the rollout to the next leader. The delay keeps a lasting fault from
     // making that a busy loop.
@@ -416,8 +417,9 @@ void Deployer::StartLeading(const std::string& project,
 }
 
 absl::Status Deployer::TakeOverLeaderless() {
-  const std::vector<std::string> leaderless = mirror_.Read([](const store::ClusterView& view) {
+  const std::vector<std::string> leaderless = mirror_.Read([this](const store::ClusterView& view) {
     std::vector<std::string> projects;
+    if (!view.MayCoordinate(session_.machine_id())) return projects;
     // While a daemon that reads only an earlier store format is live, that daemon must take over.
     if (!store::CheckMachinesReadFormat(view).ok()) return projects;
     for (const auto& [id, row] : view.rollouts.rows) {

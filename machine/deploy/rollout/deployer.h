@@ -16,8 +16,8 @@
 namespace uc::rollout {
 
 // Plans deployments and admits them as rollouts, one at a time for each project. It leads the
-// rollouts that it admits, and takes over any rollout whose leader has gone. Thread-safe. The
-// arguments of the constructor must outlive it.
+// rollouts that it admits, and on a voter takes over any rollout whose leader has gone.
+// Thread-safe. The arguments of the constructor must outlive it.
 class Deployer {
  public:
   Deployer(store::Mirror& mirror, store::Session& session, peers::Peers& peers);
@@ -58,6 +58,7 @@ class Deployer {
   store::Mirror& mirror_;
   store::Session& session_;
   peers::Peers& peers_;
+  ProgressBoard progress_board_;
   TaskGroup leaders_;
   Worker takeover_worker_;
   store::Mirror::Subscription subscription_;

@@ -24,23 +24,27 @@ constexpr absl::Duration kStoreOutageTimeout = absl::Seconds(15);
 constexpr absl::Duration kOutputInterval = absl::Milliseconds(250);
 constexpr absl::Duration kOutputTimeout = absl::Seconds(2);
 constexpr int kMaxOutputReads = 64;
+constexpr absl::Duration kBoardInterval = absl::Milliseconds(100);
 
 // Follows one rollout for one client. It compares the mirror with what it has already sent, sends
 // the difference, and polls the machines for the output of running jobs.
 class Follower {
  public:
-  Follower(const store::Mirror& mirror, peers::Peers& peers, std::string id, bool has_plan,
-           const Listener& listener)
+  Follower(const store::Mirror& mirror, peers::Peers& peers, const ProgressBoard& board,
+           std::string id, bool has_plan, const Listener& listener)
       : mirror_(mirror),
         peers_(peers),
+        board_(board),
         id_(std::move(id)),
         has_plan_(has_plan),
         listener_(listener) {}
 
   absl::Status Run() {
     while (true) {
-      const Updates updates =
-          mirror_.Read([&](const store::ClusterView& view) { return CollectUpdates(view); });
+      const std::optional<ProgressBoard::Entries> unwritten = board_.Read(id_);
+      const Updates updates = mirror_.Read([&](const store::ClusterView& view) {
+        return CollectUpdates(view, unwritten.value_or(ProgressBoard::Entries()));
+      });
       if (!updates.kept) return absl::NotFoundError("the rollout is no longer kept");
       for (const auto& [at, event] : updates.events) Send(event);
       if (updates.outcome) {
@@ -53,9 +57,9 @@ class Follower {
         for (auto& [step, job] : running_jobs_) SendOutput(step, job);
         next_output_ = absl::Now() + kOutputInterval;
       }
-      UC_RETURN_IF_ERROR(
-          AwaitChange(mirror_, updates.store_revision, listener_,
-                      running_jobs_.empty() ? absl::InfiniteDuration() : kOutputInterval));
+      // The board has no way to wake a reader, and a new leader may post on it at any time.
+      UC_RETURN_IF_ERROR(AwaitChange(mirror_, updates.store_revision, listener_,
+                                     unwritten ? kBoardInterval : kOutputInterval));
     }
   }
 
@@ -78,7 +82,7 @@ class Follower {
     uint64_t sent = 0;
   };
 
-  Updates CollectUpdates(const store::ClusterView& view) {
+  Updates CollectUpdates(const store::ClusterView& view, const ProgressBoard::Entries& unwritten) {
     const v1::RolloutRecord* record = view.rollouts.Find(id_);
     Updates updates = {.store_revision = view.revision, .kept = record != nullptr};
     if (record == nullptr) return updates;
@@ -87,17 +91,27 @@ class Follower {
     const bool between = record->needs_stage() && !record->finished() && !has_plan_;
     if (!stages_.contains(record->first_step()) && !between)
       AddLatestStage(ReadJournal(view, *record), updates);
-    for (const auto& [step_id, row] : view.progress.Under(id_ + "/")) {
-      const Progress& progress = row.value;
-      auto stage = stages_.upper_bound(progress.step());
-      if (stage == stages_.begin() || progress.step() >= (--stage)->second) continue;
-      const std::pair state(progress.state(), progress.detail());
-      if (std::exchange(sent_states_[progress.step()], state) == state) continue;
-      v1::DeployEvent event;
-      *event.mutable_progress() = progress;
-      updates.events.emplace(std::pair(stage->first, row.mod_revision), std::move(event));
+    if (std::exchange(seen_revision_, view.revision) != view.revision) {
+      for (const auto& [step_id, row] : view.progress.Under(id_ + "/"))
+        AddProgress(row.value, row.mod_revision, updates);
     }
+    for (const Progress& progress : unwritten) AddProgress(progress, view.revision + 1, updates);
     return updates;
+  }
+
+  // Queues the progress, unless the client has it or something later.
+  void AddProgress(const Progress& progress, int64_t revision, Updates& updates) {
+    auto stage = stages_.upper_bound(progress.step());
+    if (stage == stages_.begin() || progress.step() >= (--stage)->second) return;
+    const auto [sent, first] = sent_states_.try_emplace(progress.step());
+    const bool ended = !first && sent->second.first != Progress::STATE_RUNNING;
+    // Only a new leader's failure of a step overrules that the last leader saw it done.
+    if (ended && progress.state() != Progress::STATE_FAILED) return;
+    const std::pair state(progress.state(), progress.detail());
+    if (std::exchange(sent->second, state) == state) return;
+    v1::DeployEvent event;
+    *event.mutable_progress() = progress;
+    updates.events.emplace(std::pair(stage->first, revision), std::move(event));
   }
 
   // Records the journal's latest stage and its jobs, and queues the stage's steps if the client
@@ -159,6 +173,7 @@ class Follower {
 
   const store::Mirror& mirror_;
   peers::Peers& peers_;
+  const ProgressBoard& board_;
   const std::string id_;
   const bool has_plan_;
   const Listener& listener_;
@@ -170,6 +185,7 @@ class Follower {
   // All jobs, and the running ones, by step.
   std::map<uint32_t, Job> jobs_;
   std::map<uint32_t, Job> running_jobs_;
+  int64_t seen_revision_ = 0;
   absl::Time next_output_ = absl::InfinitePast();
 };
 
@@ -196,12 +212,13 @@ absl::Status AwaitChange(const store::Mirror& mirror, int64_t revision, const Li
 }
 
 absl::Status FollowRollout(const store::Mirror& mirror, peers::Peers& peers,
-                           const std::string& project, uint64_t revision, bool has_plan,
-                           const Listener& listener) {
+                           const ProgressBoard& board, const std::string& project,
+                           uint64_t revision, bool has_plan, const Listener& listener) {
   v1::DeployEvent started;
   started.mutable_started()->set_revision(revision);
   listener.send(started);
-  return Follower(mirror, peers, store::keys::RevisionId(project, revision), has_plan, listener)
+  return Follower(mirror, peers, board, store::keys::RevisionId(project, revision), has_plan,
+                  listener)
       .Run();
 }
 

@@ -1,5 +1,5 @@
 // Streams a rollout's progress to a client. The progress comes from the mirror, so any machine can
-// stream it, not only the leader.
+// stream it. The leader's own machine adds what is not in the store yet.
 #pragma once
 
 #include <functional>
@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
+#include "machine/deploy/rollout/progress_board.h"
 #include "uc/v1/cluster.pb.h"
 
 namespace uc::rollout {
@@ -27,7 +28,7 @@ absl::Status AwaitChange(const store::Mirror& mirror, int64_t revision, const Li
 // Sends the rollout's events, from `started` to the outcome, and blocks until then. `has_plan` says
 // that the client already knows the steps of the first stage.
 absl::Status FollowRollout(const store::Mirror& mirror, peers::Peers& peers,
-                           const std::string& project, uint64_t revision, bool has_plan,
-                           const Listener& listener);
+                           const ProgressBoard& board, const std::string& project,
+                           uint64_t revision, bool has_plan, const Listener& listener);
 
 }  // namespace uc::rollout

@@ -41,7 +41,8 @@ HistoryPruner::HistoryPruner(store::Mirror& mirror)
 absl::Status HistoryPruner::Prune() const {
   for (store::Transaction& pruning : mirror_.Read(PlanPruning)) {
     // If a rollout has begun meanwhile, the release of its lock triggers another pass.
-    const absl::Status status = store::CommitInBatches(mirror_.store(), std::move(pruning));
+    const absl::Status status =
+        store::CommitInBatches(mirror_.store(), std::move(pruning)).status();
     if (!absl::IsAborted(status)) UC_RETURN_IF_ERROR(status);
   }
   return absl::OkStatus();

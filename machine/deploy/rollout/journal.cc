@@ -80,8 +80,8 @@ Replica::Phase PhaseAfter(const Step& step, Progress::State state) {
   }
 }
 
-// A visitor that applies Rollout's commands to a journal, and collects the matching writes to the
-// store.
+// A visitor that applies one of Rollout's commands to a journal, and collects the matching writes
+// to the store.
 class CommandRecorder {
  public:
   CommandRecorder(Journal& journal, const store::ClusterView& view, const store::Codec& codec,
@@ -142,17 +142,13 @@ class CommandRecorder {
                       std::back_inserter(writes_.deletes));
   }
 
-  store::Transaction Finish() && {
-    for (auto& [key, put] : puts_) writes_.puts.push_back(std::move(put));
-    return std::move(writes_);
-  }
+  store::Transaction Finish() && { return std::move(writes_); }
 
  private:
   // Writes what takes effect when the step begins: a removal, the commit, the end of an undo, and
   // the locations of the step's volumes.
   void OnStepBegun(const Step& step) {
     if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
-      puts_.erase(store::keys::kReplicas + step.replica().name());
       writes_.deletes.push_back({store::keys::kReplicas + step.replica().name()});
     } else if (step.kind() == Step::KIND_COMMIT) {
       record_.mutable_outcome()->set_result(v1::Outcome::RESULT_COMMITTED);
@@ -199,7 +195,7 @@ class CommandRecorder {
 
   template <typename Message>
   void Put(const store::KeyFor<Message>& key, const Message& message) {
-    puts_[key] = codec_.Put(key, message);
+    writes_.puts.push_back(codec_.Put(key, message));
   }
 
   Journal& journal_;
@@ -207,8 +203,6 @@ class CommandRecorder {
   const store::ClusterView& view_;
   const store::Codec& codec_;
   const absl::Time now_;
-  // The puts by key, because a transaction may write each key only once.
-  std::map<std::string, store::Transaction::Put> puts_;
   store::Transaction writes_;
 };
 
@@ -430,11 +424,11 @@ std::vector<store::Transaction> AppendStage(Journal& journal, const store::Clust
   return writes;
 }
 
-store::Transaction RecordCommands(Journal& journal, const store::ClusterView& view,
-                                  const store::Codec& codec,
-                                  const std::vector<Rollout::Command>& commands, absl::Time now) {
+store::Transaction RecordCommand(Journal& journal, const store::ClusterView& view,
+                                 const store::Codec& codec, const Rollout::Command& command,
+                                 absl::Time now) {
   CommandRecorder recorder(journal, view, codec, now);
-  for (const Rollout::Command& command : commands) std::visit(recorder, command);
+  std::visit(recorder, command);
   return std::move(recorder).Finish();
 }
 

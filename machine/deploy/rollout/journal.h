@@ -64,10 +64,10 @@ std::vector<store::Transaction> AppendStage(Journal& journal, const store::Clust
                                             const store::Codec& codec,
                                             const std::vector<v1::Step>& steps);
 
-// Applies a batch of commands to `journal`, and returns the matching writes. The caller adds the
-// write of the record.
-store::Transaction RecordCommands(Journal& journal, const store::ClusterView& view,
-                                  const store::Codec& codec,
-                                  const std::vector<Rollout::Command>& commands, absl::Time now);
+// Applies a command to `journal`, and returns the matching writes. The caller adds the write of the
+// record.
+store::Transaction RecordCommand(Journal& journal, const store::ClusterView& view,
+                                 const store::Codec& codec, const Rollout::Command& command,
+                                 absl::Time now);
 
 }  // namespace uc::rollout

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/cluster/store/topics.h"
 #include "proto/convert.h"
 
 namespace uc::rollout {
@@ -14,13 +15,11 @@ namespace {
 using Step = v1::Step;
 using Verdict = Rollout::Verdict;
 
-// A command writes the step's progress, its replica, and a location for each of its volumes.
-constexpr size_t kWritesPerTransaction = store::Transaction::kMaxWrites / 4;
 // Machines that keep coming and going must not keep a rollout open for ever.
 constexpr int kMaxLostMachines = 8;
-// Every machine confirms every routing. While this many routing calls are unanswered, further
-// routings wait and then share one call. So a large deploy does not cost replicas times machines.
-constexpr size_t kMaxRoutingCalls = 128;
+// While this many calls about routes are unanswered, further changes of routes wait and then share
+// their calls. So a large deploy does not cost replicas times machines.
+constexpr size_t kMaxRoutingCalls = 16;
 
 // These timeouts only matter for a machine that hangs. Each command has its own limit on the
 // machine, and a dead machine is noticed within seconds.
@@ -70,23 +69,8 @@ void FillCommand(const Step& step, v1::MachineCommand& command) {
   }
 }
 
-bool GoesToAllMachines(const Step& step) {
+bool ChangesRoutes(const Step& step) {
   return step.kind() == Step::KIND_ROUTE || step.kind() == Step::KIND_UNROUTE;
-}
-
-// Returns the ids of the machines that get a command for the step. A route change goes only to live
-// machines, because a machine that gets its lease later has caught up with the store by then.
-std::vector<std::string> MachinesFor(const Step& step, const store::ClusterView& view) {
-  std::vector<std::string> machines;
-  if (GoesToAllMachines(step)) {
-    for (const auto& [id, row] : view.live.rows) {
-      if (view.machines.Get(id).membership() == v1::Machine::MEMBERSHIP_ACTIVE)
-        machines.push_back(id);
-    }
-  } else if (!step.machine_id().empty() && !step.machine_absent()) {
-    machines.push_back(step.machine_id());
-  }
-  return machines;
 }
 
 }  // namespace
@@ -96,8 +80,12 @@ Leader::Leader(const store::ClusterView& view, const v1::RolloutRecord& record,
     : codec_(codec),
       lock_(std::move(lock)),
       journal_(ReadJournal(view, record)),
+      writer_(journal_, codec),
       journal_version_(view.journal_versions.ModRevision(record.project())),
-      written_record_(journal_.record.SerializeAsString()) {
+      written_record_(journal_.record.SerializeAsString()),
+      lock_unproven_(view.ModRevision(lock_.key) != lock_.revision ||
+                     journal_version_ <= lock_.revision ||
+                     journal_version_ < view.rollouts.ModRevision(journal_.Id())) {
   fence_.set_epoch(view.settings.Get("").epoch().counter());
   fence_.set_lock_revision(lock_.revision);
   if (!needs_stage()) BeginStage();
@@ -143,39 +131,40 @@ absl::StatusOr<std::vector<store::Transaction>> Leader::Advance(const std::vecto
   }
   for (const Reply& reply : replies) {
     if (absl::IsAborted(reply.result.status())) return reply.result.status();
-    HandleReply(reply, view);
+    HandleReply(reply, view, now);
   }
   events_.emplace_back(Rollout::Tick{});
 
   // Any prefix of the commands is a journal that another leader can go on from.
   std::vector<store::Transaction> writes;
-  std::vector<Rollout::Command> batch;
-  // The leader writes once before it sends any command, even if it has nothing to record: the guard
-  // on that write proves that it holds the lock.
-  size_t weight = std::exchange(lock_unproven_, false) ? 1 : 0;
   const auto flush = [&] {
-    if (std::exchange(weight, 0) == 0) return;
-    writes.push_back(RecordCommands(journal_, view, codec_, std::exchange(batch, {}), now));
-    AddRecord(writes.back());
+    lock_unproven_ = false;
+    Complete(writes.emplace_back(writer_.Take()), view);
   };
-  for (const Rollout::Event& event : std::exchange(events_, {})) {
-    for (Rollout::Command& command : rollout_->Handle(event, now)) {
+  for (; !events_.empty(); events_.pop_front()) {
+    for (const Rollout::Command& command : rollout_->Handle(events_.front(), now)) {
       if (const auto* run = std::get_if<Rollout::RunStep>(&command)) {
-        due_steps_.insert(run->step);
+        const Step::Kind kind = journal_.steps[run->step].kind();
+        // These steps are nothing but their write, which can take the steps after them along.
+        if (kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE) {
+          events_.emplace_back(Rollout::StepEnded{.step = run->step});
+        } else {
+          due_steps_.insert(run->step);
+        }
         continue;
       }
       if (const auto* entry = std::get_if<Rollout::RecordProgress>(&command)) {
         // Only a progress record starts a new transaction, so a failure stays together with the
         // decision that follows it.
-        if (weight >= kWritesPerTransaction) flush();
-        weight += journal_.steps[entry->progress.step()].volumes_size();
+        if (writer_.full()) flush();
         due_steps_.erase(entry->progress.step());
       }
-      weight += 2;
-      batch.push_back(std::move(command));
+      writer_.Record(command, *rollout_, view, now);
     }
   }
-  flush();
+  // The leader writes once before it sends any command, even if it has nothing to record: the guard
+  // on that write proves that it holds the lock.
+  if (lock_unproven_ || writer_.due() <= now) flush();
   return writes;
 }
 
@@ -202,7 +191,8 @@ std::vector<store::Transaction> Leader::PlanStage(const store::ClusterView& view
   writes.push_back({.guards = {{store::keys::kAdmission, store::Transaction::Guard::kChangedAt,
                                 view.admission.ModRevision("")}},
                     .puts = {codec_.Put(store::keys::kAdmission, v1::LeaseHolder())}});
-  AddRecord(writes.back());
+  Complete(writes.back(), view);
+  lock_unproven_ = false;
   BeginStage();
   return writes;
 }
@@ -246,7 +236,7 @@ void Leader::AddGuards(store::Transaction& transaction) const {
 
 std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
   std::vector<Call> calls;
-  for (std::vector<uint32_t>& steps : TakeDueSteps()) {
+  for (const std::vector<uint32_t>& steps : TakeDueSteps()) {
     const Step& step = journal_.steps[steps.front()];
     v1::MachineCommand command;
     command.set_project(journal_.record.project());
@@ -254,20 +244,18 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
     command.set_store_revision(journal_version_);
     for (const uint32_t index : steps) FillCommand(journal_.steps[index], command);
     command.set_report_start(rollout_ && rollout_->IsStartAwaited(steps.front()));
-    const bool routing = step.kind() == Step::KIND_ROUTE;
-    if (GoesToAllMachines(step))
-      command.set_no_wait(routing && routings_before_unroute_.contains(steps.front()));
+    if (ChangesRoutes(step)) command.set_no_wait(routings_before_unroute_.contains(steps.front()));
     if (step.kind() == Step::KIND_UNROUTE && step.has_duration()) {
       *command.mutable_duration() = ToProto(NextDrainWait(steps.front()));
     }
 
     const uint64_t id = last_call_ + 1;
-    CallGroup call_group = {.steps = std::move(steps)};
-    for (const std::string& machine_id : MachinesFor(step, view)) {
+    CallGroup call_group = {.steps = steps, .routing = IsBriefRouteChange(steps.front())};
+    for (const std::string& machine_id : MachinesFor(steps, view)) {
       calls.push_back({++last_call_, machine_id, command, CommandTimeout(step)});
       calls_[last_call_] = id;
       call_group.awaited[last_call_] = machine_id;
-      routing_calls_ += routing ? 1 : 0;
+      routing_calls_ += call_group.routing ? 1 : 0;
     }
     if (call_group.awaited.empty()) {
       FinishCallGroup(std::move(call_group));
@@ -276,6 +264,42 @@ std::vector<Leader::Call> Leader::TakeCalls(const store::ClusterView& view) {
     }
   }
   return calls;
+}
+
+// A change of routes goes only to live machines, because a machine that gets its lease later has
+// caught up with the store by then. The same holds for a machine that later joins the audience.
+std::vector<std::string> Leader::MachinesFor(const std::vector<uint32_t>& steps,
+                                             const store::ClusterView& view) const {
+  if (const Step& step = journal_.steps[steps.front()]; !ChangesRoutes(step)) {
+    if (step.machine_id().empty() || step.machine_absent()) return {};
+    return {step.machine_id()};
+  }
+  std::set<std::string> services;
+  store::Topics topics;
+  for (const uint32_t index : steps) {
+    const v1::Replica& replica = journal_.steps[index].replica();
+    store::AddTopicsOfReplica(replica, topics);
+    if (services.insert(replica.service()).second)
+      topics.merge(store::TopicsOfService(view, replica.project(), replica.service()));
+  }
+  std::vector<std::string> machines;
+  for (const std::string& id : store::AudienceOf(view, topics)) {
+    if (view.IsLive(id)) machines.push_back(id);
+  }
+  return machines;
+}
+
+uint32_t Leader::LeadingStepOf(uint32_t step) const {
+  if (journal_.steps[step].kind() != Step::KIND_ROUTE || !rollout_) return step;
+  const std::optional<uint32_t> unroute = rollout_->SwitchOf(step);
+  return unroute && due_steps_.contains(*unroute) && !retry_singly_.contains(*unroute) ? *unroute
+                                                                                       : step;
+}
+
+bool Leader::IsBriefRouteChange(uint32_t step) const {
+  const Step::Kind kind = journal_.steps[step].kind();
+  return kind == Step::KIND_ROUTE ||
+         (kind == Step::KIND_UNROUTE && NextDrainWait(step) <= Rollout::kRequestTime);
 }
 
 absl::Duration Leader::NextDrainWait(uint32_t step) const {
@@ -291,17 +315,22 @@ std::vector<std::vector<uint32_t>> Leader::TakeDueSteps() {
   std::vector<std::vector<uint32_t>> groups;
   std::map<std::tuple<Step::Kind, bool, std::string, absl::Duration>, size_t> shared;
   std::erase_if(due_steps_, [&](uint32_t index) {
-    const Step& step = journal_.steps[index];
-    const bool routing = step.kind() == Step::KIND_ROUTE;
-    if (routing && routing_calls_ >= kMaxRoutingCalls) return false;
+    const uint32_t leading = retry_singly_.contains(index) ? index : LeadingStepOf(index);
+    if (IsBriefRouteChange(leading) && routing_calls_ >= kMaxRoutingCalls) return false;
+    const Step& step = journal_.steps[leading];
     size_t group = groups.size();
-    if (retry_singly_.erase(index) == 0 && GoesToAllMachines(step)) {
+    if (retry_singly_.erase(index) == 0 && ChangesRoutes(step)) {
       // One service's slow request must not hold up another service.
-      const std::tuple key(step.kind(), routing && routings_before_unroute_.contains(index),
-                           routing ? "" : step.replica().service(), NextDrainWait(index));
+      const std::tuple key(step.kind(), routings_before_unroute_.contains(leading),
+                           step.kind() == Step::KIND_ROUTE ? "" : step.replica().service(),
+                           NextDrainWait(leading));
       group = shared.try_emplace(key, group).first->second;
     }
-    (group == groups.size() ? groups.emplace_back() : groups[group]).push_back(index);
+    std::vector<uint32_t>& steps = group == groups.size() ? groups.emplace_back() : groups[group];
+    steps.push_back(index);
+    // The first step of a group says what kind of call it is.
+    if (index == leading && journal_.steps[steps.front()].kind() != step.kind())
+      std::swap(steps.front(), steps.back());
     return true;
   });
   return groups;
@@ -311,20 +340,29 @@ absl::Time Leader::NextTick() const {
   if (!events_.empty() || needs_stage() || !rollout_) return absl::InfinitePast();
   const v1::RolloutRecord& record = journal_.record;
   const bool timed = record.has_deadline() && !interrupted_;
-  return std::min(rollout_->NextTick(),
-                  timed ? FromProto(record.deadline()) : absl::InfiniteFuture());
+  return std::min({rollout_->NextTick(), writer_.due(),
+                   timed ? FromProto(record.deadline()) : absl::InfiniteFuture()});
 }
 
-void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
+void Leader::HandleReply(const Reply& reply, const store::ClusterView& view, absl::Time now) {
   const auto call = calls_.extract(reply.call);
   if (call.empty()) return;
   CallGroup& call_group = call_groups_.at(call.mapped());
   const uint32_t index = call_group.steps.front();
   const Step& step = journal_.steps[index];
-  routing_calls_ -= step.kind() == Step::KIND_ROUTE ? 1 : 0;
+  routing_calls_ -= call_group.routing ? 1 : 0;
   const std::string machine_id = std::move(call_group.awaited.extract(reply.call).mapped());
   Rollout::StepEnded& ended = call_group.ended;
   if (reply.result.ok()) {
+    // The step may have been dropped, or its machine removed, while the reply was on its way.
+    if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING &&
+        view.machines.rows.contains(machine_id)) {
+      if (reply.result->has_status()) {
+        writer_.RecordStatus(step.replica(), &reply.result->status(), now);
+      } else if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
+        writer_.RecordStatus(step.replica(), nullptr, now);
+      }
+    }
     if (!reply.result->detail().empty()) ended.detail = reply.result->detail();
     if (!reply.result->failure().empty())
       ended.status = absl::UnknownError(reply.result->failure());
@@ -340,7 +378,7 @@ void Leader::HandleReply(const Reply& reply, const store::ClusterView& view) {
     absl::Status status = reply.result.status();
     if (absl::IsUnknown(status)) status = absl::InternalError(status.message());
     const bool live = view.IsLive(machine_id);
-    if (GoesToAllMachines(step)) {
+    if (ChangesRoutes(step)) {
       if (live) ended.status = Annotate(status, view.MachineName(machine_id));
     } else if (step.kind() == Step::KIND_STOP && !live && !stops_before_start_.contains(index) &&
                !step.must_confirm()) {
@@ -361,18 +399,25 @@ void Leader::FinishCallGroup(CallGroup call_group) {
       due_steps_.insert(index);
       retry_singly_.insert(index);
     } else {
-      call_group.ended.step = index;
-      events_.emplace_back(call_group.ended);
+      Rollout::StepEnded ended = call_group.ended;
+      ended.step = index;
+      // What a switch says of open requests is about its unrouting.
+      if (journal_.steps[index].kind() != journal_.steps[call_group.steps.front()].kind()) {
+        ended.still_open = false;
+        ended.detail.clear();
+      }
+      events_.emplace_back(std::move(ended));
     }
   }
 }
 
-void Leader::AddRecord(store::Transaction& transaction) {
+void Leader::Complete(store::Transaction& transaction, const store::ClusterView& view) {
   transaction.puts.push_back(BumpJournalVersion(codec_, journal_.record.project()));
-  std::string record = journal_.record.SerializeAsString();
-  if (record == written_record_) return;
-  written_record_ = std::move(record);
-  transaction.puts.push_back(codec_.Put(store::keys::kRollouts + journal_.Id(), journal_.record));
+  if (std::string record = journal_.record.SerializeAsString(); record != written_record_) {
+    written_record_ = std::move(record);
+    transaction.puts.push_back(codec_.Put(store::keys::kRollouts + journal_.Id(), journal_.record));
+  }
+  store::AnnounceOnTopics(view, codec_, transaction);
 }
 
 }  // namespace uc::rollout

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -10,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "machine/deploy/rollout/journal.h"
+#include "machine/deploy/rollout/journal_writer.h"
 #include "machine/deploy/rollout/observe.h"
 #include "uc/v1/peer.pb.h"
 
@@ -43,6 +44,10 @@ class Leader {
   Leader(const store::ClusterView& view, const v1::RolloutRecord& record, const store::Codec& codec,
          store::Transaction::Guard lock);
 
+  Leader(const Leader&) = delete;
+  Leader& operator=(const Leader&) = delete;
+
+  bool undoing() const { return journal_.record.undo(); }
   bool finished() const { return journal_.record.finished(); }
   bool needs_stage() const { return journal_.record.needs_stage(); }
 
@@ -58,13 +63,17 @@ class Leader {
 
   // Adds the guards under which the transaction may be committed: the lock is still held, and the
   // journal version is unchanged since the last commit. So no late copy of an earlier transaction
-  // can apply. The version is a small key of its own, because the record grows with the project and
-  // every machine receives each write.
+  // can apply. The version is a small key of its own, because the record grows with the project.
   void AddGuards(store::Transaction& transaction) const;
   void OnCommitted(int64_t revision) { journal_version_ = revision; }
 
   // Returns the calls for the steps that are due. Each call is returned once.
   std::vector<Call> TakeCalls(const store::ClusterView& view);
+
+  // Returns the progress that is not in the store yet: see journal_writer.h.
+  const std::vector<v1::StepProgress>& unwritten_progress() const {
+    return writer_.held_progress();
+  }
 
   // Returns when to call Advance, if neither a reply nor a request to cancel comes first.
   absl::Time NextTick() const;
@@ -77,6 +86,8 @@ class Leader {
     // The machine of each unanswered call, by the call's id.
     std::map<uint64_t, std::string> awaited;
     Rollout::StepEnded ended;
+    // Whether the calls count as `routing_calls_`.
+    bool routing = false;
   };
 
   void BeginStage();
@@ -84,23 +95,32 @@ class Leader {
   std::vector<std::vector<uint32_t>> TakeDueSteps();
   // Returns how long the machines are to wait in the next call for an unrouting.
   absl::Duration NextDrainWait(uint32_t step) const;
-  void HandleReply(const Reply& reply, const store::ClusterView& view);
+  void HandleReply(const Reply& reply, const store::ClusterView& view, absl::Time now);
+  // Returns the ids of the machines that get a command for the steps.
+  std::vector<std::string> MachinesFor(const std::vector<uint32_t>& steps,
+                                       const store::ClusterView& view) const;
+  // Returns the unrouting that shares its calls with this step, or else the step itself.
+  uint32_t LeadingStepOf(uint32_t step) const;
+  // Returns whether a step's calls end soon, and so are worth waiting for to share the next ones.
+  bool IsBriefRouteChange(uint32_t step) const;
   // Returns why the rollout is to be undone now, if it has been cancelled or has run out of time.
   std::optional<std::string> InterruptCause(const store::ClusterView& view, absl::Time now) const;
   std::vector<v1::Step> PlanStageSteps(const store::ClusterView& view,
                                        const plan::ClusterState& observed, absl::Time now);
-  // Adds a new journal version to the transaction, and the record if that has changed.
-  void AddRecord(store::Transaction& transaction);
+  // Completes the transaction with a new journal version, the record if that has changed, and its
+  // topics.
+  void Complete(store::Transaction& transaction, const store::ClusterView& view);
 
   const store::Codec& codec_;
   const store::Transaction::Guard lock_;
   v1::Fence fence_;
   Journal journal_;
+  JournalWriter writer_;
   int64_t journal_version_;
   // The record as it was last written, serialized.
   std::string written_record_;
-  // True until the leader has issued its first write.
-  bool lock_unproven_ = true;
+  // True until something has been written to the journal under this lock.
+  bool lock_unproven_;
 
   // The state machine of the latest stage.
   std::optional<Rollout> rollout_;
@@ -111,7 +131,7 @@ class Leader {
   // wait for Caddy, because the unrouting's wait covers both.
   std::set<uint32_t> routings_before_unroute_;
   // The events for the next call of Advance.
-  std::vector<Rollout::Event> events_;
+  std::deque<Rollout::Event> events_;
   // The steps that have begun, and whose calls TakeCalls has yet to return.
   std::set<uint32_t> due_steps_;
   // The due steps whose shared call failed. Each gets its own call, to learn which step failed.

@@ -10,6 +10,7 @@
 #include "base/queue.h"
 #include "base/status.h"
 #include "machine/deploy/rollout/leader.h"
+#include "machine/deploy/rollout/targeted_plan.h"
 
 namespace uc::rollout {
 namespace {
@@ -20,15 +21,22 @@ constexpr absl::Duration kStoreRetryDelay = absl::Milliseconds(200);
 // back. Only the reply queue is touched by other threads.
 class LeaderDriver {
  public:
-  LeaderDriver(Leader& leader, const std::string& project, store::Mirror& mirror,
-               peers::Peers& peers, const Cancellation& stopping)
-      : leader_(leader), project_(project), mirror_(mirror), peers_(peers), stopping_(stopping) {}
+  LeaderDriver(Leader& leader, const std::string& project, uint64_t revision, store::Mirror& mirror,
+               peers::Peers& peers, ProgressBoard& board, const Cancellation& stopping)
+      : leader_(leader),
+        project_(project),
+        id_(store::keys::RevisionId(project, revision)),
+        mirror_(mirror),
+        peers_(peers),
+        board_(board),
+        stopping_(stopping) {}
 
   absl::Status Run() {
     const auto wake = [this] { replies_->Push({.result = v1::CommandResult()}); };
     const Cancellation::Hook on_stop(stopping_, wake);
     const store::Mirror::Subscription on_cancel(mirror_, {store::keys::kCancels + project_}, wake);
     absl::Status status = Loop();
+    board_.Remove(id_);
     // Calls in flight refer to `call_cancellation_`, so they must end before this object does.
     call_cancellation_.Cancel();
     while (in_flight_ > 0) AwaitReplies(absl::InfiniteFuture());
@@ -44,6 +52,7 @@ class LeaderDriver {
       if (stopping_.cancelled()) return absl::CancelledError("the daemon is stopping");
       UC_ASSIGN_OR_RETURN(std::vector<store::Transaction> writes, Decide(replies));
       UC_RETURN_IF_ERROR(Write(writes));
+      board_.Post(id_, leader_.unwritten_progress());
       for (const Leader::Call& call :
            mirror_.Read([&](const store::ClusterView& view) { return leader_.TakeCalls(view); })) {
         ++in_flight_;
@@ -64,7 +73,8 @@ class LeaderDriver {
       });
     }
     const ClusterSnapshot snapshot =
-        TakeSnapshot(mirror_, peers_, project_, ClusterSnapshot::kForPlanning);
+        leader_.undoing() ? TakeSnapshotForUndo(mirror_, peers_, project_)
+                          : TakeSnapshot(mirror_, peers_, project_, ClusterSnapshot::kForPlanning);
     return mirror_.Read([&](const store::ClusterView& view) {
       return leader_.PlanStage(view, snapshot, absl::Now());
     });
@@ -99,8 +109,10 @@ class LeaderDriver {
 
   Leader& leader_;
   const std::string& project_;
+  const std::string id_;
   store::Mirror& mirror_;
   peers::Peers& peers_;
+  ProgressBoard& board_;
   const Cancellation& stopping_;
 
   Cancellation call_cancellation_;
@@ -111,7 +123,9 @@ class LeaderDriver {
 }  // namespace
 
 absl::Status LeadRollout(const std::string& project, const store::Transaction::Guard& lock,
-                         store::Mirror& mirror, peers::Peers& peers, const Cancellation& stopping) {
+                         store::Mirror& mirror, peers::Peers& peers, ProgressBoard& board,
+                         const Cancellation& stopping) {
+  const store::Mirror::WakeLock awake(mirror);
   std::optional<Leader> leader;
   uint64_t revision = 0;
   // Taking the lock brought the mirror past every write of earlier leaders.
@@ -123,7 +137,7 @@ absl::Status LeadRollout(const std::string& project, const store::Transaction::G
   });
   if (!leader) return absl::OkStatus();
   LogInfo("leading revision ", revision, " of ", project);
-  return LeaderDriver(*leader, project, mirror, peers, stopping).Run();
+  return LeaderDriver(*leader, project, revision, mirror, peers, board, stopping).Run();
 }
 
 }  // namespace uc::rollout

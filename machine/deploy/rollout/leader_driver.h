@@ -7,6 +7,7 @@
 #include "base/cancellation.h"
 #include "machine/cluster/peers/peers.h"
 #include "machine/cluster/store/mirror.h"
+#include "machine/deploy/rollout/progress_board.h"
 
 namespace uc::rollout {
 
@@ -14,6 +15,7 @@ namespace uc::rollout {
 // finished. `lock` is the guard of the project's lock. Aborted means that the lock was lost, and
 // that another machine continues the rollout.
 absl::Status LeadRollout(const std::string& project, const store::Transaction::Guard& lock,
-                         store::Mirror& mirror, peers::Peers& peers, const Cancellation& stopping);
+                         store::Mirror& mirror, peers::Peers& peers, ProgressBoard& board,
+                         const Cancellation& stopping);
 
 }  // namespace uc::rollout

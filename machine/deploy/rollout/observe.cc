@@ -20,6 +20,8 @@ constexpr absl::Duration kSnapshotTimeout = absl::Seconds(3);
 
 std::string WhyUnavailable(const store::ClusterView& view, const ClusterSnapshot& snapshot,
                            const v1::Machine& machine) {
+  if (snapshot.assumed.contains(machine.id()))
+    return view.IsLive(machine.id()) ? "" : "it has lost touch with the cluster";
   const auto reply = snapshot.replies.find(machine.id());
   if (reply == snapshot.replies.end()) return "it is not an active member";
   if (!reply->second.has_payload()) return reply->second.status().message();
@@ -223,32 +225,80 @@ bool ClusterSnapshot::IsSuspended(const store::ClusterView& view,
   return found == statuses.end() ? view.IsSuspended(replica) : found->second.suspended();
 }
 
-ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
-                             const std::string& project, ClusterSnapshot::Purpose purpose,
-                             const v1::Deployment& desired) {
-  v1::Query query;
-  query.mutable_inspect_replicas()->set_with_capacity(purpose == ClusterSnapshot::kForPlanning);
-  query.mutable_inspect_replicas()->set_project(project);
-  ClusterSnapshot snapshot;
-  const auto add_paths = [&](const v1::ServiceSpec& spec) {
-    for (const auto& [path, writable] : MachinePaths(spec.container())) snapshot.paths.insert(path);
-  };
-  if (purpose == ClusterSnapshot::kForPlanning) {
-    std::ranges::for_each(desired.services(), add_paths);
-    for (const v1::ServiceSpec& spec : desired.services()) {
-      if (!spec.container_name().empty())
-        query.mutable_inspect_replicas()->add_container_names(spec.container_name());
-    }
-    mirror.Read([&](const store::ClusterView& view) {
-      for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
-    });
+void ClusterSnapshot::AssumeTheRest(const store::ClusterView& view, const std::string& project) {
+  for (const auto& [id, row] : view.machines.rows) {
+    if (row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE && !replies.contains(id))
+      assumed.insert(id);
   }
-  query.mutable_inspect_replicas()->mutable_paths()->Add(snapshot.paths.begin(),
-                                                         snapshot.paths.end());
-  const std::vector<peers::Recipient> machines = mirror.Read(
-      [](const store::ClusterView& view) { return peers::AllRecipients(view, kSnapshotTimeout); });
-  for (const v1::MachineReply& reply : peers::Broadcast(peers, machines, query))
+  for (const auto& [name, row] : view.ReplicasOf(project)) {
+    const v1::ReplicaStatus* status = view.statuses.Find(store::keys::StatusId(row.value));
+    const std::string& machine_id = row.value.machine_id();
+    if (status != nullptr && assumed.contains(machine_id) && view.IsLive(machine_id))
+      statuses[name] = *status;
+  }
+}
+
+v1::Query SnapshotQuery(const store::ClusterView& view, const std::string& project,
+                        ClusterSnapshot::Purpose purpose, const v1::Deployment& desired) {
+  v1::Query query;
+  v1::InspectReplicasRequest& request = *query.mutable_inspect_replicas();
+  request.set_project(project);
+  if (purpose == ClusterSnapshot::kForListing) return query;
+  request.set_with_capacity(true);
+  std::set<std::string> paths;
+  const auto add_paths = [&](const v1::ServiceSpec& spec) {
+    for (const auto& [path, writable] : MachinePaths(spec.container())) paths.insert(path);
+  };
+  for (const v1::ServiceSpec& spec : desired.services()) {
+    add_paths(spec);
+    if (!spec.container_name().empty()) request.add_container_names(spec.container_name());
+  }
+  for (const auto& [id, row] : view.specs.Under(project + "/")) add_paths(row.value);
+  request.mutable_paths()->Add(paths.begin(), paths.end());
+  return query;
+}
+
+void AskMachines(const store::Mirror& mirror, peers::Peers& peers, const v1::Query& query,
+                 const std::set<std::string>& machine_ids, ClusterSnapshot& snapshot) {
+  std::vector<peers::Recipient> recipients;
+  mirror.Read([&](const store::ClusterView& view) {
+    for (const std::string& id : machine_ids) {
+      const v1::Machine& machine = view.machines.Get(id);
+      if (machine.membership() == v1::Machine::MEMBERSHIP_ACTIVE && !snapshot.replies.contains(id))
+        recipients.push_back(peers::RecipientFor(view, machine, kSnapshotTimeout));
+    }
+  });
+  const auto& paths = query.inspect_replicas().paths();
+  snapshot.paths.insert(paths.begin(), paths.end());
+  for (const v1::MachineReply& reply : peers::Broadcast(peers, recipients, query))
     snapshot.Add(reply);
+}
+
+std::set<std::string> AllMachineIds(const store::ClusterView& view) {
+  std::set<std::string> ids;
+  for (const auto& [id, row] : view.machines.rows) ids.insert(ids.end(), id);
+  return ids;
+}
+
+std::set<std::string> MachinesOfProject(const store::ClusterView& view,
+                                        const std::string& project) {
+  std::set<std::string> ids;
+  for (const auto& [name, row] : view.ReplicasOf(project)) ids.insert(row.value.machine_id());
+  for (const auto& [id, row] : view.one_offs.rows) {
+    if (row.value.project() == project) ids.insert(row.value.machine_id());
+  }
+  return ids;
+}
+
+ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
+                             const std::string& project, ClusterSnapshot::Purpose purpose) {
+  const auto [query, machine_ids] = mirror.Read([&](const store::ClusterView& view) {
+    const bool all = purpose == ClusterSnapshot::kForPlanning || project.empty();
+    return std::pair(SnapshotQuery(view, project, purpose),
+                     all ? AllMachineIds(view) : MachinesOfProject(view, project));
+  });
+  ClusterSnapshot snapshot;
+  AskMachines(mirror, peers, query, machine_ids, snapshot);
   return snapshot;
 }
 

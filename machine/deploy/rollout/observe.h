@@ -27,21 +27,40 @@ struct ClusterSnapshot {
   // Returns whether the replica is suspended, as its machine reports or else as the store says.
   bool IsSuspended(const store::ClusterView& view, const v1::Replica& replica) const;
 
-  // The reply of every active machine, by machine id.
+  // Lets the store speak for each active machine that has not been asked. It says nothing of a
+  // machine's capacity, of its paths, or of containers and volumes that uc has not made.
+  void AssumeTheRest(const store::ClusterView& view, const std::string& project);
+
+  // The reply of each machine that has been asked, by machine id.
   std::map<std::string, v1::MachineReply> replies;
+  // The ids of the machines that the store speaks for.
+  std::set<std::string> assumed;
   // The reported statuses, by replica name.
   std::map<std::string, v1::ReplicaStatus> statuses;
   // The host paths that the machines were asked to inspect.
   std::set<std::string> paths;
 };
 
-// Queries every active machine, and blocks until each has answered or timed out. An empty `project`
-// means all projects. For planning, the machines also report their capacity, and inspect the host
-// paths that `desired` and the project's kept specs mount.
+// Returns the query for a snapshot. For planning, the machines also report their capacity, and
+// inspect the host paths that `desired` and the project's kept specs mount.
+v1::Query SnapshotQuery(const store::ClusterView& view, const std::string& project,
+                        ClusterSnapshot::Purpose purpose,
+                        const v1::Deployment& desired = v1::Deployment::default_instance());
+
+// Adds the replies of those of the machines that are active, and not in the snapshot yet. Blocks
+// until each has answered or timed out.
+void AskMachines(const store::Mirror& mirror, peers::Peers& peers, const v1::Query& query,
+                 const std::set<std::string>& machine_ids, ClusterSnapshot& snapshot);
+
+std::set<std::string> AllMachineIds(const store::ClusterView& view);
+// Returns the ids of the machines that have a replica or a one-off container of the project.
+std::set<std::string> MachinesOfProject(const store::ClusterView& view, const std::string& project);
+
+// Asks every machine or, for a listing of one project, those that have its containers. An empty
+// `project` means all projects.
 ClusterSnapshot TakeSnapshot(const store::Mirror& mirror, peers::Peers& peers,
                              const std::string& project,
-                             ClusterSnapshot::Purpose purpose = ClusterSnapshot::kForListing,
-                             const v1::Deployment& desired = v1::Deployment::default_instance());
+                             ClusterSnapshot::Purpose purpose = ClusterSnapshot::kForListing);
 
 // Returns the spec that the replica was made from, or its service's spec at another `revision`.
 const v1::ServiceSpec& SpecOf(const store::ClusterView& view, const v1::Replica& replica,

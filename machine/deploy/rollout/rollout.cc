@@ -1,6 +1,7 @@
 #include "machine/deploy/rollout/rollout.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -25,6 +26,16 @@ bool LoadsEngine(const Step& step) {
 
 bool IsCommitOrSettle(Step::Kind kind) {
   return kind == Step::KIND_COMMIT || kind == Step::KIND_SETTLE;
+}
+
+// A port that is new, or a snippet, may fail on some machine, where the old replica must then go on
+// serving.
+bool CanSwitch(const v1::Replica& old, const v1::Replica& next) {
+  const auto same = [](const v1::PortSpec& a, const v1::PortSpec& b) {
+    return a.mode() != v1::PortSpec::MODE_SNIPPET && a.SerializeAsString() == b.SerializeAsString();
+  };
+  return old.service() == next.service() && old.slot() == next.slot() &&
+         std::ranges::equal(old.ports(), next.ports(), same);
 }
 
 // Describes a step's error as a phrase that follows the name of its replica, or of its machine.
@@ -64,6 +75,7 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
     const auto found = journal.find(step);
     return found == journal.end() ? Progress::STATE_UNSPECIFIED : found->second.state();
   };
+  PairSwitches();
   for (uint32_t step = stage_.first_step(); Offset(step) < stage_.steps_size(); ++step) {
     const Progress::State state = state_of(step);
     if (state != Progress::STATE_UNSPECIFIED && IsCommitOrSettle(StepAt(step).kind()))
@@ -83,7 +95,12 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
       (NodeAt(earlier).*list).push_back(step);
       ++NodeAt(step).waiting_for;
     };
-    for (const uint32_t earlier : StepAt(step).after()) await(earlier, &Node::dependants);
+    for (const uint32_t earlier : StepAt(step).after()) {
+      const std::optional<uint32_t> other_half = NodeAt(earlier).switches;
+      await(earlier, other_half == step ? &Node::start_dependants : &Node::dependants);
+      // What follows a switch waits for both its halves.
+      if (other_half && *other_half < earlier) await(*other_half, &Node::dependants);
+    }
     for (const uint32_t earlier : StepAt(step).after_started())
       await(earlier, &Node::start_dependants);
     if (NodeAt(step).waiting_for == 0) ready_.insert(step);
@@ -91,6 +108,20 @@ Rollout::Rollout(v1::Leg stage, const std::map<uint32_t, v1::StepProgress>& jour
   for (const uint32_t step : inherited_) {
     if (StepAt(step).kind() == Step::KIND_UNROUTE && AwaitsStreams(journal.at(step)))
       BeginAwaitingStreams(step);
+  }
+}
+
+void Rollout::PairSwitches() {
+  for (uint32_t step = stage_.first_step(); Offset(step) < stage_.steps_size(); ++step) {
+    if (StepAt(step).kind() != Step::KIND_UNROUTE) continue;
+    for (const uint32_t earlier : StepAt(step).after()) {
+      if (StepAt(earlier).kind() != Step::KIND_ROUTE || NodeAt(earlier).switches ||
+          !CanSwitch(StepAt(step).replica(), StepAt(earlier).replica()))
+        continue;
+      NodeAt(earlier).switches = step;
+      NodeAt(step).switches = earlier;
+      break;
+    }
   }
 }
 
@@ -320,7 +351,7 @@ v1::StepProgress Rollout::EndStep(uint32_t step, Progress::State state, const st
 }
 
 void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
-  std::erase_if(steps, [&](uint32_t index) {
+  const auto begin = [&](uint32_t index) {
     const Step& step = StepAt(index);
     if (IsCommitOrSettle(step.kind()) && !journalled && verdict_ != Verdict::kNone) return false;
     if (LoadsEngine(step)) {
@@ -335,13 +366,17 @@ void Rollout::BeginSteps(std::set<uint32_t>& steps, bool journalled) {
     patience_.OnBegun(index, now_);
     commit_begun_ = commit_begun_ || IsCommitOrSettle(step.kind());
     if (!journalled) RecordRunning(index, "");
+    // This adds a later step to `ready_`, which this loop or the next then reaches.
+    if (step.kind() == Step::KIND_ROUTE) Unblock(std::exchange(NodeAt(index).start_dependants, {}));
     if (step.kind() == Step::KIND_WAIT) {
       timers_.emplace(now_ + FromProto(step.duration()), index);
     } else {
       commands_.emplace_back(RunStep{index});
     }
     return true;
-  });
+  };
+  for (auto step = steps.begin(); step != steps.end();)
+    step = begin(*step) ? steps.erase(step) : std::next(step);
 }
 
 }  // namespace uc::rollout

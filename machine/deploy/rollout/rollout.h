@@ -126,6 +126,18 @@ class Rollout {
     return !nodes_.at(Offset(step)).start_dependants.empty();
   }
 
+  // An unrouting begins together with the routing of its replacement, if both replicas have the
+  // same ports. The two are then one *switch*: one write, and one call to each machine. Returns the
+  // unrouting that switches with this routing, if there is one.
+  std::optional<uint32_t> SwitchOf(uint32_t route) const {
+    return nodes_.at(Offset(route)).switches;
+  }
+
+  // Returns the steps that directly wait for this step, and have not begun.
+  const std::vector<uint32_t>& DependantsOf(uint32_t step) const {
+    return nodes_.at(Offset(step)).dependants;
+  }
+
   // Returns when the next Tick is due.
   absl::Time NextTick() const;
 
@@ -133,8 +145,11 @@ class Rollout {
   // The scheduling state of one step.
   struct Node {
     std::vector<uint32_t> dependants;
-    // The steps that still wait for this step's container to be started.
+    // The steps that still wait for this step's container to be started or, if this step is a
+    // routing, for it to begin.
     std::vector<uint32_t> start_dependants;
+    // The other half of a switch, for both the routing and the unrouting.
+    std::optional<uint32_t> switches;
     bool loads_engine = false;
     // What the step's replica was last reported to wait for, and what the journal says of that.
     std::string awaited;
@@ -155,6 +170,7 @@ class Rollout {
   Node& NodeAt(uint32_t step) { return nodes_.at(Offset(step)); }
   int Offset(uint32_t step) const { return static_cast<int>(step - stage_.first_step()); }
 
+  void PairSwitches();
   void OnInterrupt(const Interrupt& interrupt);
   void OnStepEnded(const StepEnded& ended);
   void OnStillOpen(const StepEnded& ended);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr absl::Duration kRoundInterval = absl::Seconds(1);
 constexpr int kMissesToBeDead = 2;
-// Without the store, every machine connects to every other. A short loss must not trigger that in a
+// Without the store, every machine probes every other. A short loss must not trigger that in a
 // large cluster, where the load would slow the store's return.
 constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 // Every machine probes, so in a large cluster each does so less often. An address then gets at most
@@ -20,53 +20,98 @@ constexpr absl::Duration kProbeSpacingPerMachine = absl::Milliseconds(40);
 
 }  // namespace
 
-FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view, absl::Time now) {
+FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view, absl::Time now,
+                                                  const std::set<std::string>& urgent) {
+  const size_t machines = view.machines.rows.size();
   if (view.connected) {
     store_lost_at_ = absl::InfiniteFuture();
   } else {
     store_lost_at_ = std::min(store_lost_at_, now);
-    const absl::Time due = store_lost_at_ + kProbeDelayPerMachine * view.machines.rows.size();
-    if (now < due) return {.delay = due - now};
+    const absl::Time due = store_lost_at_ + kProbeDelayPerMachine * machines;
+    if (now < due && urgent.empty()) return {.delay = due - now};
   }
-  std::vector<peers::Recipient> machines = peers::AllRecipients(view, kTimeout);
-  std::erase_if(machines, [&](const peers::Recipient& one) {
-    return one.machine_id == machine_id_ || IsKnownLive(view, one.machine_id);
-  });
-  std::map<std::string, SilentMachine> before = std::exchange(silent_, {});
-  for (const peers::Recipient& one : machines) {
-    if (auto silent = before.extract(one.machine_id))
-      ListEndpoints(view, one.machine_id, now, silent_.insert(std::move(silent)).position->second);
+  // When many machines look lost, the fault is rarely theirs, and their leases come and go in
+  // bursts.
+  const bool many = suspects_.size() > std::max(kMaxQueriesPerRound, machines / 4);
+  if (const absl::Time due = last_round_at_ + Pause(); many && now < due && urgent.empty())
+    return {.delay = due - now};
+  last_round_at_ = now;
+  spacing_ = kProbeSpacingPerMachine * machines;
+  next_probe_at_ = now + spacing_;
+
+  std::map<std::string, Suspect> before = std::exchange(suspects_, {});
+  for (const auto& [id, row] : view.machines.rows) {
+    if (id != machine_id_ && row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+        !IsKnownLive(view, id))
+      suspects_[id] = std::move(before[id]);
   }
-  next_probe_at_ = now + kProbeSpacingPerMachine * view.machines.rows.size();
-  return {.machines = std::move(machines), .probes = ChooseProbes(now)};
+  Round round;
+  const std::vector<std::string> queried = ChooseQueries(now, urgent);
+  for (const std::string& id : queried) {
+    suspects_[id].asked_at = now;
+    round.machines.push_back(peers::RecipientFor(view, view.machines.Get(id), kTimeout));
+  }
+  for (auto& [id, suspect] : suspects_) {
+    suspect.probed = suspect.misses > 0 || std::ranges::count(queried, id) == 0;
+    if (suspect.probed) ListEndpoints(view, id, now, suspect);
+  }
+  round.probes = ChooseProbes(now);
+  return round;
+}
+
+std::vector<std::string> FailureDetector::ChooseQueries(absl::Time now,
+                                                        const std::set<std::string>& urgent) {
+  std::vector<std::string> ids;
+  ids.reserve(suspects_.size());
+  for (const auto& [id, suspect] : suspects_) ids.push_back(id);
+  if (!TakesTurns()) return ids;
+  // Each machine begins with those that follow it, so that no machine gets everyone's queries.
+  std::rotate(ids.begin(), std::ranges::upper_bound(ids, machine_id_), ids.end());
+  std::ranges::stable_sort(ids, {},
+                           [&](const std::string& id) { return suspects_.at(id).asked_at; });
+  size_t turns = 0;
+  if (now >= next_queries_at_) {
+    turns = kMaxQueriesPerRound;
+    next_queries_at_ = now + spacing_;
+  }
+  std::vector<std::string> chosen;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    if (index < turns || urgent.contains(ids[index])) chosen.push_back(ids[index]);
+  }
+  return chosen;
 }
 
 void FailureDetector::ListEndpoints(const store::ClusterView& view, const std::string& id,
-                                    absl::Time now, SilentMachine& machine) {
+                                    absl::Time now, Suspect& machine) {
   const Ipv4Prefix subnet =
       Ipv4Prefix::Parse(view.machines.Get(id).subnet()).value_or(Ipv4Prefix());
   // A host's own firewall may drop other ports, but uc opens this one to the mesh.
   machine.kernel.target = {ports::MachineAddress(subnet), {ports::kStoreClientPort}};
-  machine.statuses.clear();
+  if (!machine.reported) {
+    machine.statuses.clear();
+    for (const auto& [key, row] : view.statuses.Under(id + "/"))
+      machine.statuses[row.value.name()] = row.value;
+  }
   std::map<std::string, Endpoint> known = std::exchange(machine.replicas, {});
-  for (const auto& [key, row] : view.statuses.Under(id + "/")) {
-    const v1::ReplicaStatus& status = machine.statuses[row.value.name()] = row.value;
+  for (const auto& [name, status] : machine.statuses) {
     const absl::StatusOr<Ipv4Address> address = Ipv4Address::Parse(status.address());
     if (status.state() != v1::ReplicaStatus::STATE_RUNNING || !address.ok()) continue;
-    Endpoint& endpoint = machine.replicas[status.name()] =
-        known.try_emplace(status.name(), Endpoint{.due = now}).first->second;
-    endpoint.target = {*address, ProbedPorts(view.replicas.Get(status.name()), status)};
+    Endpoint& endpoint = machine.replicas[name] =
+        known.try_emplace(name, Endpoint{.due = now}).first->second;
+    endpoint.target = {*address, ProbedPorts(view.replicas.Get(name), status)};
   }
 }
 
 std::vector<process::ProbeTarget> FailureDetector::ChooseProbes(absl::Time now) {
   in_flight_.clear();
-  for (auto& [id, machine] : silent_) {
+  for (auto& [id, machine] : suspects_) {
+    if (!machine.probed) continue;
     in_flight_.push_back(&machine.kernel);
     for (auto& [name, endpoint] : machine.replicas) in_flight_.push_back(&endpoint);
   }
   std::erase_if(in_flight_, [&](const Endpoint* one) { return one->due > now; });
   std::ranges::stable_sort(in_flight_, {}, &Endpoint::due);
+  probes_left_ = in_flight_.size() > kMaxProbesPerRound;
   in_flight_.resize(std::min(in_flight_.size(), kMaxProbesPerRound));
   std::vector<process::ProbeTarget> targets;
   targets.reserve(in_flight_.size());
@@ -91,23 +136,24 @@ void FailureDetector::RecordProbes(const std::vector<process::ProbeResult>& resu
 ObservedStatuses FailureDetector::RecordReplies(const std::vector<v1::MachineReply>& replies,
                                                 const std::vector<process::ProbeResult>& results) {
   RecordProbes(results);
-  ObservedStatuses observed;
-  std::map<std::string, SilentMachine> before = std::exchange(silent_, {});
   for (const v1::MachineReply& reply : replies) {
-    const std::string& id = reply.machine_id();
+    Suspect& machine = suspects_[reply.machine_id()];
     if (reply.has_payload()) {
-      observed.statuses[id] = StatusesByName(reply.payload().inspect_replicas().replicas());
-      continue;
+      machine = {.asked_at = machine.asked_at,
+                 .reported = true,
+                 .statuses = StatusesByName(reply.payload().inspect_replicas().replicas())};
+    } else {
+      ++machine.misses;
+      if (std::exchange(machine.reported, false)) machine.replicas.clear();
     }
-    SilentMachine& machine = silent_[id] = std::move(before[id]);
-    ++machine.misses;
-    Judge(id, machine, observed);
   }
+  ObservedStatuses observed;
+  for (const auto& [id, machine] : suspects_) Judge(id, machine, observed);
   return observed;
 }
 
-void FailureDetector::Judge(const std::string& id, const SilentMachine& machine,
-                            ObservedStatuses& observed) {
+void FailureDetector::Judge(const std::string& id, const Suspect& machine,
+                            ObservedStatuses& observed) const {
   const bool kernel_answers = machine.kernel.misses < kMissesToBeDead;
   std::vector<std::string> lost;
   for (const auto& [name, endpoint] : machine.replicas) {
@@ -115,9 +161,10 @@ void FailureDetector::Judge(const std::string& id, const SilentMachine& machine,
     if (endpoint.conclusive ? endpoint.misses >= kMissesToBeDead : !kernel_answers)
       lost.push_back(name);
   }
-  if (lost.size() == machine.replicas.size() && machine.misses > kMissesToBeDead) {
+  const bool silent = machine.misses > kMissesToBeDead || (TakesTurns() && !kernel_answers);
+  if (lost.size() == machine.replicas.size() && silent) {
     observed.dead.insert(id);
-  } else if (!lost.empty()) {
+  } else if (!lost.empty() || machine.reported) {
     std::map<std::string, v1::ReplicaStatus>& statuses = observed.statuses[id] = machine.statuses;
     for (const std::string& name : lost)
       statuses[name].set_state(v1::ReplicaStatus::STATE_UNHEALTHY);
@@ -125,9 +172,18 @@ void FailureDetector::Judge(const std::string& id, const SilentMachine& machine,
 }
 
 absl::Duration FailureDetector::Pause() const {
-  const bool undecided = std::ranges::any_of(
-      silent_, [](const auto& entry) { return entry.second.misses <= kMissesToBeDead; });
-  return undecided ? absl::ZeroDuration() : kRoundInterval;
+  if (suspects_.empty()) return absl::InfiniteDuration();
+  const auto in_doubt = [](int misses) { return misses > 0 && misses < kMissesToBeDead; };
+  const bool undecided = std::ranges::any_of(suspects_, [&](const auto& entry) {
+    const Suspect& machine = entry.second;
+    if (!TakesTurns() && machine.misses > 0 && machine.misses <= kMissesToBeDead) return true;
+    return machine.probed && (in_doubt(machine.kernel.misses) ||
+                              std::ranges::any_of(machine.replicas, [&](const auto& one) {
+                                return in_doubt(one.second.misses);
+                              }));
+  });
+  if (undecided) return absl::ZeroDuration();
+  return probes_left_ ? kRoundInterval : std::max(kRoundInterval, spacing_);
 }
 
 }  // namespace uc::router

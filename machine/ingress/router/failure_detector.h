@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,6 +29,9 @@ class FailureDetector {
  public:
   static constexpr absl::Duration kTimeout = absl::Seconds(1);
   static constexpr size_t kMaxProbesPerRound = 256;
+  // A query may cost both daemons a TLS handshake. If more machines than this are suspected, they
+  // take turns, and the far cheaper probes stand in for the others.
+  static constexpr size_t kMaxQueriesPerRound = 4;
 
   struct Round {
     // If the delay is above zero, no machine is to be queried until it has passed.
@@ -39,9 +43,11 @@ class FailureDetector {
   // `machine_id` is the id of this machine.
   explicit FailureDetector(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-  // Chooses the machines that have no lease or, once the store has been lost for a moment, all
-  // other machines. Those that missed the last round are probed too, with their replicas.
-  Round NextRound(const store::ClusterView& view, absl::Time now);
+  // Suspects the machines that have no lease or, once the store has been lost for a moment, all
+  // other machines. Those that are not queried, or missed their last query, are probed, with their
+  // replicas. The `urgent` machines are queried out of turn.
+  Round NextRound(const store::ClusterView& view, absl::Time now,
+                  const std::set<std::string>& urgent = {});
   // Takes the last round's replies to InspectReplicas, and the results of its probes. A replica
   // that misses two probes in a row is unhealthy. A machine on which no replica answers is dead.
   ObservedStatuses RecordReplies(const std::vector<v1::MachineReply>& replies,
@@ -62,29 +68,41 @@ class FailureDetector {
     int misses = 0;
   };
 
-  // A machine whose daemon missed the last round.
-  struct SilentMachine {
+  // A machine that the store does not show to be alive.
+  struct Suspect {
+    absl::Time asked_at = absl::InfinitePast();
+    // How many queries in a row its daemon has missed.
     int misses = 0;
+    // Whether `statuses` come from its daemon, and not from the store.
+    bool reported = false;
+    bool probed = false;
     Endpoint kernel = {.due = absl::InfinitePast(), .must_listen = false};
-    // The statuses in the store, and the replicas that they call ready, both by name.
+    // Its statuses, and the replicas that they call ready, both by name.
     std::map<std::string, v1::ReplicaStatus> statuses;
     std::map<std::string, Endpoint> replicas;
   };
 
+  std::vector<std::string> ChooseQueries(absl::Time now, const std::set<std::string>& urgent);
   static void ListEndpoints(const store::ClusterView& view, const std::string& id, absl::Time now,
-                            SilentMachine& machine);
+                            Suspect& machine);
   std::vector<process::ProbeTarget> ChooseProbes(absl::Time now);
   void RecordProbes(const std::vector<process::ProbeResult>& results);
-  static void Judge(const std::string& id, const SilentMachine& machine,
-                    ObservedStatuses& observed);
+  void Judge(const std::string& id, const Suspect& machine, ObservedStatuses& observed) const;
+  bool TakesTurns() const { return suspects_.size() > kMaxQueriesPerRound; }
 
   const std::string machine_id_;
   absl::Time store_lost_at_ = absl::InfiniteFuture();
+  // The time between two looks at what is not in doubt, which grows with the cluster.
+  absl::Duration spacing_;
+  absl::Time last_round_at_ = absl::InfinitePast();
+  absl::Time next_queries_at_ = absl::InfinitePast();
   // By machine id.
-  std::map<std::string, SilentMachine> silent_;
+  std::map<std::string, Suspect> suspects_;
   // The endpoints of the last round's probes, and when to probe those again that are not in doubt.
   std::vector<Endpoint*> in_flight_;
   absl::Time next_probe_at_;
+  // Whether the last round had no room for all the probes that were due.
+  bool probes_left_ = false;
 };
 
 // Indexes statuses by replica name, as ObservedStatuses holds them.

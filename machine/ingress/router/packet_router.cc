@@ -185,6 +185,11 @@ absl::Status PacketRouter::Check(const std::vector<Port>& ports) const {
   return applied_;
 }
 
+bool PacketRouter::Isolates() const {
+  const absl::MutexLock lock(&mutex_);
+  return rules_ && !rules_->isolated.empty();
+}
+
 absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
                                       absl::Time deadline) {
   if (retired.empty()) return absl::OkStatus();

@@ -24,7 +24,7 @@
 namespace uc::router {
 
 // Computes the rules that isolate this machine's containers from containers that share no network
-// with them. The rules name only known addresses, so a rule that is late blocks nothing.
+// with them.
 class IsolationRuleBuilder {
  public:
   // Returns the isolation rules. The result has no forwarded ports.
@@ -52,6 +52,9 @@ class PacketRouter {
   // Returns why one of `ports` is not forwarded or the rules are not in force, as of the last
   // SetRoutes.
   absl::Status Check(const std::vector<routes::RoutingTable::Port>& ports) const;
+
+  // Returns whether isolation rules are in force.
+  bool Isolates() const;
 
   // Waits until the UDP flows have moved, and the TCP connections to the addresses in `retired`
   // have no work in flight. Those are the connections through this machine's published ports, from

@@ -33,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
                                                        .address = self.options_.address,
                                                        .machine_id = self.options_.machine_id,
                                                        .routes = self.routes_}));
-    self.packets_status_ = self.packets_.SetRoutes(*self.routes_);
+    self.SetPacketRoutes();
   }
   self.ReconcileIngress().IgnoreError();
   self.ingress_updater_.emplace(RetryOnFailure(
@@ -47,6 +47,8 @@ absl::StatusOr<std::unique_ptr<Router>> Router::Start(store::Mirror& mirror, pee
       },
       kIngressRetryDelay));
   self.prober_.emplace([&self](const Cancellation&) { return self.ProbeMachines(); });
+  self.host_caller_publisher_.emplace(
+      [&self](const Cancellation&) { return self.PublishHostCaller(); });
   self.route_changes_.emplace(
       mirror,
       std::vector<std::string>{
@@ -81,8 +83,17 @@ void Router::RefreshTable() {
   if (routes == nullptr || *routes == *routes_) return;
   routes_ = std::move(routes);
   // An address must lead somewhere before a name gives it.
-  packets_status_ = packets_.SetRoutes(*routes_);
+  SetPacketRoutes();
   dns_->SetRoutes(routes_);
+}
+
+void Router::SetPacketRoutes() {
+  packets_status_ = packets_.SetRoutes(*routes_);
+  if (routes_->local_projects.empty() || packets_.Isolates()) {
+    unisolated_.reset();
+  } else if (!unisolated_) {
+    unisolated_.emplace(mirror_);
+  }
 }
 
 proxy::Ingress::Inputs Router::IngressInputs() const {
@@ -146,7 +157,7 @@ std::shared_ptr<const routes::RoutingTable> Router::Build() {
 
 absl::Status Router::RetryPacketRules() {
   const absl::MutexLock lock(&mutex_);
-  if (!packets_status_.ok()) packets_status_ = packets_.SetRoutes(*routes_);
+  if (!packets_status_.ok()) SetPacketRoutes();
   return packets_status_;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -102,6 +103,10 @@ class Router {
   absl::Status ReconcileIngress();
   absl::Status RetryPacketRules();
   absl::Duration ProbeMachines();
+  // Lists the machine in the store once a program outside containers has looked up a service. Such
+  // a program may call any service, so the machine then follows and confirms all routes.
+  absl::Duration PublishHostCaller();
+  void SetPacketRoutes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   store::Mirror& mirror_;
   peers::Peers& peers_;
@@ -119,6 +124,11 @@ class Router {
   RouteBuilder builder_ ABSL_GUARDED_BY(mutex_);
   uint64_t mirror_change_index_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Status packets_status_ ABSL_GUARDED_BY(mutex_);
+  // Keeps the mirror awake while this machine's containers have no isolation rules, because the
+  // first container on another network needs them at once.
+  std::optional<store::Mirror::WakeLock> unisolated_ ABSL_GUARDED_BY(mutex_);
+  // The machines that the next round of probes is to query out of turn.
+  std::set<std::string> awaited_machines_ ABSL_GUARDED_BY(mutex_);
   // The ingress is set once, when HAProxy has started.
   std::shared_ptr<proxy::Ingress> ingress_ ABSL_GUARDED_BY(mutex_);
   absl::Status ingress_status_ ABSL_GUARDED_BY(mutex_);
@@ -129,6 +139,7 @@ class Router {
   std::optional<Worker> ingress_updater_;
   std::optional<Worker> refresher_;
   std::optional<Worker> prober_;
+  std::optional<Worker> host_caller_publisher_;
   std::optional<store::Mirror::Subscription> route_changes_;
   std::optional<store::Mirror::Subscription> lease_changes_;
 };

@@ -117,6 +117,10 @@ absl::StatusOr<std::string> Router::ConfirmOnceObserved(const std::vector<std::s
       return IsRoutedTo(*routes_, one.first, one.second) == routed;
     });
   };
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const auto& [replica, address] : addressed) awaited_machines_.insert(replica.machine_id());
+  }
   prober_->Wake();
   const bool in_time =
       mutex_.LockWhenWithTimeout(absl::Condition(&change_observed), kObservationTimeout);

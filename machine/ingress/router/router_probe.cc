@@ -1,18 +1,31 @@
-// The part of Router that probes the machines about which the store cannot be believed.
+// The parts of Router that find out what the store does not know: whether a machine with no lease
+// is alive, and whether programs on this machine itself call services.
 
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "base/jitter.h"
+#include "base/log.h"
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/ingress/router/router.h"
 
 namespace uc::router {
+namespace {
+
+constexpr absl::Duration kHostCallerCheckInterval = absl::Seconds(1);
+
+}  // namespace
 
 absl::Duration Router::ProbeMachines() {
+  std::set<std::string> urgent;
+  {
+    const absl::MutexLock lock(&mutex_);
+    urgent.swap(awaited_machines_);
+  }
   const FailureDetector::Round round = mirror_.Read([&](const store::ClusterView& view) {
-    return failure_detector_.NextRound(view, absl::Now());
+    return failure_detector_.NextRound(view, absl::Now(), urgent);
   });
-  if (round.delay > absl::ZeroDuration()) return round.delay;
+  if (round.delay > absl::ZeroDuration()) return Jitter(round.delay);
 
   v1::Query query;
   query.mutable_inspect_replicas();
@@ -26,12 +39,37 @@ absl::Duration Router::ProbeMachines() {
   const std::vector<v1::MachineReply> replies = peers::Broadcast(peers_, round.machines, query);
   probing.Wait();
   ObservedStatuses observed = failure_detector_.RecordReplies(replies, results);
+  bool changed = false;
   {
     const absl::MutexLock lock(&mutex_);
+    // This machine's own statuses are always among them.
+    changed = !observed.dead.empty() || !observed.statuses.empty() || !observed_.dead.empty() ||
+              observed_.statuses.size() > 1;
     observed_ = std::move(observed);
   }
-  refresher_->Wake();
-  return round.machines.empty() ? absl::InfiniteDuration() : failure_detector_.Pause();
+  if (changed) refresher_->Wake();
+  return Jitter(failure_detector_.Pause());
+}
+
+absl::Duration Router::PublishHostCaller() {
+  const bool calls = dns::Server::HasAnsweredHost(options_.folders);
+  const store::Key key = store::keys::kHostCallers + options_.machine_id;
+  const auto is_outdated = [&](const store::ClusterView& view) {
+    return view.connected && view.IsLive(options_.machine_id) &&
+           calls != view.host_callers.rows.contains(options_.machine_id);
+  };
+  if (!mirror_.Read(is_outdated)) return kHostCallerCheckInterval;
+  LogIfError("announcing that this machine calls services",
+             mirror_.Update([&](const store::ClusterView& view, store::Transaction& write) {
+               if (!is_outdated(view)) return absl::OkStatus();
+               if (calls) {
+                 write.puts.push_back(mirror_.codec().Put(key, v1::LeaseHolder()));
+               } else {
+                 write.deletes.push_back({key});
+               }
+               return absl::OkStatus();
+             }));
+  return kHostCallerCheckInterval;
 }
 
 }  // namespace uc::router

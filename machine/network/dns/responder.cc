@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "base/accept_loop.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "base/threads.h"
@@ -67,6 +68,7 @@ class ThreadedResponder final : public Responder {
  public:
   ThreadedResponder(const Options& options, const std::vector<Fd>& sockets, Fd stop_event)
       : machine_id_(options.machine_id),
+        host_lookup_path_(options.table_path + kHostLookupSuffix),
         sockets_(sockets),
         stop_event_(std::move(stop_event)),
         table_(options.table_path),
@@ -172,7 +174,12 @@ class ThreadedResponder final : public Responder {
       services_ = std::make_unique<ServiceZone>(table->routes, machine_id_);
       services_table_ = std::move(table);
     }
-    return services_->Resolve(query.question, client);
+    std::optional<Answer> answer = services_->Resolve(query.question, client);
+    if (!has_answered_host_ && query.question.name.ends_with(".internal") &&
+        !services_table_->routes->networks.contains(client)) {
+      has_answered_host_ = WriteFileAtomically(host_lookup_path_, "").ok();
+    }
+    return answer;
   }
 
   static Answer RefuseOverLimit(Ipv4Address client, absl::string_view limit) {
@@ -188,6 +195,7 @@ class ThreadedResponder final : public Responder {
   }
 
   const std::string machine_id_;
+  const std::string host_lookup_path_;
   const std::vector<Fd>& sockets_;
   const Fd stop_event_;
   // A forwarded query is never given up, because no other process could reply to it.
@@ -198,6 +206,7 @@ class ThreadedResponder final : public Responder {
   absl::Mutex services_mutex_;
   std::shared_ptr<const Table> services_table_ ABSL_GUARDED_BY(services_mutex_);
   std::unique_ptr<ServiceZone> services_ ABSL_GUARDED_BY(services_mutex_);
+  bool has_answered_host_ ABSL_GUARDED_BY(services_mutex_) = false;
   absl::Mutex ingress_mutex_;
   std::shared_ptr<const Table> ingress_table_ ABSL_GUARDED_BY(ingress_mutex_);
   std::unique_ptr<IngressZone> ingress_ ABSL_GUARDED_BY(ingress_mutex_);

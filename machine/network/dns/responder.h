@@ -22,6 +22,10 @@ class Responder {
     int queries_per_second = 0;
   };
 
+  // The responder makes a file with this suffix beside the table, when something other than a
+  // container of the cluster first asks for one of the cluster's names.
+  static constexpr char kHostLookupSuffix[] = ".host-lookup";
+
   // Opens the sockets that Start needs. Change kSocketsVersion whenever they change, so that an
   // older daemon's sockets are not mistaken for these.
   static absl::StatusOr<std::vector<Fd>> OpenSockets(Ipv4Address address);

@@ -176,6 +176,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Options options) {
   return server;
 }
 
+bool Server::HasAnsweredHost(const process::Folders& folders) {
+  return PathExists(TablePath(folders) + Responder::kHostLookupSuffix);
+}
+
 absl::Status Server::Remove(const process::Folders& folders) {
   UC_RETURN_IF_ERROR(EndProcesses(folders));
   return RemoveAll(RunFolder(folders));

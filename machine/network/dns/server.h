@@ -36,6 +36,10 @@ class Server {
   // Ends the process and closes the sockets. No Server may exist during the call.
   static absl::Status Remove(const process::Folders& folders);
 
+  // Returns whether, since the machine started, something other than its containers has asked for a
+  // name of the cluster.
+  static bool HasAnsweredHost(const process::Folders& folders);
+
   virtual ~Server() = default;
 
   // Every answer after this returns comes from `routes`. Never waits for the process.

@@ -54,7 +54,7 @@ $EXEMPTION  }
   chain walls {
     type filter hook forward priority -10;
     ct status dnat ct original ip daddr != $SERVICES accept
-$INTERNAL$ISOLATION  }
+$INTERNAL$ISOLATION$STRANGERS  }
 }
 )";
 
@@ -150,6 +150,17 @@ std::string IsolationRules(const PacketRules& rules) {
   return absl::StrCat(text, "    ip saddr ", isolated, " ip daddr ", isolated, " drop\n");
 }
 
+// A machine learns late of the containers that share no network with its own. So of the other
+// machines' addresses, a container may call only its peers and the machines themselves.
+std::string StrangerRules(const PacketRules& rules) {
+  std::string text;
+  for (const PacketRules::Group& group : rules.groups) {
+    absl::StrAppend(&text, "    ip saddr ", SetOf(group.members),
+                    R"( oifname "$MESH" ip daddr & 0.0.0.255 != 0.0.0.1 ct state new drop)", "\n");
+  }
+  return text;
+}
+
 std::string InternalRule(const PacketRules& rules) {
   if (rules.internal.empty()) return "";
   return absl::StrCat("    ip saddr ", SetOf(rules.internal),
@@ -177,6 +188,7 @@ std::string IpRulesScript(const PacketRules& rules, const Ipv4Prefix& subnet) {
                                      {"$UNSERVED", RejectRules(rules)},
                                      {"$EXEMPTION", rules.isolated.empty() ? "" : kExemption},
                                      {"$INTERNAL", InternalRule(rules)},
+                                     {"$STRANGERS", StrangerRules(rules)},
                                      {"$ISOLATION", IsolationRules(rules)}}));
 }
 

@@ -36,8 +36,8 @@ struct PacketRules {
   // The backends of each port. New flows go to them round-robin, and are refused if there are none.
   std::map<routes::RoutingTable::Port, std::vector<routes::Backend>> ports;
   // A packet passes between two `isolated` addresses only if one is a member of a group and the
-  // other is a peer in that group. Both fields are empty if this machine's containers may reach all
-  // others.
+  // other is a peer in that group, and a member calls no other address on another machine. Both
+  // fields are empty if this machine's containers may reach all others.
   std::set<Ipv4Address> isolated;
   std::vector<Group> groups;
   // The containers that may not open connections to anything outside the cluster.

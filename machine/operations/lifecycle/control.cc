@@ -13,6 +13,7 @@
 #include "absl/time/clock.h"
 #include "base/queue.h"
 #include "base/status.h"
+#include "machine/cluster/store/topics.h"
 #include "machine/deploy/plan/drain_policy.h"
 #include "machine/deploy/rollout/follower.h"
 #include "machine/deploy/rollout/observe.h"
@@ -97,7 +98,7 @@ class ControlOperation {
     UC_ASSIGN_OR_RETURN(scope_, mirror_.Read([&](const store::ClusterView& view) {
       return ScopeOfControl(view, request_);
     }));
-    snapshot_ = rollout::TakeSnapshot(mirror_, deps_.peers, request_.project());
+    TakeSnapshot();
     for (const std::string& service : scope_.services) {
       std::vector<Target> targets =
           mirror_.Read([&](const store::ClusterView& view) { return TargetsOf(view, service); });
@@ -201,6 +202,22 @@ class ControlOperation {
                        one.replica.slot());
     });
     return targets;
+  }
+
+  // Asks the machines that have the project's containers, and those that route to its services.
+  void TakeSnapshot() {
+    const std::string& project = request_.project();
+    v1::Query query;
+    std::set<std::string> machine_ids;
+    mirror_.Read([&](const store::ClusterView& view) {
+      query = rollout::SnapshotQuery(view, project, rollout::ClusterSnapshot::kForListing);
+      store::Topics topics;
+      for (const std::string& service : scope_.services)
+        topics.merge(store::TopicsOfService(view, project, service));
+      machine_ids = store::AudienceOf(view, topics);
+      machine_ids.merge(rollout::MachinesOfProject(view, project));
+    });
+    rollout::AskMachines(mirror_, deps_.peers, query, machine_ids, snapshot_);
   }
 
   bool IsAlreadyInWantedState(const v1::ReplicaStatus& status) const {
@@ -324,8 +341,12 @@ class ControlOperation {
                    awaited);
     std::vector<AddressedCommand> commands;
     const absl::Duration drain_time = awaited.front()->drain_time;
+    const std::set<std::string> audience = mirror_.Read([&](const store::ClusterView& view) {
+      return store::AudienceOf(view, store::TopicsOfService(view, request_.project(),
+                                                            awaited.front()->replica.service()));
+    });
     for (const auto& [id, reply] : snapshot_.replies) {
-      if (reply.has_payload())
+      if (reply.has_payload() && audience.contains(id))
         commands.push_back({id, control, kShortCommandTimeout + drain_time, drain_time});
     }
     const std::vector<Response> responses = Send(commands);

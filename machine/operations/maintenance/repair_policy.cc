@@ -44,6 +44,12 @@ bool IsStopped(const store::ClusterView& view, const std::string& project,
   return tally.stopped();
 }
 
+void AddToRepair(const v1::Deployment& more, v1::Deployment& repair) {
+  if (std::ranges::count(repair.restore(), more.restore(0)) == 0)
+    repair.add_restore(more.restore(0));
+  repair.mutable_relocation()->MergeFrom(more.relocation());
+}
+
 absl::Time EarliestNextRepair(const store::ClusterView& view, absl::Time now) {
   absl::Time next = absl::InfinitePast();
   for (const auto& [id, row] : view.rollouts.rows) {
@@ -67,7 +73,7 @@ RepairPolicy::Decision RepairPolicy::Evaluate(const store::ClusterView& view, ab
     return {.blocked_reason =
                 view.connected ? "most machines look lost, so nothing is replaced" : ""};
   }
-  if (!view.IsInCharge(machine_id_) || PolicyOf(view).drill()) {
+  if (!view.IsCoordinator(machine_id_) || PolicyOf(view).drill()) {
     missing_since_.clear();
     return {};
   }
@@ -179,17 +185,33 @@ std::string RepairPolicy::PickMachine(const store::ClusterView& view, const v1::
   return ids.empty() ? "" : ids[next % ids.size()];
 }
 
+void RepairPolicy::Retry::Count(absl::Time now) {
+  delay = std::clamp(2 * delay, kFirstRetryDelay, kMaxRetryDelay);
+  at = now + delay;
+  ++tries;
+}
+
 RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
                                             const std::vector<NeededRepair>& needs,
                                             absl::Time now) {
   Decision decision;
   const std::map<std::string, Retry> retries = std::exchange(retries_, {});
   const absl::Time next = needs.empty() ? now : EarliestNextRepair(view, now);
+  const NeededRepair* first_try = nullptr;
+  const auto shares_repair = [&](const NeededRepair& need) {
+    const std::string& project = need.deployment.project();
+    return first_try != nullptr && first_try->deployment.project() == project &&
+           (first_try->spec == nullptr) == (need.spec == nullptr) &&
+           !view.UncommittedServices(project).contains(need.deployment.restore(0));
+  };
   for (const NeededRepair& need : needs) {
     Retry& retry = retries_[need.key] = retries.contains(need.key) ? retries.at(need.key) : Retry();
     const std::string& project = need.deployment.project();
     const absl::Time at = std::max({need.due, retry.at, next});
-    if (at > now || decision.repair) {
+    if (at <= now && retry.tries == 0 && shares_repair(need)) {
+      retry.Count(now);
+      AddToRepair(need.deployment, *decision.repair);
+    } else if (at > now || decision.repair) {
       decision.next_check = std::min(decision.next_check, at);
     } else if (view.OpenRollout(project) != nullptr || view.locks.rows.contains(project)) {
       continue;
@@ -198,13 +220,13 @@ RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
       decision.blocked_reason =
           absl::StrCat(project, " is not repaired until its paused rollout is settled");
     } else {
-      retry.delay = std::clamp(2 * retry.delay, kFirstRetryDelay, kMaxRetryDelay);
-      retry.at = now + retry.delay;
+      if (retry.tries == 0) first_try = &need;
+      retry.Count(now);
       decision.next_check = std::min(decision.next_check, retry.at);
       decision.repair = need.deployment;
       // The best machine may itself be the problem, so every second try goes to the next machine in
       // rotation.
-      if (++retry.tries % 2 == 0 && need.spec != nullptr) {
+      if (retry.tries % 2 == 0 && need.spec != nullptr) {
         decision.repair->mutable_relocation()->mutable_replicas()->at(need.key) =
             PickMachine(view, *need.spec, retry.tries / 2);
       }

@@ -12,13 +12,13 @@
 namespace uc::maintenance {
 
 // Decides which replicas are to be repaired, and when. Every machine keeps one, so that each knows
-// how long another has been away, but only the live machine with the lowest id proposes repairs. It
+// how long another has been away, but only the coordinator proposes repairs. It
 // has no thread and no clock of its own, and is not thread-safe.
 class RepairPolicy {
  public:
   struct Decision {
-    // The repair to start now, if any: one replica's replacement, or a global service's missing
-    // replicas.
+    // The repair to start now, if any: the replacement of a project's lost replicas, or its global
+    // services' missing replicas.
     std::optional<v1::Deployment> repair;
     // The reason why repairs that are due do not go ahead. It is empty if none is held up.
     std::string blocked_reason;
@@ -28,8 +28,8 @@ class RepairPolicy {
 
   explicit RepairPolicy(std::string machine_id) : machine_id_(std::move(machine_id)) {}
 
-  // Decides what to do now. A repair that has been proposed and is still needed is proposed again
-  // after a growing delay.
+  // Decides what to do now. A replica that is still lost after its project's repair is proposed
+  // again on its own, after a growing delay, so that it holds up no other.
   Decision Evaluate(const store::ClusterView& view, absl::Time now);
 
  private:
@@ -52,6 +52,8 @@ class RepairPolicy {
     absl::Time at = absl::InfinitePast();
     absl::Duration delay;
     size_t tries = 0;
+
+    void Count(absl::Time now);
   };
 
   // Updates which machines are away and which are schedulable. Returns false while most machines

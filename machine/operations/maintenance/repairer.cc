@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "machine/deploy/rollout/unattended_deploy.h"
@@ -24,7 +26,7 @@ Repairer::Repairer(store::Mirror& mirror, rollout::Deployer& deployer, std::stri
       worker_([this](const Cancellation& stopping) { return RunPass(stopping); }),
       subscription_(mirror,
                     {store::keys::kSettings, store::keys::kMachines, store::keys::kLive,
-                     store::keys::kLocks, store::keys::kStatuses},
+                     store::keys::kEtcdMembers, store::keys::kLocks, store::keys::kStatuses},
                     [this] { worker_.Wake(); }) {}
 
 absl::Duration Repairer::RunPass(const Cancellation& stopping) {
@@ -33,7 +35,8 @@ absl::Duration Repairer::RunPass(const Cancellation& stopping) {
   if (!decision.blocked_reason.empty())
     LogIfError("repair", absl::FailedPreconditionError(decision.blocked_reason));
   if (decision.repair) {
-    const std::string subject = decision.repair->restore(0) + "." + decision.repair->project();
+    const std::string subject = absl::StrCat(absl::StrJoin(decision.repair->restore(), ", "),
+                                             " of ", decision.repair->project());
     const absl::Time deadline = absl::Now() + kRepairStartTimeout;
     bool started = false;
     const absl::Status status = rollout::DeployUnattended(

@@ -42,7 +42,7 @@ absl::Duration LoginCollector::Collect() {
     // A spec that cannot be read may need a login.
     if (!view.connected || !view.unreadable.empty()) return false;
     decision = expiry_.Evaluate(view, absl::Now());
-    return view.IsInCharge(machine_id_);
+    return view.IsCoordinator(machine_id_);
   });
   if (!acts || decision.expired.empty()) return decision.next_check - absl::Now();
   const absl::Status removed =

@@ -59,6 +59,7 @@ class EventService final : public DaemonService<v1::Events::Service> {
     const absl::Time now = absl::Now();
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<daemon::Member> member, source().member());
     const Cancellation::Hook hook = CancelOnClosing(*member, context);
+    const store::Mirror::WakeLock awake(member->mirror());
     if (member->mirror().Read([](const store::ClusterView& view) { return view.connected; }))
       member->event_recorder().CatchUp().IgnoreError();
     events::MergeOptions options;

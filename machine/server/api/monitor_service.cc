@@ -114,7 +114,13 @@ class MetricsServer final : public daemon::Member::Server {
                  {"/targets", {"application/json", [this] { return Targets(); }}}}) {}
 
  private:
+  // Syncing only a mirror that sleeps spares the store a call for each scrape of the others.
+  void SyncIfAsleep() const {
+    if (member_.mirror().asleep()) control::TrySync(member_.mirror());
+  }
+
   std::string Metrics() {
+    SyncIfAsleep();
     metrics::MetricsInputs inputs = {
         .machine = member_.machine(),
         .disks = member_.pruner().InspectDisks(),
@@ -134,6 +140,7 @@ class MetricsServer final : public daemon::Member::Server {
   }
 
   std::string Targets() const {
+    SyncIfAsleep();
     return member_.mirror().Read([](const store::ClusterView& view) {
       return metrics::FormatTargets(view, ports::kMetricsPort);
     });

@@ -206,6 +206,11 @@ v1::ListReplicasResponse ListReplicas(const store::ClusterView& view,
     entry.set_machine(view.MachineName(replica.machine_id()));
     entry.set_leftover(IsLeftover(view, replica));
     *entry.mutable_status() = snapshot.StatusOf(replica);
+    // A rollout writes a replica's record some time before it has the container made.
+    if (entry.status().state() == v1::ReplicaStatus::STATE_MISSING &&
+        replica.phase() == v1::Replica::PHASE_STARTING &&
+        view.OpenRollout(replica.project()) != nullptr)
+      entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_STARTING);
     if (entry.status().state() == v1::ReplicaStatus::STATE_UNKNOWN) {
       entry.mutable_status()->MergeFrom(view.statuses.Get(store::keys::StatusId(replica)));
       entry.mutable_status()->set_state(v1::ReplicaStatus::STATE_UNKNOWN);

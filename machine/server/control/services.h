@@ -53,7 +53,8 @@ grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {
 
 // The base of a service whose calls need a cluster. `Generated` is the class that gRPC generates,
 // and `Source` is a MemberSource or a reference to a Daemon. Each method runs a call's handler with
-// the current member, or fails the call with the reason why there is no member.
+// the current member, whose mirror is then awake, or fails the call with the reason why there is no
+// member.
 template <typename Generated, typename Source = MemberSource>
 class MemberService : public Generated {
  public:
@@ -64,7 +65,10 @@ class MemberService : public Generated {
   template <typename Response, typename Handler>
   grpc::Status RespondAsMember(Response* response, Handler handle) {
     const auto member = source_.member();
-    return member.ok() ? Respond<Response>(handle(**member), response) : ToGrpc(member.status());
+    if (!member.ok()) return ToGrpc(member.status());
+    const store::Mirror::WakeLock awake((*member)->mirror());
+    awake.CatchUp();
+    return Respond<Response>(handle(**member), response);
   }
 
   // Works like RespondAsMember, for a call that needs quorum.
@@ -90,7 +94,10 @@ class MemberService : public Generated {
   template <typename Handler>
   grpc::Status RunAsMember(Handler handle) {
     const auto member = source_.member();
-    return ToGrpc(member.ok() ? handle(**member) : member.status());
+    if (!member.ok()) return ToGrpc(member.status());
+    const store::Mirror::WakeLock awake((*member)->mirror());
+    awake.CatchUp();
+    return ToGrpc(handle(**member));
   }
 
   template <typename Handler>

@@ -2,4 +2,5 @@ uc_library(daemon
            PUBLIC uc::control uc::etcd uc::grpc_peers uc::membership uc::mesh uc::quorum uc::replicas
                   uc::rollout uc::streams uc::router
            PRIVATE uc::resolver uc::images uc::retention uc::dns uc::proxy uc::certificates uc::snippets
-                   uc::blobs uc::events uc::join uc::lifecycle uc::metrics uc::maintenance uc::webhooks)
+                   uc::blobs uc::events uc::join uc::lifecycle uc::metrics uc::maintenance uc::webhooks
+           TEST_DEPS uc::docker_fakes uc::plan_fakes uc::store_fakes)

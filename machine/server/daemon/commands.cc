@@ -129,9 +129,8 @@ absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
 absl::Status CheckFence(Member& member, const v1::MachineCommand& command) {
   absl::Status passed = member.fences().CheckAndAdvance(command.project(), command.fence());
   if (passed.ok() || absl::IsAborted(passed)) return passed;
-  // The fence could not be saved, as happens on a full disk. Every machine confirms routes, which
-  // changes nothing that a fence guards, so one full disk must not fail the deploys on other
-  // machines.
+  // The fence could not be saved, as happens on a full disk. Confirming routes changes nothing that
+  // a fence guards, so one full disk must not fail the deploys on other machines.
   if (command.has_confirm_routes()) return absl::OkStatus();
   // If the disk is full, this check gives an error that says what to do.
   if (command.has_fetch_image())
@@ -143,6 +142,7 @@ absl::Status CheckFence(Member& member, const v1::MachineCommand& command) {
 
 absl::StatusOr<v1::CommandResult> ExecuteCommand(Member& member,
                                                  const v1::MachineCommand& command) {
+  const store::Mirror::WakeLock awake(member.mirror());
   if (!command.has_control()) UC_RETURN_IF_ERROR(CheckFence(member, command));
   if (!command.has_control() || command.store_revision() != 0)
     UC_RETURN_IF_ERROR(member.mirror().AwaitRevision(command.store_revision()));

@@ -287,7 +287,7 @@ absl::Status Member::StartStore() {
                                           .open_firewall_port = [this](uint16_t port) {
                                             return mesh_->SetJoinPort(port);
                                           }});
-  mirror_->Follow();
+  mirror_->Follow(self_.id());
   return absl::OkStatus();
 }
 

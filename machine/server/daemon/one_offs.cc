@@ -8,6 +8,7 @@
 #include "base/queue.h"
 #include "base/status.h"
 #include "machine/cluster/peers/broadcast.h"
+#include "machine/cluster/store/topics.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/one_off.h"
 #include "machine/containers/streams/stream_relay.h"
@@ -36,19 +37,23 @@ v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
   return overrides;
 }
 
-// Waits until the live machines know the new one-off container, whose first packet may go to any of
-// them. A machine that does not answer learns of the container from the store.
-void AnnounceOneOff(Member& member) {
+// Waits until the live machines on its networks know the new one-off container, whose first packet
+// may go to any of them. A machine that does not answer learns of the container from the store.
+void AnnounceOneOff(Member& member, const std::string& name) {
   v1::MachineCommand command;
   command.mutable_control()->set_action(v1::MachineCommand::Control::ACTION_CONFIRM_KNOWN);
-  const std::vector<peers::Recipient> machines =
-      member.mirror().Read([&](const store::ClusterView& view) {
-        command.set_store_revision(view.revision);
-        std::vector<peers::Recipient> live = peers::AllRecipients(view, kAnnounceTimeout);
-        std::erase_if(live,
-                      [&](const peers::Recipient& one) { return !view.IsLive(one.machine_id); });
-        return live;
-      });
+  const std::string id = member.machine().id() + "/" + name;
+  std::vector<peers::Recipient> machines;
+  member.mirror().Read([&](const store::ClusterView& view) {
+    command.set_store_revision(view.revision);
+    const v1::Replica& one_off = view.one_offs.Get(id);
+    for (const std::string& machine_id : store::AudienceOf(
+             view, store::TopicsOfService(view, one_off.project(), one_off.service()))) {
+      if (view.IsLive(machine_id))
+        machines.push_back(
+            peers::RecipientFor(view, view.machines.Get(machine_id), kAnnounceTimeout));
+    }
+  });
   const auto replies = std::make_shared<Queue<bool>>();
   for (const peers::Recipient& machine : machines) {
     member.peers().Send({machine.machine_id, machine.timeout, &member.closing()}, command,
@@ -100,7 +105,7 @@ absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, streams::StreamCall& cal
   const Cancellation::Hook on_closing(member.closing(), [&] { cancellation.Cancel(); });
   UC_ASSIGN_OR_RETURN(const std::unique_ptr<replicas::OneOff> one_off,
                       MakeOneOff(member, call.start(), cancellation));
-  AnnounceOneOff(member);
+  AnnounceOneOff(member, one_off->name());
 
   const std::string& name = one_off->name();
   docker::Engine& engine = member.engine();

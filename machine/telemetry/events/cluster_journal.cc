@@ -337,8 +337,9 @@ absl::Status EventRecorder::CatchUp() const {
 absl::Duration EventRecorder::Reconcile() {
   bool first = false;
   const store::Transaction writes = mirror_.Read([&](const store::ClusterView& view) {
-    if (!view.connected || !view.IsLive(machine_id_)) return store::Transaction();
-    first = view.IsInCharge(machine_id_);
+    if (!view.connected || !view.IsLive(machine_id_) || !view.MayCoordinate(machine_id_))
+      return store::Transaction();
+    first = view.IsCoordinator(machine_id_);
     return ClusterJournalWrites(view, mirror_.codec(), machine_id_, absl::Now());
   });
   if (writes.puts.empty()) {

@@ -159,10 +159,10 @@ WebhookDispatcher::WebhookDispatcher(const events::EventSources& sources, store:
       transport_(std::move(transport)),
       worker_(RetryOnFailure("taking over the webhooks",
                              [this](const Cancellation&) { return Reconcile(); })),
-      subscription_(
-          sources.mirror,
-          {store::keys::kWebhooks, store::keys::kLocks + kWebhookLock, store::keys::kSettings},
-          [this] { worker_.Wake(); }) {}
+      subscription_(sources.mirror,
+                    {store::keys::kWebhooks, store::keys::kLocks + kWebhookLock,
+                     store::keys::kSettings, store::keys::kLive, store::keys::kEtcdMembers},
+                    [this] { worker_.Wake(); }) {}
 
 absl::Status WebhookDispatcher::Reconcile() {
   std::set<std::pair<std::string, int64_t>> webhooks;
@@ -171,7 +171,7 @@ absl::Status WebhookDispatcher::Reconcile() {
   sources_.mirror.Read([&](const store::ClusterView& view) {
     connected = view.connected;
     locked_at = view.locks.ModRevision(kWebhookLock);
-    if (AreWebhooksOff(view)) return;
+    if (AreWebhooksOff(view) || !view.MayCoordinate(session_.machine_id())) return;
     for (const auto& [name, row] : view.webhooks.rows) webhooks.emplace(name, row.create_revision);
   });
   if (lock_ != nullptr && (webhooks.empty() || locked_at != lock_->guard().revision)) {

@@ -17,7 +17,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Channels::To(const std::string& m
   const Link current = mirror_.Read([&](const store::ClusterView& view) {
     const v1::Machine* machine = view.machines.Find(machine_id);
     return Link{.address = machine == nullptr ? "" : MeshEndpoint(*machine, ports::kPeerPort),
-                .live_since = view.live.ModRevision(machine_id)};
+                .live_since = view.live.ModRevision(machine_id),
+                .daemon_token = view.live.Get(machine_id).token()};
   });
   const absl::MutexLock lock(&mutex_);
   if (current.address.empty()) {
@@ -29,9 +30,13 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Channels::To(const std::string& m
   };
   if (traffic == Traffic::kVolumes) return open();
 
-  // A new lease means that the machine's daemon is back, and new channels skip the back-off of the
-  // old ones.
+  // A new lease means that the machine is back, and new channels skip the back-off of the old ones.
+  // A daemon that was only slow keeps its connection, because a handshake would slow it further.
   Link& link = links_[machine_id];
+  if (link.daemon_token == current.daemon_token && link.control != nullptr &&
+      link.control->GetState(false) == GRPC_CHANNEL_READY) {
+    link.live_since = current.live_since;
+  }
   if (link.address != current.address || link.live_since < current.live_since) link = current;
   if (traffic == Traffic::kControl) {
     if (link.control == nullptr) link.control = open();

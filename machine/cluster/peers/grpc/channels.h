@@ -61,7 +61,9 @@ class Channels {
  private:
   struct Link {
     std::string address;
+    // The revision at which the machine got its lease, and the token of the daemon that got it.
     int64_t live_since = 0;
+    std::string daemon_token;
     std::shared_ptr<grpc::Channel> control;
     std::weak_ptr<grpc::Channel> streams;
   };

@@ -4,6 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
+#include "base/exponential_backoff.h"
+#include "base/jitter.h"
 #include "base/status.h"
 #include "machine/host/tls/channel.h"
 
@@ -13,7 +15,9 @@ namespace {
 // This timeout is long enough to outlast a leader election.
 constexpr absl::Duration kCallTimeout = absl::Seconds(5);
 constexpr absl::Duration kFirstAttemptTimeout = absl::Milliseconds(500);
-constexpr absl::Duration kPause = absl::Milliseconds(40);
+// The pauses between attempts grow, so that many machines do not keep a struggling store busy.
+constexpr absl::Duration kFirstPause = absl::Milliseconds(40);
+constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
 
 }  // namespace
 
@@ -38,7 +42,7 @@ void EtcdConnection::Close() {
 absl::Status EtcdConnection::Call(const Attempt& attempt, absl::Duration allowance) {
   const absl::Time deadline = absl::Now() + kCallTimeout;
   absl::Duration timeout = kFirstAttemptTimeout;
-  while (true) {
+  for (ExponentialBackoff pauses(kFirstPause, kLongestPause, 1.5);;) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Endpoint> endpoint, Current());
     grpc::ClientContext context;
     Prepare(context, timeout + allowance);
@@ -47,7 +51,7 @@ absl::Status EtcdConnection::Call(const Attempt& attempt, absl::Duration allowan
     Abandon(endpoint);
     // The member may be slow rather than dead.
     if (status.error_code() == grpc::DEADLINE_EXCEEDED) timeout *= 1.5;
-    if (absl::Now() >= deadline || !closed_.Sleep(kPause)) {
+    if (absl::Now() >= deadline || !closed_.Sleep(Jitter(pauses.Next()))) {
       return absl::UnavailableError("the cluster's store does not answer");
     }
   }

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "machine/cluster/store/etcd/connection.h"
+#include "machine/cluster/store/etcd/lease_stream.h"
 #include "machine/cluster/store/etcd/pager.h"
 
 namespace uc::store {
@@ -133,7 +134,8 @@ absl::StatusOr<int64_t> EtcdStore::Commit(const Transaction& transaction) {
   return response.header().revision();
 }
 
-absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+absl::Status EtcdStore::Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                              absl::Duration duration, const Watcher& watcher,
                               const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const auto endpoint, connection_->Current());
   grpc::ClientContext context;
@@ -142,12 +144,16 @@ absl::Status EtcdStore::Watch(int64_t revision, absl::Duration duration, const W
   const Cancellation::Hook on_abandon(endpoint->abandoned, [&] { context.TryCancel(); });
   const auto stream = pb::Watch::NewStub(endpoint->channel)->Watch(&context);
 
-  pb::WatchRequest request;
-  request.mutable_create()->set_key(Unbounded());
-  request.mutable_create()->set_range_end(Unbounded());
-  request.mutable_create()->set_start_revision(revision + 1);
-  request.mutable_create()->set_fragment(true);
-  stream->Write(request);
+  const auto watch_range = [&](const std::string& first, const std::string& end) {
+    pb::WatchRequest request;
+    request.mutable_create()->set_key(first);
+    request.mutable_create()->set_range_end(end);
+    request.mutable_create()->set_start_revision(revision + 1);
+    request.mutable_create()->set_fragment(true);
+    stream->Write(request);
+  };
+  if (prefixes.empty()) watch_range(Unbounded(), Unbounded());
+  for (const std::string& prefix : prefixes) watch_range(prefix, prefix + "\xff");
 
   absl::Status status;
   pb::WatchResponse response;
@@ -184,13 +190,16 @@ absl::StatusOr<int64_t> EtcdStore::GrantLease(absl::Duration lifetime) {
 
 absl::Status EtcdStore::RenewLease(int64_t lease) {
   pb::LeaseState state;
-  UC_RETURN_IF_ERROR(connection_->Call([&](const auto& channel, grpc::ClientContext& context) {
-    const auto stream = pb::Lease::NewStub(channel)->LeaseKeepAlive(&context);
-    stream->WriteLast(WithId<pb::LeaseId>(lease), {});
-    const bool answered = stream->Read(&state);
-    const grpc::Status status = stream->Finish();
-    return answered || !status.ok() ? status : grpc::Status(grpc::UNAVAILABLE, "no answer");
-  }));
+  const absl::MutexLock lock(&lease_mutex_);
+  UC_RETURN_IF_ERROR(connection_->Call(
+      [&](const auto& channel, grpc::ClientContext& context) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+        if (lease_stream_ == nullptr || lease_stream_->channel() != channel)
+          lease_stream_ = std::make_unique<LeaseStream>(channel);
+        if (lease_stream_->Renew(lease, context.deadline(), state)) return grpc::Status::OK;
+        lease_stream_ = nullptr;
+        const bool late = absl::Now() >= absl::FromChrono(context.deadline());
+        return grpc::Status(late ? grpc::DEADLINE_EXCEEDED : grpc::UNAVAILABLE, "no answer");
+      }));
   return state.ttl() > 0 ? absl::OkStatus() : absl::NotFoundError("the lease has expired");
 }
 

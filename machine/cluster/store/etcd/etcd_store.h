@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "machine/cluster/store/store.h"
 #include "machine/host/tls/cluster_certificates.h"
 
 namespace uc::store {
 
 class EtcdConnection;
+class LeaseStream;
 
 // Implements Store on etcd, and adds the calls that manage etcd's members and their files. Calls
 // fail until SetAddresses has named a member. Thread-safe.
@@ -43,7 +45,8 @@ class EtcdStore : public Store {
   absl::StatusOr<Listing> List() override;
   absl::StatusOr<int64_t> Revision() override;
   absl::StatusOr<int64_t> Commit(const Transaction& transaction) override;
-  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+  absl::Status Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                     absl::Duration duration, const Watcher& watcher,
                      const Cancellation& cancellation) override;
   absl::StatusOr<int64_t> GrantLease(absl::Duration lifetime) override;
   absl::Status RenewLease(int64_t lease) override;
@@ -64,6 +67,8 @@ class EtcdStore : public Store {
 
  private:
   const std::unique_ptr<EtcdConnection> connection_;
+  absl::Mutex lease_mutex_;
+  std::unique_ptr<LeaseStream> lease_stream_ ABSL_GUARDED_BY(lease_mutex_);
 };
 
 }  // namespace uc::store

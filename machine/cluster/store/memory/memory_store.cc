@@ -45,7 +45,8 @@ absl::StatusOr<int64_t> MemoryStore::Commit(const Transaction& transaction) {
   return revision_;
 }
 
-absl::Status MemoryStore::Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+absl::Status MemoryStore::Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                                absl::Duration duration, const Watcher& watcher,
                                 const Cancellation& cancellation) {
   const absl::Time deadline = absl::Now() + duration;
   bool cancelled = false;
@@ -68,7 +69,11 @@ absl::Status MemoryStore::Watch(int64_t revision, absl::Duration duration, const
       if (revision < compacted_) return absl::OutOfRangeError("compacted");
       if (!first) changes = history_.at(++revision);
     }
-    UC_RETURN_IF_ERROR(watcher(changes));
+    if (!prefixes.empty()) {
+      std::erase_if(changes,
+                    [&](const StoreEntry& change) { return !IsUnder(change.key, prefixes); });
+    }
+    if (first || !changes.empty()) UC_RETURN_IF_ERROR(watcher(changes));
   }
 }
 

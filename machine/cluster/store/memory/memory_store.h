@@ -22,7 +22,8 @@ class MemoryStore : public Store {
   absl::StatusOr<Listing> List() override;
   absl::StatusOr<int64_t> Revision() override;
   absl::StatusOr<int64_t> Commit(const Transaction& transaction) override;
-  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+  absl::Status Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                     absl::Duration duration, const Watcher& watcher,
                      const Cancellation& cancellation) override;
   absl::StatusOr<int64_t> GrantLease(absl::Duration lifetime) override;
   absl::Status RenewLease(int64_t lease) override;

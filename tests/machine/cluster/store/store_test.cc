@@ -132,13 +132,14 @@ TEST(Mirror, RelistsWhenMissedChangesAreCompacted) {
 // A store whose watches break at their first change, as when calls move to another etcd member.
 class BreakingWatchStore : public store::MemoryStore {
  public:
-  absl::Status Watch(int64_t revision, absl::Duration duration, const Watcher& watcher,
+  absl::Status Watch(int64_t revision, const std::vector<std::string>& prefixes,
+                     absl::Duration duration, const Watcher& watcher,
                      const Cancellation& cancellation) override {
     const auto once = [&](const std::vector<store::StoreEntry>& changes) {
       const absl::Status status = watcher(changes);
       return changes.empty() ? status : absl::UnavailableError("it has moved");
     };
-    return store::MemoryStore::Watch(revision, duration, once, cancellation);
+    return store::MemoryStore::Watch(revision, prefixes, duration, once, cancellation);
   }
 };
 

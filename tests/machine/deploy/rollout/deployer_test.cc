@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/notification.h"
 #include "machine/cluster/store/capacity.h"
 #include "machine/deploy/admission/service_addresses.h"
@@ -147,25 +148,50 @@ TEST_F(DeployerTest, RoutingsShareACallAndTheOneThatFailsIsNamed) {
   EXPECT_EQ(std::ranges::count_if(peers_.commands(), is_shared), 2);
 }
 
-TEST_F(DeployerTest, CaddyIsWaitedForAtTheLastChangeOfAReplicasRoutes) {
+TEST_F(DeployerTest, AReplacementSwitchesInOneCallUnlessItsPortsChange) {
   ASSERT_OK(Deploy(Request({"web"}, "a")));
   ASSERT_OK(Deploy(Request({"web", 1, 2}, "b")));
-  std::map<std::string, bool> waits;
+  ASSERT_OK(Deploy(Request({"web", 1, 3, {"a.example.com:80/http"}}, "c")));
+  // Caddy is waited for only at the last change of a replica's routes.
+  std::set<std::string> calls;
   for (const v1::MachineCommand& command : peers_.commands()) {
-    for (const auto& name : command.confirm_routes().routed())
-      waits["+" + name] = !command.no_wait();
-    for (const auto& name : command.confirm_routes().drain())
-      waits["-" + name] = !command.no_wait();
+    if (!command.has_confirm_routes()) continue;
+    calls.insert(absl::StrCat("+", absl::StrJoin(command.confirm_routes().routed(), ","), " -",
+                              absl::StrJoin(command.confirm_routes().drain(), ","),
+                              command.no_wait() ? "" : " waits"));
   }
-  EXPECT_EQ(waits,
-            (std::map<std::string, bool>{
-                {"+shop.web.1.r1", true}, {"+shop.web.1.r2", false}, {"-shop.web.1.r1", true}}));
+  // The routes of a replica may be checked once more before its stop.
+  calls.erase("+ -shop.web.1.r1 waits");
+  EXPECT_THAT(calls, ::testing::UnorderedElementsAre("+shop.web.1.r1 - waits",
+                                                     "+shop.web.1.r2 -shop.web.1.r1 waits",
+                                                     "+shop.web.1.r3 -", "+ -shop.web.1.r2 waits"));
+}
+
+TEST_F(DeployerTest, AnOldReplicaIsNotStoppedIfItsSwitchFails) {
+  ASSERT_OK(Deploy(Request({"web"}, "a")));
+  peers_.RefuseRoute("shop.web.1.r2");
+  EXPECT_EQ(Deploy(Request({"web", 1, 2}, "b")).value().result(), Outcome::RESULT_ROLLED_BACK);
+  for (const v1::MachineCommand& command : peers_.commands())
+    EXPECT_NE(command.stop(), "shop.web.1.r1");
+  EXPECT_THAT(peers_.running(), ElementsAre("shop.web.1.r1"));
+}
+
+TEST_F(DeployerTest, APlanAvoidsALiveMachineThatTurnsOutNotToAnswer) {
+  peers_.Kill("id-m2");
+  ASSERT_OK_AND_ASSIGN(const v1::Plan plan, deployer_.MakePlan(MakeDeployment({{"web", 2}})));
+  for (const v1::Step& step : plan.steps()) EXPECT_NE(step.machine(), "m2");
+  EXPECT_FALSE(plan.steps().empty());
 }
 
 TEST_F(DeployerTest, ADependantWaitsUntilCaddyServesItsDependency) {
   for (const int version : {1, 2}) {
     v1::DeployRequest request;
-    *request.mutable_deployment() = MakeDeployment({{"db", 1, version}, {"web", 1, version}});
+    // A new port keeps a routing from switching together with its unrouting.
+    const auto site = [&](const char* name) {
+      return absl::StrCat(name, version, ".test:80/http");
+    };
+    *request.mutable_deployment() =
+        MakeDeployment({{"db", 1, version, {site("db")}}, {"web", 1, version, {site("web")}}});
     request.mutable_deployment()->mutable_services(1)->add_depends_on()->set_service("db");
     request.set_plan_hash(deployer_.MakePlan(request.deployment()).value().hash());
     request.set_idempotency_key(std::to_string(version));
@@ -316,8 +342,9 @@ TEST_F(DeployerTest, LeaderWithoutTheLockWritesAndSendsNothing) {
   EXPECT_OK(cluster_.mirror->Sync());
   const int64_t written = cluster_.View().progress.rows.rbegin()->second.mod_revision;
   const size_t commands = peers_.commands().size();
+  rollout::ProgressBoard board;
   EXPECT_THAT(rollout::LeadRollout("shop", {"locks/shop", store::Transaction::Guard::kCreatedAt, 1},
-                                   *cluster_.mirror, peers_, Cancellation::Never()),
+                                   *cluster_.mirror, peers_, board, Cancellation::Never()),
               StatusIs(Code::kAborted, ""));
   EXPECT_OK(cluster_.mirror->Sync());
   EXPECT_EQ(cluster_.View().progress.rows.rbegin()->second.mod_revision, written);

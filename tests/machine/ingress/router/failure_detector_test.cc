@@ -24,7 +24,7 @@ TEST(FailureDetector, WithTheStoreOnlyMachinesWithNoLeaseAreAskedAndAtOnce) {
   EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m3"));
 }
 
-TEST(FailureDetector, WithoutTheStoreAllAreAskedAfterADelayThatGrowsWithTheCluster) {
+TEST(FailureDetector, WithoutTheStoreAllAreSuspectedAfterADelayThatGrowsWithTheCluster) {
   for (const auto& [machines, delay_ms] : {std::pair(4, 100), std::pair(40, 1000)}) {
     store::ClusterView view = FakeCluster(machines).View();
     view.connected = false;
@@ -32,13 +32,48 @@ TEST(FailureDetector, WithoutTheStoreAllAreAskedAfterADelayThatGrowsWithTheClust
     const auto at = [&](int ms) { return detector.NextRound(view, absl::FromUnixMillis(ms)); };
     EXPECT_EQ(at(0).delay, absl::Milliseconds(delay_ms));
     EXPECT_EQ(at(delay_ms - 1).delay, absl::Milliseconds(1));
-    EXPECT_EQ(std::ssize(at(delay_ms).machines), machines - 1);
+    const router::FailureDetector::Round round = at(delay_ms);
+    EXPECT_EQ(std::ssize(round.machines), std::min(machines - 1, 4));
+    EXPECT_EQ(std::ssize(round.machines) + std::ssize(round.probes), machines - 1);
 
     view.connected = true;
     EXPECT_TRUE(at(5000).machines.empty());
     view.connected = false;
     EXPECT_EQ(at(6000).delay, absl::Milliseconds(delay_ms)) << "each loss is timed afresh";
   }
+}
+
+TEST(FailureDetector, ManySuspectsTakeTurnsAndTheDeadAreFoundByProbes) {
+  store::ClusterView view = FakeCluster(50).View();
+  view.live.rows.clear();
+  router::FailureDetector detector("id-m1");
+  std::map<std::string, int> asked;
+  router::ObservedStatuses observed;
+  // m50 is dead.
+  const auto run_round = [&](int seconds, const std::set<std::string>& urgent = {}) {
+    const router::FailureDetector::Round round =
+        detector.NextRound(view, absl::FromUnixSeconds(seconds), urgent);
+    if (round.delay > absl::ZeroDuration()) return;
+    std::vector<v1::MachineReply> replies;
+    for (const peers::Recipient& machine : round.machines) {
+      ++asked[machine.name];
+      replies.emplace_back().set_machine_id(machine.machine_id);
+      if (machine.name != "m50") replies.back().mutable_payload();
+    }
+    std::vector<process::ProbeResult> results;
+    results.reserve(round.probes.size());
+    for (const process::ProbeTarget& target : round.probes)
+      results.push_back({.reachable = target.address.ToString() != "10.210.49.1"});
+    observed = detector.RecordReplies(replies, results);
+  };
+  for (int burst = 0; burst < 100; ++burst) run_round(0);
+  EXPECT_EQ(asked.size(), 4);
+  EXPECT_THAT(observed.dead, ::testing::ElementsAre("id-m50"));
+  run_round(1, {"id-m9"});
+  EXPECT_EQ(asked.at("m9"), 1);
+  for (int seconds = 2; seconds < 26; ++seconds) run_round(seconds);
+  EXPECT_EQ(asked.size(), 49);
+  EXPECT_THAT(observed.dead, ::testing::ElementsAre("id-m50"));
 }
 
 // The machine m2 has no lease, and its daemon does not answer.

@@ -189,6 +189,23 @@ TEST(Repair, AContainerThatCannotComeBackIsReplaced) {
   EXPECT_EQ(scene.RepairAt(60), "~web/1 m1");
 }
 
+TEST(Repair, ALostMachinesReplicasOfOneProjectShareARolloutAndThenGoSingly) {
+  Scene scene(3);
+  scene.Run(MakeSpec({.replicas = 25}), Lines(25, "m3"));
+  scene.Run(MakeSpec({.name = "worker", .replicas = 25}), Lines(25, "m3"));
+  scene.view.live.rows.erase("m3");
+  const auto repair_at = [&](int seconds) {
+    return scene.repair_policy.Evaluate(scene.view, absl::FromUnixSeconds(seconds))
+        .repair.value_or(v1::Deployment());
+  };
+  repair_at(0);
+  const v1::Deployment all = repair_at(60);
+  EXPECT_EQ(all.relocation().replicas().size(), 50);
+  EXPECT_EQ(std::ranges::count(scene.Moves(all), '~'), 50);
+  EXPECT_EQ(repair_at(61).relocation().replicas().size(), 0);
+  EXPECT_EQ(repair_at(62).relocation().replicas().size(), 1);
+}
+
 TEST(Repair, ACompletedReplicaIsNotRunAgain) {
   Scene scene(3);
   scene.Run(MakeSpec({}), {"m3"});

@@ -52,13 +52,13 @@ void CheckLeasesAndWatches(store::Store& store) {
       seen.push_back(change.key + "=" + change.value.value_or("gone"));
     return seen.size() < 3 ? absl::OkStatus() : absl::UnknownError("enough");
   };
-  EXPECT_THAT(store.Watch(start, absl::Minutes(1), record, Cancellation::Never()),
+  EXPECT_THAT(store.Watch(start, {}, absl::Minutes(1), record, Cancellation::Never()),
               StatusIs(Code::kUnknown, "enough"));
   EXPECT_THAT(seen, ::testing::ElementsAre("in place", "leased=1", "leased=gone"));
   const auto ignore = [](const std::vector<store::StoreEntry>&) { return absl::OkStatus(); };
   // The check is repeated, because either the client or the server may see the deadline pass first.
   for (int time = 0; time < 200; ++time) {
-    ASSERT_THAT(store.Watch(start + 2, absl::Milliseconds(2), ignore, Cancellation::Never()),
+    ASSERT_THAT(store.Watch(start + 2, {}, absl::Milliseconds(2), ignore, Cancellation::Never()),
                 StatusIs(Code::kDeadlineExceeded, ""));
   }
 }
@@ -92,7 +92,7 @@ void CheckLargeValues(store::Store& store) {
     seen += changes.size();
     return seen < large.puts.size() ? absl::OkStatus() : absl::UnknownError("all");
   };
-  EXPECT_THAT(store.Watch(start, absl::Minutes(1), count, Cancellation::Never()),
+  EXPECT_THAT(store.Watch(start, {}, absl::Minutes(1), count, Cancellation::Never()),
               StatusIs(Code::kUnknown, "all"));
 }
 
