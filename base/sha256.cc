@@ -22,4 +22,12 @@ std::string Sha256::Finish() {
   return absl::BytesToHexString({reinterpret_cast<const char*>(hash), size});
 }
 
+std::array<unsigned char, 32> Sha256Bytes(absl::string_view data) {
+  // With EVP_sha256(), OpenSSL would look the algorithm up at each call.
+  static const EVP_MD* const kAlgorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  std::array<unsigned char, 32> hash = {};
+  UC_CHECK(EVP_Digest(data.data(), data.size(), hash.data(), nullptr, kAlgorithm, nullptr) == 1);
+  return hash;
+}
+
 }  // namespace uc

@@ -1,6 +1,7 @@
-// SHA-256 of bytes that arrive in pieces.
+// SHA-256 of bytes that arrive in pieces, and of many small inputs.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -22,5 +23,8 @@ class Sha256 {
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
+
+// Returns the hash itself and not its hex digits. For a short input it costs less than Sha256Hex.
+std::array<unsigned char, 32> Sha256Bytes(absl::string_view data);
 
 }  // namespace uc

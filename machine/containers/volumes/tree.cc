@@ -9,7 +9,6 @@
 #include <array>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -20,10 +19,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "base/archive/libarchive.h"
-#include "base/crypto.h"
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/status.h"
@@ -142,82 +139,6 @@ class HardLinks {
  private:
   std::map<std::array<int64_t, 5>, std::string> names_;
 };
-
-// Hashes a file's content. Blocks of zeros are skipped, so that a hole hashes the same as zeros and
-// costs nothing.
-class ContentHash {
- public:
-  void Add(absl::string_view data) {
-    while (!data.empty()) {
-      const absl::string_view part = data.substr(0, kPieceBytes - block_.size());
-      absl::StrAppend(&block_, part);
-      data.remove_prefix(part.size());
-      if (block_.size() == kPieceBytes) EndBlock();
-    }
-  }
-
-  void AddZeros(size_t count) {
-    const size_t rest_of_block = std::min(count, kPieceBytes - block_.size());
-    Add(std::string(rest_of_block, '\0'));
-    index_ += (count - rest_of_block) / kPieceBytes;
-    Add(std::string((count - rest_of_block) % kPieceBytes, '\0'));
-  }
-
-  std::string Finish() {
-    const size_t size = index_ * kPieceBytes + block_.size();
-    EndBlock();
-    return absl::StrCat(hash_, " ", size);
-  }
-
- private:
-  void EndBlock() {
-    if (block_.find_first_not_of('\0') != std::string::npos)
-      hash_ = Sha256Hex(absl::StrCat(hash_, " ", index_, " ", block_));
-    ++index_;
-    block_.clear();
-  }
-
-  std::string hash_;
-  std::string block_;
-  size_t index_ = 0;
-};
-
-// Combines hashes in a way that ignores their order, because two disks list a folder in different
-// orders.
-class UnorderedHash {
- public:
-  void Add(absl::string_view text) {
-    const std::string hash = Sha256Hex(text);
-    for (size_t lane = 0; lane < lanes_.size(); ++lane)
-      lanes_[lane] += std::stoull(hash.substr(lane * 16, 16), nullptr, 16);
-  }
-  std::string ToString() const { return Sha256Hex(absl::StrJoin(lanes_, " ")); }
-
- private:
-  std::array<uint64_t, 4> lanes_ = {};
-};
-
-std::string DescribeEntry(archive_entry* entry) {
-  std::string text =
-      absl::StrJoin(std::array<int64_t, 6>{archive_entry_mode(entry), archive_entry_uid(entry),
-                                           archive_entry_gid(entry), archive_entry_mtime(entry),
-                                           archive_entry_mtime_nsec(entry),
-                                           static_cast<int64_t>(archive_entry_rdev(entry))},
-                    " ");
-  const std::unique_ptr<char, decltype(&free)> acl(archive_entry_acl_to_text(entry, nullptr, 0),
-                                                   free);
-  const auto add = [&](const std::string& part) {
-    absl::StrAppend(&text, " ", part.size(), ":", part);
-  };
-  add(archive_entry_pathname(entry));
-  add(StringOrEmpty(archive_entry_symlink(entry)));
-  add(StringOrEmpty(acl.get()));
-  for (const auto& [name, value] : KeepPortableAttributes(entry)) {
-    add(name);
-    add(value);
-  }
-  return text;
-}
 
 // Carries out one call of UnpackTree. It keeps every entry inside `root`, and enforces the limits
 // as it writes.
@@ -405,34 +326,6 @@ absl::Status UnpackTree(const ByteSource& source, const std::string& folder, Unp
   UC_ASSIGN_OR_RETURN(const std::string parent, RealPath(path.parent_path()));
   UC_RETURN_IF_ERROR(Unpacker(source, parent / path.filename(), rules).Run());
   return MakeFolders(folder, 0755);
-}
-
-absl::StatusOr<std::string> DigestTree(const std::string& folder,
-                                       const Cancellation& cancellation) {
-  UnorderedHash tree_hash;
-  std::map<std::pair<dev_t, int64_t>, std::set<std::string>> links;
-  UC_RETURN_IF_ERROR(WalkTree(folder, [&](const TreeNode& node) {
-    archive_entry* const entry = node.entry;
-    if (archive_entry_filetype(entry) == AE_IFREG && archive_entry_nlink(entry) > 1) {
-      links[{archive_entry_dev(entry), archive_entry_ino64(entry)}].insert(
-          archive_entry_pathname(entry));
-    }
-    ContentHash content;
-    const auto add_data = [&](absl::string_view piece) {
-      content.Add(piece);
-      return cancellation.cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
-    };
-    UC_RETURN_IF_ERROR(node.ReadContent(add_data, [&](int64_t count) {
-      content.AddZeros(count);
-      return absl::OkStatus();
-    }));
-    tree_hash.Add(absl::StrCat(content.Finish(), " ", DescribeEntry(entry)));
-    return absl::OkStatus();
-  }));
-  for (const auto& [file, names] : links) {
-    if (names.size() > 1) tree_hash.Add(absl::StrJoin(names, "//"));
-  }
-  return tree_hash.ToString();
 }
 
 absl::Status SyncTree(const std::string& folder) {

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/cancellation.h"
 #include "uc/v1/spec.pb.h"
 
 namespace uc::volumes {
@@ -50,10 +49,6 @@ absl::Status PackTree(const std::string& folder, const ByteSink& sink);
 // outside the folder. A tar that lacks its end is an error. After an error, a part of the content
 // may be there.
 absl::Status UnpackTree(const ByteSource& source, const std::string& folder, UnpackRules rules);
-
-// Returns a digest of everything that a tar carries, so two folders have the same digest only if
-// one is a true copy of the other.
-absl::StatusOr<std::string> DigestTree(const std::string& folder, const Cancellation& cancellation);
 
 // Returns once all that has been written to the folder's file system is on the disk.
 absl::Status SyncTree(const std::string& folder);

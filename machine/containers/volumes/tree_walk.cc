@@ -27,11 +27,7 @@ constexpr int kMaxDescribeAttempts = 10;
 // Reads up to `bytes` from the offset. A shorter result means that the file ends there.
 absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t bytes) {
   std::string piece(bytes, '\0');
-  int64_t done = 0;
-  for (ssize_t count = 1; count > 0 && done < bytes; done += count) {
-    count = pread(file.get(), piece.data() + done, bytes - done, offset + done);
-    if (count < 0) return ErrnoError("read");
-  }
+  UC_ASSIGN_OR_RETURN(const int64_t done, ReadExtent(file, {offset, offset + bytes}, piece.data()));
   piece.resize(done);
   return piece;
 }
@@ -40,17 +36,10 @@ absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t by
 // has grown past the entry's size.
 void MapHoles(const Fd& file, archive_entry* entry) {
   const int64_t size = archive_entry_size(entry);
-  const off_t first_hole = lseek(file.get(), 0, SEEK_HOLE);
-  if (first_hole < 0 || first_hole >= size) return;
-  bool has_data = false;
-  for (off_t start = 0, end = 0; end < size; has_data = true) {
-    start = lseek(file.get(), end, SEEK_DATA);
-    if (start < 0 || start >= size) break;
-    end = std::min<off_t>(lseek(file.get(), start, SEEK_HOLE), size);
-    if (end <= start) break;
-    archive_entry_sparse_add_entry(entry, start, end - start);
-  }
-  if (!has_data) archive_entry_sparse_add_entry(entry, 0, 0);
+  const std::vector<Extent> extents = DataExtents(file, size);
+  if (size == 0 || (!extents.empty() && extents[0].end - extents[0].start == size)) return;
+  for (const auto& [start, end] : extents) archive_entry_sparse_add_entry(entry, start, end - start);
+  if (extents.empty()) archive_entry_sparse_add_entry(entry, 0, 0);
 }
 
 // Returns the names in the folder, sorted in reverse.
@@ -76,68 +65,41 @@ absl::StatusOr<std::vector<std::string>> NamesIn(const Fd& folder) {
   return names;
 }
 
-// Carries out one call of WalkTree. It reaches each entry through the descriptor of its folder, so
-// that no link is followed.
-class TreeWalker {
+// Describes each entry of a walk as libarchive needs it, for one call of WalkTree.
+class NodeVisitor {
  public:
-  explicit TreeWalker(const std::function<absl::Status(const TreeNode&)>& visit) : visit_(visit) {
+  explicit NodeVisitor(const std::function<absl::Status(const TreeNode&)>& visit) : visit_(visit) {
     archive_read_disk_set_symlink_physical(disk_.get());
     archive_read_disk_set_behavior(disk_.get(),
                                    ARCHIVE_READDISK_NO_FFLAGS | ARCHIVE_READDISK_NO_SPARSE);
   }
 
-  absl::Status Run(const Fd& root) {
-    UC_RETURN_IF_ERROR(Visit(root.get(), ".", "."));
-    while (!open_.empty()) {
-      OpenFolder& folder = open_.back();
-      if (folder.names.empty()) {
-        open_.pop_back();
-        continue;
-      }
-      const std::string name = std::move(folder.names.back());
-      folder.names.pop_back();
-      UC_RETURN_IF_ERROR(Visit(folder.fd.get(), name, absl::StrCat(folder.path, "/", name)));
-    }
-    return absl::OkStatus();
+  absl::StatusOr<Fd> Visit(const FolderEntry& at) {
+    absl::StatusOr<std::optional<TreeNode>> found = Describe(at);
+    for (int attempts = 1; !found.ok() && attempts < kMaxDescribeAttempts; ++attempts)
+      found = Describe(at);
+    if (!found.ok()) return Annotate(found.status(), QuoteInput(at.path));
+    std::optional<TreeNode>& node = *found;
+    if (!node) return Fd();
+    const bool is_folder = archive_entry_filetype(node->entry) == AE_IFDIR;
+    archive_entry_copy_pathname(node->entry, at.path.c_str());
+    UC_RETURN_IF_ERROR(visit_(*node));
+    return is_folder ? std::move(node->file) : Fd();
   }
 
  private:
-  struct OpenFolder {
-    Fd fd;
-    std::string path;
-    // The names that are still to be visited, with the next one last.
-    std::vector<std::string> names;
-  };
-
-  absl::Status Visit(int parent, const std::string& name, const std::string& path) {
-    absl::StatusOr<std::optional<TreeNode>> found = Describe(parent, name);
-    for (int attempts = 1; !found.ok() && attempts < kMaxDescribeAttempts; ++attempts)
-      found = Describe(parent, name);
-    UC_ASSIGN_OR_RETURN(std::optional<TreeNode> node, Annotate(std::move(found), QuoteInput(path)));
-    if (!node) return absl::OkStatus();
-    const bool is_folder = archive_entry_filetype(node->entry) == AE_IFDIR;
-    archive_entry_copy_pathname(node->entry, path.c_str());
-    UC_RETURN_IF_ERROR(visit_(*node));
-    if (!is_folder) return absl::OkStatus();
-    UC_ASSIGN_OR_RETURN(std::vector<std::string> names,
-                        Annotate(NamesIn(node->file), QuoteInput(path)));
-    open_.push_back({std::move(node->file), path, std::move(names)});
-    return absl::OkStatus();
-  }
-
   // Returns the entry's node, or nothing if the entry is gone or is a socket.
-  absl::StatusOr<std::optional<TreeNode>> Describe(int parent, const std::string& name) {
+  absl::StatusOr<std::optional<TreeNode>> Describe(const FolderEntry& at) {
     struct stat info = {};
-    if (fstatat(parent, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (fstatat(at.parent, at.name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) {
       if (errno == ENOENT) return std::optional<TreeNode>();
       return ErrnoError("stat");
     }
     if (S_ISSOCK(info.st_mode)) return std::optional<TreeNode>();
     TreeNode node = {.entry = archive_entry_clear(entry_.get())};
-    std::string source = absl::StrCat("/proc/self/fd/", parent, "/", name);
+    std::string source = at.ProcPath();
     if (S_ISREG(info.st_mode) || S_ISDIR(info.st_mode)) {
-      node.file.Reset(
-          openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+      node.file = at.Open();
       if (!node.file.valid() && errno == ENOENT) return std::optional<TreeNode>();
       if (!node.file.valid() || fstat(node.file.get(), &info) != 0) return ErrnoError("open");
       if (S_ISDIR(info.st_mode)) source = absl::StrCat("/proc/self/fd/", node.file.get(), "/.");
@@ -163,12 +125,79 @@ class TreeWalker {
   }
 
   const std::function<absl::Status(const TreeNode&)>& visit_;
-  std::vector<OpenFolder> open_;
   const ArchivePtr disk_{archive_read_disk_new()};
   const ArchiveEntryPtr entry_{archive_entry_new()};
 };
 
 }  // namespace
+
+std::vector<Extent> DataExtents(const Fd& file, int64_t size) {
+  if (size == 0) return {};
+  const off_t first_hole = lseek(file.get(), 0, SEEK_HOLE);
+  if (first_hole < 0 || first_hole >= size) return {{0, size}};
+  std::vector<Extent> extents;
+  for (off_t end = 0; end < size;) {
+    const off_t start = lseek(file.get(), end, SEEK_DATA);
+    // Any error but ENXIO leaves open whether there is more data, so the rest is read.
+    if (start < 0 && errno != ENXIO) extents.push_back({end, size});
+    if (start < 0 || start >= size) break;
+    const off_t hole = lseek(file.get(), start, SEEK_HOLE);
+    end = hole > start ? std::min<off_t>(hole, size) : size;
+    extents.push_back({start, end});
+  }
+  return extents;
+}
+
+absl::StatusOr<int64_t> ReadExtent(const Fd& file, Extent extent, char* buffer) {
+  const int64_t bytes = extent.end - extent.start;
+  int64_t done = 0;
+  for (ssize_t count = 1; count > 0 && done < bytes; done += count) {
+    count = pread(file.get(), buffer + done, bytes - done, extent.start + done);
+    if (count < 0) return ErrnoError("read");
+  }
+  return done;
+}
+
+Fd FolderEntry::Open() const {
+  return Fd(openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+}
+
+std::string FolderEntry::ProcPath() const {
+  return absl::StrCat("/proc/self/fd/", parent, "/", name);
+}
+
+absl::Status WalkEntries(const std::string& folder,
+                         const std::function<absl::StatusOr<Fd>(const FolderEntry&)>& visit) {
+  struct OpenFolder {
+    Fd fd;
+    std::string path;
+    // The names that are still to be visited, with the next one last.
+    std::vector<std::string> names;
+  };
+  std::vector<OpenFolder> folders;
+  const auto enter = [&](const FolderEntry& entry) -> absl::Status {
+    UC_ASSIGN_OR_RETURN(Fd opened, visit(entry));
+    if (!opened.valid()) return absl::OkStatus();
+    UC_ASSIGN_OR_RETURN(std::vector<std::string> names,
+                        Annotate(NamesIn(opened), QuoteInput(entry.path)));
+    folders.push_back({std::move(opened), entry.path, std::move(names)});
+    return absl::OkStatus();
+  };
+  const Fd root(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!root.valid()) return ErrnoError(folder);
+  UC_RETURN_IF_ERROR(enter({root.get(), ".", "."}));
+  while (!folders.empty()) {
+    OpenFolder& last = folders.back();
+    if (last.names.empty()) {
+      folders.pop_back();
+      continue;
+    }
+    const std::string name = std::move(last.names.back());
+    last.names.pop_back();
+    UC_RETURN_IF_ERROR(enter({last.fd.get(), name, absl::StrCat(last.path, "/", name)}));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status TreeNode::ReadContent(const std::function<absl::Status(absl::string_view)>& on_data,
                                    const std::function<absl::Status(int64_t)>& on_hole) const {
@@ -198,9 +227,8 @@ absl::Status TreeNode::ReadContent(const std::function<absl::Status(absl::string
 
 absl::Status WalkTree(const std::string& folder,
                       const std::function<absl::Status(const TreeNode&)>& visit) {
-  const Fd root(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!root.valid()) return ErrnoError(folder);
-  return TreeWalker(visit).Run(root);
+  NodeVisitor visitor(visit);
+  return WalkEntries(folder, [&](const FolderEntry& entry) { return visitor.Visit(entry); });
 }
 
 }  // namespace uc::volumes

@@ -5,13 +5,45 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/fd.h"
 
 struct archive_entry;
 
 namespace uc::volumes {
+
+// A range of a file's bytes.
+struct Extent {
+  int64_t start = 0;
+  int64_t end = 0;
+};
+
+// Returns the parts of the file's first `size` bytes that are not holes, in order.
+std::vector<Extent> DataExtents(const Fd& file, int64_t size);
+
+// Reads the extent into `buffer`, and returns the count of bytes, which is less if the file ends
+// first.
+absl::StatusOr<int64_t> ReadExtent(const Fd& file, Extent extent, char* buffer);
+
+// A name in a folder that is open.
+struct FolderEntry {
+  // Opens a file or folder for reading, and follows no link. Sets errno if the result is invalid.
+  Fd Open() const;
+  // Returns a path that leads to the entry through its folder's descriptor.
+  std::string ProcPath() const;
+
+  int parent = -1;
+  std::string name;
+  // The path from the top of the walk, which is ".".
+  std::string path;
+};
+
+// Visits the folder and the names under it, in order, each folder before its content. To have the
+// walk enter a folder, `visit` returns its descriptor, and otherwise an invalid one.
+absl::Status WalkEntries(const std::string& folder,
+                         const std::function<absl::StatusOr<Fd>(const FolderEntry&)>& visit);
 
 // A file, folder or link, as it was when the walk reached it. It is valid only during the visit.
 struct TreeNode {

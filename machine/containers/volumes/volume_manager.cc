@@ -5,11 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/crypto.h"
-#include "base/disk.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/containers/volumes/staging.h"
 #include "proto/project_files.h"
 #include "resolver/validate.h"
 #include "uc/v1/volume_task.pb.h"
@@ -24,10 +23,6 @@ constexpr char kMoveRecordPrefix[] = "departures/";
 constexpr char kStagingForLabel[] = "uc.staging-for";
 constexpr char kStagedInLabel[] = "uc.staged-in";
 constexpr char kKeptFromLabel[] = "uc.kept-from";
-// The content's folder in a staging volume. It gets this name only once it is complete and on the
-// disk.
-constexpr char kCompleteFolder[] = "/whole";
-constexpr int64_t kSpareDiskBytes = int64_t{1} << 30;
 
 std::string LabelOf(const docker::Engine::Volume& volume, const char* label) {
   const auto found = volume.labels().find(label);
@@ -51,17 +46,6 @@ absl::Status RequirePlain(const docker::Engine::Volume& volume) {
 bool IsEmptyOrMissing(const std::string& folder) {
   std::error_code error;
   return std::filesystem::is_empty(folder, error) || error == std::errc::no_such_file_or_directory;
-}
-
-// Limits the rules to the folder's free space, because a full disk would stop the store and every
-// database on the machine.
-UnpackRules LimitToFreeSpace(UnpackRules rules, const std::string& folder) {
-  const std::optional<DiskUsage> disk = MeasureDisk(folder);
-  if (!disk) return rules;
-  rules.max_disk_bytes = disk->free_bytes - std::min(disk->free_bytes / 10, kSpareDiskBytes);
-  if (disk->total_inodes > 0)
-    rules.max_entries = std::min(rules.max_entries, disk->free_inodes / 10 * 9);
-  return rules;
 }
 
 absl::Status IgnoreNotFound(const absl::Status& status) {
@@ -118,6 +102,7 @@ absl::StatusOr<v1::VolumeReport> VolumeManager::Perform(const Task& task,
                                                         const TaskStreams& streams,
                                                         const Cancellation& cancellation) {
   if (task.kind() != Task::KIND_LIST) UC_RETURN_IF_ERROR(ValidateVolumeName(task.volume().name()));
+  ForgetEndedCopies();
   v1::VolumeReport report;
   UC_RETURN_IF_ERROR(Dispatch(task, streams, cancellation, report));
   return report;
@@ -149,18 +134,12 @@ absl::Status VolumeManager::Dispatch(const Task& task, const TaskStreams& stream
       report.set_busy(!stopped);
       return absl::OkStatus();
     }
-    case Task::KIND_STAGE:
-      return Stage(volume, streams.in, {},
-                   [&](const std::string& staging, const std::string& tree) -> absl::Status {
-                     report.set_staging(staging);
-                     UC_ASSIGN_OR_RETURN(*report.mutable_digest(), DigestTree(tree, cancellation));
-                     return absl::OkStatus();
-                   });
-    case Task::KIND_DIGEST: {
-      UC_ASSIGN_OR_RETURN(const std::string folder, FolderOf(volume));
-      UC_ASSIGN_OR_RETURN(*report.mutable_digest(), DigestTree(folder, cancellation));
-      return absl::OkStatus();
-    }
+    case Task::KIND_SEND_CHANGES:
+      return SendChanges(task, streams.out, cancellation, report);
+    case Task::KIND_APPLY_CHANGES:
+      return ApplyChanges(task, streams.in, cancellation, report);
+    case Task::KIND_CHECK_UNCHANGED:
+      return CheckUnchanged(task);
     case Task::KIND_SEAL:
       return Seal(task);
     case Task::KIND_ADOPT:
@@ -259,29 +238,39 @@ absl::Status VolumeManager::Import(const std::string& volume, const ByteSource& 
       });
 }
 
-absl::Status VolumeManager::Stage(const std::string& volume, const ByteSource& source,
-                                  UnpackRules rules, const UseStaged& use) {
-  const std::string staging = "uc-staging-" + RandomId().substr(0, 16);
+absl::Status VolumeManager::FillStaging(
+    const std::string& volume, const std::string& staging, bool create,
+    const std::function<absl::Status(const std::string& folder)>& fill) {
   {
     const absl::MutexLock lock(&change_mutex_);
-    UC_RETURN_IF_ERROR(RemoveStaleStaging(volume));
+    if (create) UC_RETURN_IF_ERROR(RemoveStaleStaging(volume));
     filling_.insert(staging);
   }
-  const auto fill = [&]() -> absl::Status {
-    UC_RETURN_IF_ERROR(
-        engine_.CreateVolume({.name = staging, .labels = {{kStagingForLabel, volume}}}));
+  const auto create_and_fill = [&]() -> absl::Status {
+    if (create) {
+      UC_RETURN_IF_ERROR(
+          engine_.CreateVolume({.name = staging, .labels = {{kStagingForLabel, volume}}}));
+    }
     UC_ASSIGN_OR_RETURN(const docker::Engine::Volume made, engine_.InspectVolume(staging));
-    const std::string& folder = made.mountpoint();
-    UC_RETURN_IF_ERROR(UnpackTree(source, folder + "/partial", LimitToFreeSpace(rules, folder)));
-    UC_RETURN_IF_ERROR(SyncTree(folder));
-    UC_RETURN_IF_ERROR(RenameTree(folder + "/partial", folder + kCompleteFolder));
-    return use(staging, folder + kCompleteFolder);
+    return fill(made.mountpoint());
   };
-  absl::Status status = fill();
+  absl::Status status = create_and_fill();
   const absl::MutexLock lock(&change_mutex_);
   filling_.erase(staging);
   if (!status.ok()) LogIfError("removing " + staging, RemoveStaleStaging(volume));
   return status;
+}
+
+absl::Status VolumeManager::Stage(const std::string& volume, const ByteSource& source,
+                                  UnpackRules rules, const UseStaged& use) {
+  const std::string staging = NewStagingName();
+  return FillStaging(volume, staging, /*create=*/true, [&](const std::string& folder) {
+    UC_RETURN_IF_ERROR(
+        UnpackTree(source, folder + kPartialFolder, LimitToFreeSpace(rules, folder)));
+    UC_RETURN_IF_ERROR(SyncTree(folder));
+    UC_RETURN_IF_ERROR(RenameTree(folder + kPartialFolder, folder + kCompleteFolder));
+    return use(staging, folder + kCompleteFolder);
+  });
 }
 
 absl::Status VolumeManager::Adopt(docker::VolumeConfig config, const std::string& staging) {
@@ -327,7 +316,7 @@ absl::Status VolumeManager::RemoveStaging(const std::string& staging) {
   // A removal that is cut off must leave nothing that looks complete.
   if (PathExists(copy.mountpoint() + kCompleteFolder))
     UC_RETURN_IF_ERROR(
-        RenameTree(copy.mountpoint() + kCompleteFolder, copy.mountpoint() + "/partial"));
+        RenameTree(copy.mountpoint() + kCompleteFolder, copy.mountpoint() + kPartialFolder));
   return engine_.RemoveVolume(staging);
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -21,6 +22,9 @@ class VolumeTask;
 }  // namespace uc::v1
 
 namespace uc::volumes {
+
+class TreeReceiver;
+class TreeSender;
 
 // The name of the store lock that a volume move holds, besides the locks of the projects.
 inline constexpr char kMoveLock[] = ".move";
@@ -88,6 +92,10 @@ class VolumeManager {
   // Returns whether the volume exists, or an error if an import could not fill it.
   absl::StatusOr<bool> ExistsEmpty(const std::string& volume);
 
+  // Calls `fill` with the folder of `staging`, a staging volume for `volume`. If `create` is set, it
+  // first creates that volume. The staging volume is removed unless `fill` succeeds.
+  absl::Status FillStaging(const std::string& volume, const std::string& staging, bool create,
+                           const std::function<absl::Status(const std::string& folder)>& fill);
   // Stage unpacks `source` into a new staging volume, and calls `use` with that volume's name and
   // the unpacked folder. The staging volume is removed unless `use` succeeds.
   using UseStaged =
@@ -103,6 +111,27 @@ class VolumeManager {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
   absl::Status RemoveStaging(const std::string& staging)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(change_mutex_);
+
+  // This machine's end of a move's copy, between two passes.
+  struct Copy {
+    int64_t lock_revision = 0;
+    uint32_t passes = 0;
+    std::shared_ptr<TreeSender> sender;
+    std::shared_ptr<TreeReceiver> receiver;
+    std::string staging;
+  };
+  // TakeCopy removes the task's copy from `copies_`, or begins one for a first pass. KeepCopy puts
+  // it back after a pass that has succeeded.
+  absl::StatusOr<Copy> TakeCopy(const v1::VolumeTask& task);
+  void KeepCopy(const std::string& volume, Copy copy);
+  // Frees the copies of the moves that have ended.
+  void ForgetEndedCopies();
+  // These perform the tasks of the same names.
+  absl::Status SendChanges(const v1::VolumeTask& task, const ByteSink& sink,
+                           const Cancellation& cancellation, v1::VolumeReport& report);
+  absl::Status ApplyChanges(const v1::VolumeTask& task, const ByteSource& source,
+                            const Cancellation& cancellation, v1::VolumeReport& report);
+  absl::Status CheckUnchanged(const v1::VolumeTask& task);
 
   // Returns the lock revision of the move that holds the volume, or zero if no move does.
   int64_t HoldRevision(const std::string& volume) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -125,6 +154,8 @@ class VolumeManager {
   absl::Mutex mutex_;
   // The lock revision of the move that holds each volume.
   std::map<std::string, int64_t> holds_ ABSL_GUARDED_BY(mutex_);
+  // The unfinished copies, by volume.
+  std::map<std::string, Copy> copies_ ABSL_GUARDED_BY(mutex_);
   // A volume's name is locked while Ensure makes the volume, so that its seed is unpacked once.
   KeyedMutex creating_;
 };

@@ -25,6 +25,9 @@ using Task = v1::VolumeTask;
 // This timeout is longer than the lease of a daemon that has died with a lock.
 constexpr absl::Duration kLockTimeout = absl::Seconds(20);
 constexpr absl::Duration kProgressInterval = absl::Seconds(5);
+// The services stop once a pass has sent at most this much, or after this many passes.
+constexpr int64_t kSmallPassBytes = 4 << 20;
+constexpr int kMaxLivePasses = 6;
 
 // Runs `produce` and `consume` side by side, and hands the bytes of the first to the second.
 // Returns the error of whichever failed first.
@@ -166,15 +169,20 @@ class Mover {
     return guards;
   }
 
-  absl::StatusOr<v1::VolumeReport> RunTask(const MachineVolumes& machine, Task::Kind kind,
-                                           const std::string& volume,
-                                           const volumes::TaskStreams& streams = {}) const {
+  Task TaskFor(Task::Kind kind, const std::string& volume) const {
     Task task = MakeTask(kind, volume);
     task.set_lock_revision(locks_.at(volumes::kMoveLock)->guard().revision);
+    task.set_pass(passes_);
     if (move_records_.contains(volume)) *task.mutable_move_record() = move_records_.at(volume);
     if (const docker::Engine::Volume* old = survey_.source.Find(volume))
       *task.mutable_volume()->mutable_labels() = old->labels();
-    return inventory_.Perform(machine, task, streams);
+    return task;
+  }
+
+  absl::StatusOr<v1::VolumeReport> RunTask(const MachineVolumes& machine, Task::Kind kind,
+                                           const std::string& volume,
+                                           const volumes::TaskStreams& streams = {}) const {
+    return inventory_.Perform(machine, TaskFor(kind, volume), streams);
   }
 
   template <typename... Parts>
@@ -200,67 +208,119 @@ class Mover {
       }
     }
     if (wanted.empty()) return absl::OkStatus();
-    ReportProgress("Stopping what uses ", absl::StrJoin(wanted, ", "), " on ", source.name);
-    for (bool busy = true; std::exchange(busy, false);) {
-      UC_RETURN_IF_ERROR(CheckStillWanted());
-      for (const std::string& volume : wanted) {
-        UC_ASSIGN_OR_RETURN(const v1::VolumeReport report,
-                            RunTask(source, Task::KIND_HOLD, volume));
-        busy = busy || report.busy();
-      }
-      if (busy) absl::SleepFor(absl::Milliseconds(100));
+    if (const absl::Status copied = CopyInPasses(wanted); !copied.ok()) {
+      DiscardCopies();
+      return copied;
     }
-    std::map<std::string, v1::MoveRecord> staged;
-    for (const std::string& volume : wanted) {
-      if (source.report.move_records().contains(volume))
-        UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_UNSEAL, volume).status());
-      UC_ASSIGN_OR_RETURN(staged[volume], CopyOne(volume));
-    }
-    UC_RETURN_IF_ERROR(CheckStillWanted());
-    for (const auto& [volume, move_record] : staged) {
-      move_records_[volume] = move_record;
+    for (const auto& [volume, staging] : stagings_) {
+      v1::MoveRecord& move_record = move_records_[volume];
+      move_record.set_target_id(survey_.target.id);
+      move_record.set_staging(staging);
+      move_record.set_kept(KeptName(volume));
       UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_SEAL, volume).status());
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::MoveRecord> CopyOne(const std::string& volume) const {
-    ReportProgress("Copying ", volume, " to ", survey_.target.name);
-    size_t bytes = 0;
+  // Copies the volumes while their services run, then stops those and copies what has changed.
+  absl::Status CopyInPasses(const std::vector<std::string>& volumes) {
+    const std::string names = absl::StrJoin(volumes, ", ");
+    ReportProgress("Copying ", names, " to ", survey_.target.name);
+    for (int64_t before = INT64_MAX;;) {
+      UC_ASSIGN_OR_RETURN(const int64_t sent, RunPass(volumes, /*last=*/false));
+      // Another pass is of no use if the services write nearly as fast as the copy goes.
+      if (sent <= kSmallPassBytes || sent > before / 4 * 3 || passes_ == kMaxLivePasses) break;
+      before = sent;
+      ReportProgress("Copied ", sent >> 20, " MiB; copying what has changed meanwhile");
+    }
+    ReportProgress("Stopping what uses ", names, " on ", survey_.source.name);
+    UC_RETURN_IF_ERROR(Hold(volumes));
+    ReportProgress("Copying the last changes");
+    UC_RETURN_IF_ERROR(RunPass(volumes, /*last=*/true).status());
+    for (const std::string& volume : volumes) {
+      const absl::Status unchanged =
+          RunTask(survey_.source, Task::KIND_CHECK_UNCHANGED, volume).status();
+      if (!absl::IsDataLoss(unchanged)) UC_RETURN_IF_ERROR(unchanged);
+      UC_RETURN_IF_ERROR(Annotate(
+          unchanged, absl::StrCat("the copy of ", volume,
+                                  " differs from the original, because something writes to it")));
+    }
+    return CheckStillWanted();
+  }
+
+  // Returns once the volumes' replicas have stopped, and no earlier move's record is left.
+  absl::Status Hold(const std::vector<std::string>& volumes) const {
+    const MachineVolumes& source = survey_.source;
+    for (bool busy = true; std::exchange(busy, false);) {
+      UC_RETURN_IF_ERROR(CheckStillWanted());
+      for (const std::string& volume : volumes) {
+        UC_ASSIGN_OR_RETURN(const v1::VolumeReport report,
+                            RunTask(source, Task::KIND_HOLD, volume));
+        busy = busy || report.busy();
+      }
+      if (busy) absl::SleepFor(absl::Milliseconds(50));
+    }
+    for (const std::string& volume : volumes) {
+      if (source.report.move_records().contains(volume))
+        UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_UNSEAL, volume).status());
+    }
+    return absl::OkStatus();
+  }
+
+  // Brings each volume's copy up to date, and returns how many bytes that took.
+  absl::StatusOr<int64_t> RunPass(const std::vector<std::string>& volumes, bool last) {
+    int64_t bytes = 0;
     absl::Time reported_at = absl::Now();
-    const auto pack = [&](const volumes::ByteSink& sink) {
-      const auto count = [&](absl::string_view piece) {
-        UC_RETURN_IF_ERROR(CheckStillWanted());
-        bytes += piece.size();
-        if (absl::Now() - reported_at >= kProgressInterval) {
-          reported_at = absl::Now();
-          ReportProgress("Copied ", bytes >> 20, " MiB");
-        }
+    const auto count = [&](absl::string_view piece) {
+      bytes += std::ssize(piece);
+      if (absl::Now() - reported_at >= kProgressInterval) {
+        reported_at = absl::Now();
+        ReportProgress("Copied ", bytes >> 20, " MiB");
+      }
+      return CheckStillWanted();
+    };
+    for (const std::string& volume : volumes) UC_RETURN_IF_ERROR(CopyChanges(volume, last, count));
+    ++passes_;
+    return bytes;
+  }
+
+  // Makes one pass over one volume, and verifies the copy. `observe` sees each piece on its way.
+  absl::Status CopyChanges(const std::string& volume, bool last, const volumes::ByteSink& observe) {
+    v1::VolumeReport original;
+    v1::VolumeReport copy;
+    const auto send = [&](const volumes::ByteSink& sink) -> absl::Status {
+      const auto pass_on = [&](absl::string_view piece) {
+        UC_RETURN_IF_ERROR(observe(piece));
         return sink(piece);
       };
-      return RunTask(survey_.source, Task::KIND_EXPORT, volume, {.out = count}).status();
-    };
-    v1::VolumeReport copy;
-    UC_RETURN_IF_ERROR(Relay(pack, [&](const volumes::ByteSource& source) -> absl::Status {
-      UC_ASSIGN_OR_RETURN(copy, RunTask(survey_.target, Task::KIND_STAGE, volume, {.in = source}));
+      UC_ASSIGN_OR_RETURN(
+          original, RunTask(survey_.source, Task::KIND_SEND_CHANGES, volume, {.out = pass_on}));
       return absl::OkStatus();
-    }));
-    ReportProgress("Verifying ", volume);
-    UC_ASSIGN_OR_RETURN(const v1::VolumeReport original,
-                        RunTask(survey_.source, Task::KIND_DIGEST, volume));
-    if (original.digest() != copy.digest()) {
-      LogIfError("removing a bad copy",
-                 RunTask(survey_.target, Task::KIND_REMOVE, copy.staging()).status());
-      return absl::DataLossError(
-          absl::StrCat("the copy of ", volume,
-                       " differs from the original: something writes to it, or the disk of ",
-                       survey_.target.name, " cannot hold all that its files have"));
+    };
+    const auto apply = [&](const volumes::ByteSource& source) -> absl::Status {
+      Task task = TaskFor(Task::KIND_APPLY_CHANGES, volume);
+      task.set_last_pass(last);
+      UC_ASSIGN_OR_RETURN(copy, inventory_.Perform(survey_.target, task, {.in = source}));
+      return absl::OkStatus();
+    };
+    UC_RETURN_IF_ERROR(Relay(send, apply));
+    stagings_[volume] = copy.staging();
+    if (original.digest() == copy.digest()) return absl::OkStatus();
+    return absl::DataLossError(
+        absl::StrCat("the copy of ", volume, " differs from the original: the disk of ",
+                     survey_.target.name, " cannot hold all that its files have"));
+  }
+
+  // Removes the copies from the target. The listing has the source free what it knows of them.
+  void DiscardCopies() {
+    // The services start again as soon as the locks are gone.
+    locks_.clear();
+    for (const auto& [volume, staging] : stagings_) {
+      const absl::Status removed =
+          inventory_.Perform(survey_.target, MakeTask(Task::KIND_REMOVE, staging)).status();
+      if (!absl::IsNotFound(removed)) LogIfError("removing an unfinished copy", removed);
     }
-    v1::MoveRecord move_record;
-    move_record.set_target_id(survey_.target.id);
-    move_record.set_staging(copy.staging());
-    move_record.set_kept(KeptName(volume));
-    return move_record;
+    inventory_.Perform(survey_.source, MakeTask(Task::KIND_LIST, "")).IgnoreError();
   }
 
   // Makes the staged copies the real volumes on the target, and sets the originals aside on the
@@ -320,6 +380,9 @@ class Mover {
   const v1::MoveVolumeRequest& request_;
   std::map<std::string, std::unique_ptr<store::Session::Lock>> locks_;
   MoveSurvey survey_;
+  // How many passes the copy has made, and the staging volume of each volume that it has copied.
+  int passes_ = 0;
+  std::map<std::string, std::string> stagings_;
   // The move records of the volumes that are, or may be, sealed.
   std::map<std::string, v1::MoveRecord> move_records_;
   v1::MoveResult result_;

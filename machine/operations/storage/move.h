@@ -34,7 +34,8 @@ struct MoveDependencies {
 
 // Implements MoveVolume in volume.proto.
 //
-// Until the source saves a volume's move record, nothing has changed except that the replicas have
+// The volumes are copied in passes while their services run, and the services stop only for the
+// last pass. Until the source saves a volume's move record, nothing has changed except that the replicas have
 // released the volume, and they start again by themselves when the move's lock ends. Once the
 // record is saved, the source starts nothing on the volume and the copy is complete, so another
 // call can always finish the move.

@@ -37,9 +37,6 @@ class TreeTest : public ::testing::Test {
     return volumes::UnpackTree(volumes::SourceOf(tar), Path("copy"), rules);
   }
 
-  std::string Digest(const std::string& name) const {
-    return volumes::DigestTree(Path(name), Cancellation::Never()).value();
-  }
   std::string Path(const std::string& name) const { return scratch_.path() + "/" + name; }
 
   const ScratchFolder scratch_;
@@ -63,27 +60,6 @@ TEST_F(TreeTest, CopyKeepsAllThatFindShows) {
         R"(; find . -printf '%p %y %m %U %G %T@ %n %l\n' | sort; find . -type f -exec md5sum {} + | sort)");
   };
   EXPECT_EQ(listing("copy"), listing("data"));
-  EXPECT_EQ(Digest("copy"), Digest("data"));
-}
-
-TEST_F(TreeTest, DigestNoticesAnyChange) {
-  Shell(kOddTree);
-  const std::string tar = Pack("data");
-  for (const char* change :
-       {"chmod 600 nothing", "touch deep",
-        "printf X | dd of=long bs=1 seek=600000 conv=notrunc; touch -r ../data/long long",
-        "rm twin; cp -p deep/table twin; touch -r ../data .", "mv é e; touch -r ../data ."}) {
-    ASSERT_OK(Unpack(tar));
-    Shell(std::string("cd copy; ") + change);
-    EXPECT_NE(Digest("copy"), Digest("data")) << change;
-  }
-}
-
-TEST_F(TreeTest, DigestTakesAHoleForZeros) {
-  Shell(kOddTree);
-  ASSERT_OK(Unpack(Pack("data")));
-  Shell("cat data/holes | cat >copy/holes; touch -r data/holes copy/holes");
-  EXPECT_EQ(Digest("copy"), Digest("data"));
 }
 
 TEST_F(TreeTest, ReadsWhatTarWritesAndWritesWhatItReads) {
@@ -203,7 +179,8 @@ TEST_F(TreeTest, AttributesKeepTheirNames) {
       getxattr(Path("copy/a").c_str(), name.c_str(), value.data(), value.size());
       EXPECT_EQ(value, name);
     }
-    EXPECT_EQ(Digest("copy"), Digest("data"));
+    EXPECT_EQ(listxattr(Path("copy/a").c_str(), nullptr, 0),
+              listxattr(Path("data/a").c_str(), nullptr, 0));
   }
 }
 

@@ -81,12 +81,13 @@ struct World {
   // Starts each daemon afresh.
   void Boot() {
     fuse = INT_MAX;
-    for (auto& [id, machine] : machines) {
-      machine.volume_manager.emplace(
-          machine.engine, *machine.database, *cluster.mirror,
-          volumes::VolumeManager::Users{[](const auto&) { return true; },
-                                        [](const auto&) { return true; }});
-    }
+    for (auto& [id, machine] : machines) Boot(machine);
+  }
+
+  void Boot(Machine& machine) const {
+    machine.volume_manager.emplace(machine.engine, *machine.database, *cluster.mirror,
+                                   volumes::VolumeManager::Users{[](const auto&) { return true; },
+                                                                 [](const auto&) { return true; }});
   }
 
   void SetSpec(const std::string& more) const {
@@ -154,13 +155,19 @@ struct World {
     };
     if (cut()) return absl::UnavailableError("cut off");
     before(task);
-    auto report = machines.at(id).volume_manager->Perform(task, streams, Cancellation::Never());
+    const auto count = [&](absl::string_view piece) {
+      sent_bytes += std::ssize(piece);
+      return streams.out(piece);
+    };
+    auto report =
+        machines.at(id).volume_manager->Perform(task, {streams.in, count}, Cancellation::Never());
     return cut() ? absl::UnavailableError("cut off") : report;
   }
 
   FakeCluster cluster{3};
   store::Session session{*cluster.mirror, "id-m3"};
   std::atomic<int> fuse = INT_MAX;
+  std::atomic<int64_t> sent_bytes = 0;
   std::map<std::string, Machine> machines;
   std::function<void(const Task&)> before = [](const Task&) {};
   storage::Inventory inventory{*cluster.mirror,
@@ -233,15 +240,71 @@ TEST(Move, GoesBackAgain) {
   }
 }
 
+TEST(Move, StopsTheServicesOnlyForWhatHasChanged) {
+  World world;
+  const std::string folder = world.On("m1").volume_manager->Find("data").value().mountpoint();
+  ASSERT_OK(WriteFileAtomically(folder + "/ballast", std::string(6 << 20, 'x')));
+  int64_t sent_before_hold = 0;
+  world.before = [&](const Task& task) {
+    if (task.volume().name() != "data") return;
+    if (task.kind() == Task::KIND_SEND_CHANGES) {
+      EXPECT_EQ(world.On("m1").volume_manager->CheckAvailable("data").ok(), task.pass() < 2);
+    }
+    if (task.kind() != Task::KIND_HOLD) return;
+    sent_before_hold = world.sent_bytes;
+    EXPECT_OK(WriteFileAtomically(folder + "/rows", "flushed"));
+  };
+  ASSERT_OK(world.Move("m2"));
+  EXPECT_GT(sent_before_hold, 6 << 20);
+  EXPECT_LT(world.sent_bytes - sent_before_hold, 1000);
+  EXPECT_EQ(world.Rows("m2", "data"), "flushed");
+}
+
+TEST(Move, StopsTheServicesWhenTheyWriteAsFastAsItCopies) {
+  World world;
+  const std::string folder = world.On("m1").volume_manager->Find("data").value().mountpoint();
+  uint32_t passes = 0;
+  world.before = [&](const Task& task) {
+    if (task.kind() != Task::KIND_SEND_CHANGES || task.volume().name() != "data") return;
+    passes = task.pass() + 1;
+    EXPECT_OK(WriteFileAtomically(folder + "/log", std::string(5 << 20, 'a' + passes)));
+  };
+  ASSERT_OK(world.Move("m2"));
+  EXPECT_EQ(passes, 3);
+}
+
+TEST(Move, StopsNothingIfTheCopyIsDamagedOrForgotten) {
+  World world;
+  const std::string folder = world.On("m1").volume_manager->Find("data").value().mountpoint();
+  ASSERT_OK(WriteFileAtomically(folder + "/ballast", std::string(5 << 20, 'x')));
+  std::function<void()> mishap;
+  world.before = [&](const Task& task) {
+    EXPECT_NE(task.kind(), Task::KIND_HOLD);
+    if (task.kind() == Task::KIND_APPLY_CHANGES && task.pass() == 1) mishap();
+  };
+  mishap = [&] {
+    const auto stagings = world.On("m2").engine.ListVolumes();
+    for (const docker::Engine::Volume& staging : *stagings)
+      EXPECT_OK(WriteFileAtomically(staging.mountpoint() + "/partial/rows", "rot"));
+  };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kDataLoss, "differs from the original"));
+  EXPECT_THAT(world.Names("m2"), IsEmpty());
+
+  mishap = [&] { world.Boot(world.On("m2")); };
+  EXPECT_THAT(world.Move("m2"), StatusIs(Code::kAborted, "restarted during the copy"));
+  EXPECT_THAT(world.Names("m2"), IsEmpty());
+}
+
 TEST(Move, ChangesNothingIfTheSourceIsWrittenToOrFreeToRun) {
   World world;
   const std::string folder = world.On("m1").volume_manager->Find("data").value().mountpoint();
   world.before = [&](const Task& task) {
-    if (task.kind() == Task::KIND_DIGEST && task.volume().name() == "data") {
+    if (task.kind() == Task::KIND_CHECK_UNCHANGED && task.volume().name() == "data") {
       EXPECT_OK(WriteFileAtomically(folder + "/late", "row"));
     }
   };
   EXPECT_THAT(world.Move("m2"), StatusIs(Code::kDataLoss, "differs from the original"));
+  EXPECT_THAT(world.Names("m2"), IsEmpty());
   world.before = [&](const Task& task) {
     if (task.kind() == Task::KIND_SEAL) world.Boot();
   };
