@@ -11,6 +11,7 @@
 #include "machine/containers/replicas/hooks.h"
 #include "machine/containers/replicas/readiness.h"
 #include "proto/text.h"
+#include "resolver/joins.h"
 
 namespace uc::replicas {
 namespace {
@@ -28,7 +29,6 @@ Controller::Controller(const Dependencies& deps, v1::LocalReplica record)
     : deps_(deps),
       name_(record.replica().name()),
       project_(record.replica().project()),
-      address_(record.address()),
       one_off_(IsOneOff(record.replica())),
       joins_(record.replica().joins().begin(), record.replica().joins().end()),
       state_(std::move(record)) {}
@@ -86,21 +86,47 @@ absl::Status Controller::Suspend(const v1::LocalReplica::Suspension& suspension)
 absl::Status Controller::StopNow() { return Update(&ReplicaState::StopNow); }
 absl::Status Controller::Resume() { return Update(&ReplicaState::Resume); }
 
+std::string Controller::address() const {
+  return Read([](const ReplicaState& state) { return state.record.address(); });
+}
+
+absl::Time Controller::address_idle_since() const {
+  const absl::MutexLock lock(&mutex_);
+  return address_idle_since_;
+}
+
+absl::Status Controller::ReleaseAddress() {
+  return UpdateSilently(&ReplicaState::ReleaseAddress).status();
+}
+
+absl::Status Controller::SetAddress(const std::string& address) {
+  const auto set = [&](ReplicaState& state) {
+    state.SetAddress(address);
+    return absl::OkStatus();
+  };
+  return UpdateSilently(set).status();
+}
+
 absl::Status Controller::Update(const std::function<absl::Status(ReplicaState&)>& change) {
-  using google::protobuf::util::MessageDifferencer;
-  {
-    const absl::MutexLock lock(&mutex_);
-    ReplicaState next = state_;
-    UC_RETURN_IF_ERROR(change(next));
-    if (!MessageDifferencer::Equals(next.record, state_.record))
-      UC_RETURN_IF_ERROR(deps_.database.Save(kLocalReplicaPrefix + name_, next.record));
-    const bool visible = next.removed() != state_.removed() ||
-                         !MessageDifferencer::Equals(next.status, state_.status);
-    state_ = std::move(next);
-    if (!visible) return absl::OkStatus();
-  }
-  deps_.on_status();
+  UC_ASSIGN_OR_RETURN(const bool visible, UpdateSilently(change));
+  if (visible) deps_.on_status();
   return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Controller::UpdateSilently(
+    const std::function<absl::Status(ReplicaState&)>& change) {
+  using google::protobuf::util::MessageDifferencer;
+  const absl::MutexLock lock(&mutex_);
+  ReplicaState next = state_;
+  UC_RETURN_IF_ERROR(change(next));
+  if (!MessageDifferencer::Equals(next.record, state_.record))
+    UC_RETURN_IF_ERROR(deps_.database.Save(kLocalReplicaPrefix + name_, next.record));
+  const bool visible = next.removed() != state_.removed() ||
+                       !MessageDifferencer::Equals(next.status, state_.status);
+  state_ = std::move(next);
+  address_idle_since_ =
+      state_.address_idle() ? std::min(address_idle_since_, absl::Now()) : absl::InfiniteFuture();
+  return visible;
 }
 
 bool Controller::Wake() {
@@ -167,6 +193,7 @@ absl::StatusOr<Observation> Controller::Observe(const Intent& intent) const {
   observed.time = absl::Now();
   const v1::LocalReplica record = this->record();
   observed.volumes = deps_.builder.CheckVolumesAvailable(record);
+  observed.lost_address = HasLostAddress(record);
   if (observed.exited()) {
     UC_ASSIGN_OR_RETURN(observed.engine_instance, deps_.engine.InstanceId());
   }
@@ -193,8 +220,10 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     case Kind::kWait:
       break;
     case Kind::kPrepareCreate: {
+      if (HasLostAddress(record) || JoinsNetwork(record.replica()))
+        UC_RETURN_IF_ERROR(deps_.renew_address(name_));
       UC_ASSIGN_OR_RETURN(ContainerBuilder::Prepared prepared,
-                          builder.Prepare(record, observed.owners));
+                          builder.Prepare(this->record(), observed.owners));
       config = std::move(prepared.config);
       result.volumes = std::move(prepared.volumes);
       result.writable_volumes = std::move(prepared.writable_volumes);

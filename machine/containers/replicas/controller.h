@@ -36,6 +36,8 @@ class Controller {
     std::function<absl::StatusOr<Owners>(const v1::Replica&)> observe_owners;
     // Gives the machine's containers the names that their services ask for.
     std::function<void()> assign_names;
+    // Gives the replica of that name a free address, or if it is a joiner its owner's.
+    std::function<absl::Status(const std::string&)> renew_address;
     // Called after the status has changed.
     std::function<void()> on_status;
     std::function<void(const ObservedStatus&)> on_observed;
@@ -47,11 +49,11 @@ class Controller {
   // These facts never change, and cost no copy of the record.
   const std::string& name() const { return name_; }
   const std::string& project() const { return project_; }
-  const std::string& address() const { return address_; }
   bool one_off() const { return one_off_; }
   const std::vector<v1::Join>& joins() const { return joins_; }
 
   uint32_t generation() const;
+  std::string address() const;
   v1::LocalReplica record() const;
   v1::ReplicaStatus status() const;
   bool leaving() const;
@@ -64,6 +66,13 @@ class Controller {
   absl::Status Suspend(const v1::LocalReplica::Suspension& suspension);
   absl::Status StopNow();
   absl::Status Resume();
+
+  // Returns since when ReplicaState::address_idle has held, or the infinite future.
+  absl::Time address_idle_since() const;
+  // These change the address as ReplicaState's methods do. They call no dependency but the
+  // database, so the status goes out with the next change of any replica.
+  absl::Status ReleaseAddress();
+  absl::Status SetAddress(const std::string& address);
 
   // Changes the status as ReplicaState::SetProblem does, even while a round hangs in Docker.
   absl::Status SetProblem(int pid, const std::string& problem);
@@ -109,6 +118,9 @@ class Controller {
   // Applies `change` to the state, or nothing if it fails or the record cannot be saved.
   absl::Status Update(const std::function<absl::Status(ReplicaState&)>& change)
       ABSL_LOCKS_EXCLUDED(mutex_);
+  // Does the same without calling `on_status`, and returns whether the status has changed.
+  absl::StatusOr<bool> UpdateSilently(const std::function<absl::Status(ReplicaState&)>& change)
+      ABSL_LOCKS_EXCLUDED(mutex_);
   // `done` and `judge` are called with the mutex held. Reaching the deadline is no error.
   absl::Status Await(const std::function<bool(const ReplicaState&)>& done,
                      const Cancellation& cancellation, absl::Time deadline = absl::InfiniteFuture())
@@ -121,12 +133,12 @@ class Controller {
   const Dependencies& deps_;
   const std::string name_;
   const std::string project_;
-  const std::string address_;
   const bool one_off_;
   const std::vector<v1::Join> joins_;
 
   mutable absl::Mutex mutex_;
   ReplicaState state_ ABSL_GUARDED_BY(mutex_);
+  absl::Time address_idle_since_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
   bool reconciling_ ABSL_GUARDED_BY(mutex_) = false;
   bool woken_ ABSL_GUARDED_BY(mutex_) = false;
   int errors_ ABSL_GUARDED_BY(mutex_) = 0;

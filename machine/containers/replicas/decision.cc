@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "machine/containers/replicas/address_pool.h"
 #include "machine/containers/replicas/advice.h"
 #include "machine/containers/replicas/readiness.h"
 #include "machine/containers/replicas/restart_policy.h"
@@ -143,7 +144,8 @@ class Decision {
     if (absent == nullptr) absent = OwnerNotRunning(owners);
     if (absent != nullptr) return AwaitOwner(*absent);
     state_.owner_awaited_since.reset();
-    if (observed_.container && JoinedContainers(owners) != record_.joined_containers())
+    if (observed_.container &&
+        (observed_.lost_address || JoinedContainers(owners) != record_.joined_containers()))
       return {Kind::kDiscard};
     if (!observed_.container) {
       Publish(on_first_run() ? Status::STATE_STARTING : Status::STATE_MISSING);
@@ -203,7 +205,8 @@ class Decision {
   }
 
   Action AfterStartError(const absl::Status& error) {
-    if (WasCutShort(error) || observed_.intent.suspended) return RetryAfter(error);
+    if (WasCutShort(error) || IsAddressShortage(error) || observed_.intent.suspended)
+      return RetryAfter(error);
     // The engine refuses a joiner whose owner has just exited. So an error counts only if it comes
     // twice in one run of the owner.
     const std::string owners = JoinedRuns(observed_.owners);

@@ -38,6 +38,8 @@ struct Observation {
   // only before a start.
   bool blocked = false;
   Owners owners;
+  // Whether the address that the container was made with has gone to another replica.
+  bool lost_address = false;
 };
 
 // One thing for the driver to do.

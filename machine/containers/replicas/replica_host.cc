@@ -8,7 +8,6 @@
 #include "absl/time/clock.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "machine/containers/replicas/address_pool.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/container_files.h"
 #include "machine/containers/replicas/data_locations.h"
@@ -66,6 +65,7 @@ ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, sto
                        .must_wait = [this](const auto& record) { return MustWait(record); },
                        .observe_owners = [this](const auto& one) { return ObserveOwners(one); },
                        .assign_names = [this] { AssignContainerNames(); },
+                       .renew_address = [this](const auto& name) { return RenewAddress(name); },
                        .on_status =
                            [this] {
                              location_worker_->Wake();
@@ -318,10 +318,7 @@ absl::StatusOr<std::shared_ptr<Controller>> ReplicaHost::AddController(v1::Local
   UC_RETURN_IF_ERROR(BindToOwners(record));
   if (UsesHostNetwork(spec)) record.set_address(options_.network.subnet.At(1).ToString());
   if (spec.network_mode().empty()) {
-    std::set<Ipv4Address> used;
-    for (const auto& [other, controller] : controllers_) used.insert(AddressOf(*controller));
-    UC_ASSIGN_OR_RETURN(const Ipv4Address address, PickAddress(options_.network.subnet, used,
-                                                               released_addresses_, absl::Now()));
+    UC_ASSIGN_OR_RETURN(const Ipv4Address address, TakeAddress());
     record.set_address(address.ToString());
   }
   const std::string& name = record.replica().name();

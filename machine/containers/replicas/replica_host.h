@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "base/threads.h"
 #include "machine/cluster/store/mirror.h"
 #include "machine/containers/replicas/container_names.h"
@@ -38,6 +39,8 @@ class ReplicaHost {
     std::function<void(const ObservedStatus&)> on_observed = [](const ObservedStatus&) {};
     // Reads the blobs that the replicas' specs name.
     volumes::OpenBlob open_blob;
+    // The clock that says whether an address has been out of use for long enough.
+    std::function<absl::Time()> now = absl::Now;
   };
 
   struct LocalStatus {
@@ -68,6 +71,11 @@ class ReplicaHost {
   Controller::Result Monitor(const v1::MachineCommand& command, const Cancellation& cancellation);
   Controller::Result Check(const v1::MachineCommand& command, const Cancellation& cancellation);
   Controller::Result Retire(const v1::MachineCommand& command, const Cancellation& cancellation);
+
+  // Returns the result of Start or RunJob. If that failed for want of an address, it waits a moment
+  // and returns a pending result instead, so that the rollout goes on stopping other replicas.
+  static Controller::Result PendingIfNoAddress(Controller::Result result,
+                                               const Cancellation& cancellation);
 
   // Suspends, stops or starts the one replica that `control` names. The result of a start has
   // `detail` set if the container has already run to its end. `drain_time` is how long the other
@@ -119,6 +127,11 @@ class ReplicaHost {
   std::shared_ptr<Controller> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Controller>> Controllers() const;
   void Wake(const std::shared_ptr<Controller>& controller);
+
+  // Returns an address for a new container. If none is free, a retired replica loses its own.
+  absl::StatusOr<Ipv4Address> TakeAddress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Implements Controller::Dependencies::renew_address.
+  absl::Status RenewAddress(const std::string& name);
 
   // Waits until the owners of a new joiner have controllers. A rollout starts them at the same
   // time.

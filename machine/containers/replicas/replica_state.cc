@@ -79,6 +79,22 @@ bool ReplicaState::leaving() const {
          (record.goal() != v1::LocalReplica::GOAL_RUN && !settled());
 }
 
+bool ReplicaState::address_idle() const {
+  return settled() && !removed() && !IsOneOff(record.replica()) &&
+         (record.goal() == v1::LocalReplica::GOAL_STOP || IsJob(record.replica()));
+}
+
+absl::Status ReplicaState::ReleaseAddress() {
+  if (!address_idle()) return absl::UnavailableError("its address has just been put to use again");
+  SetAddress("");
+  return absl::OkStatus();
+}
+
+void ReplicaState::SetAddress(const std::string& address) {
+  record.set_address(address);
+  status.set_address(address);
+}
+
 std::string ReplicaState::HealthSuffix() const {
   return health.empty() ? "" : "; its last " + health;
 }

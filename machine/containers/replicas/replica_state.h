@@ -37,6 +37,11 @@ inline bool IsOnFirstRun(const v1::LocalReplica& record) {
 // rollout never counts the exit of such a replica as a success.
 bool IsMeantToServe(const v1::LocalReplica& record);
 
+// Returns whether the replica needs an address of its own, and has given it to another replica.
+inline bool HasLostAddress(const v1::LocalReplica& record) {
+  return record.address().empty() && record.runtime_spec().network_mode().empty();
+}
+
 // Sets the idle ports of a record whose replica begins a generation.
 void ResetIdlePorts(v1::LocalReplica& record);
 
@@ -99,6 +104,8 @@ struct ReplicaState {
   bool removed() const { return settled_at.goal == v1::LocalReplica::GOAL_REMOVE; }
   // Whether the container is to end, and may still be running.
   bool leaving() const;
+  // Whether the container has ended, and only an undo could start it again.
+  bool address_idle() const;
   // Returns "; its last health check ..." to append to a failure, or nothing.
   std::string HealthSuffix() const;
 
@@ -114,6 +121,11 @@ struct ReplicaState {
   absl::Status StopNow();
   // Ends a suspension. Also starts a container that has ended for good, or awaits its restart.
   absl::Status Resume();
+
+  // Gives up an idle address, and fails for any other. If the replica is to run again, its
+  // container is made anew with another address.
+  absl::Status ReleaseAddress();
+  void SetAddress(const std::string& address);
 
   // Sets the state in `status`, which says "stopping" as soon as a stop is scheduled, and
   // "unhealthy" while a running container has a problem.

@@ -81,9 +81,9 @@ void Placement::RecordKept(uint32_t slot, const ObservedMachine& machine) {
   scheduler_.RecordKept(spec_, machine);
 }
 
-void Placement::RecordStarted(uint32_t slot, const ObservedMachine& machine) {
+void Placement::RecordStarted(uint32_t slot, const ObservedMachine& machine, bool in_place) {
   Occupy(slot, machine);
-  scheduler_.RecordStarted(spec_, machine);
+  scheduler_.RecordStarted(spec_, machine, in_place);
 }
 
 void Placement::Occupy(uint32_t slot, const ObservedMachine& machine) {

@@ -42,7 +42,7 @@ class Placement {
 
   // RecordKept and RecordStarted record a replica here and in the scheduler.
   void RecordKept(uint32_t slot, const ObservedMachine& machine);
-  void RecordStarted(uint32_t slot, const ObservedMachine& machine);
+  void RecordStarted(uint32_t slot, const ObservedMachine& machine, bool in_place);
 
   // Returns the slot for a new replica. Free slots that have data come first; if `machine` is
   // given, only those whose data is on that machine.

@@ -1,6 +1,7 @@
 #include "machine/deploy/plan/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -80,10 +81,15 @@ Scheduler::Scheduler(const ClusterState& state, const DesiredState& desired,
       ties_(SpecsAfter(desired, state), state.replicas) {
   for (const ObservedMachine& machine : state.machines) {
     machines_[machine.id] = &machine;
-    usage_.push_back({machine.replicas, machine.reserved});
+    usage_.push_back({machine.replicas, machine.reserved, machine.replicas});
   }
   // The last entry belongs to the placeholder for removed machines.
   usage_.emplace_back();
+  for (const auto& [name, replicas] : state.replicas) {
+    for (const ObservedReplica& old : replicas) {
+      if (IsRetired(old.replica)) --usage_.at(IndexOf(MachineOf(old))).addresses;
+    }
+  }
   for (const Claim& claim : claims) claims_.emplace(claim.machine_id, claim);
   for (const auto& [name, service] : desired.services) {
     for (const ObservedReplica& old : ReplicasOf(state, name))
@@ -132,7 +138,7 @@ std::string Scheduler::WhyCannotStart(const v1::ServiceSpec& spec,
     return absl::StrCat("is ", machine.platform, ", and the service's platform is ",
                         spec.container().platform());
   }
-  if (Load(machine) >= kMaxReplicasPerMachine) {
+  if (usage_.at(IndexOf(machine)).addresses >= kMaxReplicasPerMachine) {
     return absl::StrCat("has no room: the limit is ", kMaxReplicasPerMachine, " containers");
   }
   for (const auto reason :
@@ -281,9 +287,12 @@ void Scheduler::RecordKept(const v1::ServiceSpec& spec, const ObservedMachine& m
   if (placed_[spec.name()].insert(&machine).second) paths_.RecordPlaced(spec, machine);
 }
 
-void Scheduler::RecordStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine) {
+void Scheduler::RecordStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine,
+                              bool in_place) {
   RecordKept(spec, machine);
-  ++usage_.at(IndexOf(machine)).load;
+  Usage& usage = usage_.at(IndexOf(machine));
+  ++usage.load;
+  if (!in_place || !std::exchange(usage.has_spare_address, true)) ++usage.addresses;
   for (const v1::PortSpec& port : spec.ports()) {
     if (IsHostPort(port))
       claims_.emplace(machine.id, Claim{desired_.project, spec.name(), port, machine.id});

@@ -14,8 +14,8 @@
 
 namespace uc::plan {
 
-// A machine's /24 has this many addresses for containers. An old replica keeps its address until
-// the commit, so its replacement needs a second address.
+// A machine's /24 has this many addresses for containers. A retired replica gives its address up
+// when another needs it, so one spare address is enough for any number of replacements.
 inline constexpr int kMaxReplicasPerMachine = 253;
 
 // A list of machines. The pointers point into ClusterState::machines, which is sorted by name, so
@@ -96,13 +96,18 @@ class Scheduler {
   // Frees what the service's replicas reserve. Call it before the service is placed.
   void ReleaseService(const std::string& service);
   // RecordKept and RecordStarted account for a replica that the plan keeps or starts on a machine.
+  // `in_place` says that the replica replaces one on the same machine.
   void RecordKept(const v1::ServiceSpec& spec, const ObservedMachine& machine);
-  void RecordStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine);
+  void RecordStarted(const v1::ServiceSpec& spec, const ObservedMachine& machine,
+                     bool in_place = false);
 
  private:
   struct Usage {
     int load = 0;
     ResourceAmount reserved;
+    // The addresses that the machine needs at once, and whether a spare one is among them.
+    int addresses = 0;
+    bool has_spare_address = false;
   };
 
   std::string WhyOwnDataMissing(const v1::ServiceSpec& spec, const ObservedMachine& machine) const;

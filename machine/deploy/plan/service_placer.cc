@@ -329,7 +329,8 @@ class ServicePlacer {
   }
 
   void Start(ReplicaOp op) {
-    placement_.RecordStarted(op.slot, *op.machine);
+    placement_.RecordStarted(op.slot, *op.machine,
+                             op.old != nullptr && &scheduler_.MachineOf(*op.old) == op.machine);
     ++result_.replicas;
     if (const Pair* pair = pairing().Find(op.slot)) {
       op.joins = pair->joins;

@@ -110,9 +110,11 @@ absl::StatusOr<v1::CommandResult> DispatchCommand(Member& member,
     case v1::MachineCommand::kControl:
       return ExecuteControl(member, command);
     case v1::MachineCommand::kStart:
-      return member.replicas().Start(command, member.closing());
+      return replicas::ReplicaHost::PendingIfNoAddress(
+          member.replicas().Start(command, member.closing()), member.closing());
     case v1::MachineCommand::kRunJob:
-      return member.replicas().RunJob(command, member.closing());
+      return replicas::ReplicaHost::PendingIfNoAddress(
+          member.replicas().RunJob(command, member.closing()), member.closing());
     case v1::MachineCommand::kMonitor:
       return member.replicas().Monitor(command, member.closing());
     case v1::MachineCommand::kCheck:

@@ -2,6 +2,7 @@
 // store.
 #pragma once
 
+#include <atomic>
 #include <future>
 
 #include "base/crypto.h"
@@ -45,14 +46,15 @@ class ReplicaHostTest : public ::testing::Test {
   void Boot() {
     if (host_ != nullptr) host_->Halt();
 
-    host_ = replicas::ReplicaHost::Open(engine_, *database_, *cluster_.mirror,
-                                        {"id-m1",
-                                         folders_,
-                                         {.subnet = *Ipv4Prefix::Parse("10.210.0.0/24")},
-                                         [] {},
-                                         [] {},
-                                         [this](const auto& observed) { on_observed_(observed); }})
-                .value();
+    replicas::ReplicaHost::Options options = {
+        .machine_id = "id-m1",
+        .folders = folders_,
+        .network = {.subnet = subnet_},
+        .on_status = [] {},
+        .on_engine_up = [] {},
+        .on_observed = [this](const auto& observed) { on_observed_(observed); },
+        .now = [this] { return absl::Now() + absl::Seconds(seconds_ahead_.load()); }};
+    host_ = replicas::ReplicaHost::Open(engine_, *database_, *cluster_.mirror, options).value();
     host_->Run();
     UC_CHECK(host_->AwaitEngine(absl::Seconds(30)).ok());
   }
@@ -80,7 +82,9 @@ class ReplicaHostTest : public ::testing::Test {
                          : command.has_monitor() ? &replicas::ReplicaHost::Monitor
                          : command.has_check()   ? &replicas::ReplicaHost::Check
                                                  : &replicas::ReplicaHost::Retire;
-    return (*host_.*execute)(command, Cancellation::Never()).value();
+    const Cancellation& never = Cancellation::Never();
+    return replicas::ReplicaHost::PendingIfNoAddress((*host_.*execute)(command, never), never)
+        .value();
   }
 
   std::future<v1::CommandResult> ExecuteAsync(const std::string& kind, const std::string& rest = "",
@@ -124,6 +128,9 @@ class ReplicaHostTest : public ::testing::Test {
   const process::Folders folders_ = {scratch_.path(), "/dev/shm/uc-test-" + RandomId()};
   FakeCluster cluster_{1};
   FakeEngine engine_;
+  // A test may change the subnet before Boot, and set the clock of the addresses ahead at any time.
+  Ipv4Prefix subnet_ = *Ipv4Prefix::Parse("10.210.0.0/24");
+  std::atomic<int> seconds_ahead_ = 0;
   // A test may set this before it starts a replica.
   std::function<void(const replicas::ObservedStatus&)> on_observed_ = [](const auto&) {};
   const std::unique_ptr<sqlite::Database> database_ = store::MemoryDatabase();

@@ -15,19 +15,33 @@ TEST(PickAddress, PrefersUnusedThenEarliestReleased) {
   const Ipv4Prefix subnet = *Ipv4Prefix::Parse("10.0.0.0/29");
   const absl::Time now = absl::FromUnixSeconds(1000);
   const std::set<Ipv4Address> used = {subnet.At(2), subnet.At(3), subnet.At(4)};
-  EXPECT_EQ(replicas::PickAddress(subnet, {}, {}, now).value(), subnet.At(2));
+  EXPECT_EQ(replicas::PickAddress(subnet, {}, {}, {}, now).value(), subnet.At(2));
   EXPECT_EQ(
-      replicas::PickAddress(subnet, used, {{subnet.At(5), now - absl::Hours(1)}}, now).value(),
+      replicas::PickAddress(subnet, used, {{subnet.At(5), now - absl::Hours(1)}}, {}, now).value(),
       subnet.At(6));
   const std::map<Ipv4Address, absl::Time> released = {{subnet.At(5), now},
                                                       {subnet.At(6), now - absl::Seconds(1)}};
-  EXPECT_THAT(replicas::PickAddress(subnet, used, released, now).status(),
+  EXPECT_THAT(replicas::PickAddress(subnet, used, released, {}, now).status(),
               StatusIs(Code::kUnavailable, "moments ago"));
   EXPECT_EQ(
-      replicas::PickAddress(subnet, used, released, now + replicas::kAddressReuseDelay).value(),
+      replicas::PickAddress(subnet, used, released, {}, now + replicas::kAddressReuseDelay).value(),
       subnet.At(6));
-  EXPECT_THAT(replicas::PickAddress({subnet.first, 30}, used, {}, now).status(),
+  EXPECT_THAT(replicas::PickAddress({subnet.first, 30}, used, {}, {}, now).status(),
               StatusIs(Code::kResourceExhausted, "in use"));
+}
+
+TEST(PickAddress, TakesAStoppedReplicasAddressOnlyIfNoOtherIsFree) {
+  const Ipv4Prefix subnet = *Ipv4Prefix::Parse("10.0.0.0/29");
+  const absl::Time now = absl::FromUnixSeconds(1000);
+  const std::set<Ipv4Address> used = {subnet.At(2), subnet.At(3), subnet.At(4), subnet.At(5)};
+  const auto pick = [&](int released_ago, int stopped_ago) {
+    return replicas::PickAddress(
+        subnet, used, {{subnet.At(6), now - absl::Seconds(released_ago)}},
+        {{subnet.At(2), now}, {subnet.At(3), now - absl::Seconds(stopped_ago)}}, now);
+  };
+  EXPECT_EQ(pick(30, 60).value(), subnet.At(6));
+  EXPECT_EQ(pick(29, 30).value(), subnet.At(3));
+  EXPECT_TRUE(replicas::IsAddressShortage(pick(29, 29).status()));
 }
 
 TEST(InheritSearchDomains, TakesTheMachinesListUnlessTheServiceHasOne) {

@@ -182,6 +182,22 @@ TEST(Plan, RefusalsNameTheCause) {
               StatusIs(Code::kNotFound, "no service web"));
 }
 
+TEST(Plan, ReplacesEveryReplicaOfANearlyFullMachine) {
+  Model model(1);
+  Deploy(model, {{"web", 200}, {"api", 51}});
+  const auto plan_for = [&](const Sketches& services) {
+    return plan::MakePlan(MakeDeployment(services), model.Observe());
+  };
+  EXPECT_EQ(ChangeLines(plan_for({{"web", 200, 2}, {"api", 51, 2}}).value()).size(), 251);
+  // The replacements need one address that no replica keeps.
+  EXPECT_THAT(plan_for({{"web", 200, 2}, {"api", 53}}).status(),
+              StatusIs(Code::kFailedPrecondition, "has no room"));
+
+  // The replicas that an unfinished rollout has retired take no room from the next.
+  Deploy(model, {{"web", 200, 2}}, v1::Step::KIND_COMMIT);
+  EXPECT_OK(plan_for({{"web", 200, 3}}));
+}
+
 TEST(Plan, ChangeOfPortsAloneTouchesNoContainer) {
   Model model(1);
   Deploy(model, {{"web", 1, 1, {kSite}}});
