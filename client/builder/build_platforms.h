@@ -22,7 +22,8 @@ std::vector<std::string> ChooseBuildPlatforms(
 std::string NameForPlatform(const OwnImage& main, const std::string& platform);
 
 // Returns why a build that has printed `output` can give no image for its platform, or an empty
-// string. Such a build may even succeed, with the programs of another CPU in the image.
-std::string FindPlatformObstacle(absl::string_view output);
+// string. Such a build may even succeed, with the programs of another CPU in the image. For a build
+// that has `failed`, only the cause of the failure counts.
+std::string FindPlatformObstacle(absl::string_view output, bool failed);
 
 }  // namespace uc

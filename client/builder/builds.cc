@@ -249,7 +249,7 @@ class Builder {
     report.status = docker_.Build(build, name, options_.mode == Mode::kCheck,
                                   options_.capture_output || !main ? &report.output : nullptr);
     report.took = absl::Now() - began;
-    if (!main) obstacle_ = FindPlatformObstacle(report.output);
+    if (!main) obstacle_ = FindPlatformObstacle(report.output, !report.status.ok());
     if (!options_.capture_output) docker_.Show(std::exchange(report.output, ""));
     if (!obstacle_.empty()) {
       if (report.status.ok()) docker_.Untag(name).IgnoreError();

@@ -27,6 +27,16 @@
 namespace uc {
 namespace {
 
+// A folder is opened only to reach names in it, which needs no permission to read it. glibc lacks
+// POSIX's flag for that.
+#ifdef O_SEARCH
+constexpr int kOpenToSearch = O_SEARCH | O_DIRECTORY | O_CLOEXEC;
+#elif defined(O_PATH)
+constexpr int kOpenToSearch = O_PATH | O_DIRECTORY | O_CLOEXEC;
+#else
+constexpr int kOpenToSearch = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+#endif
+
 // What the tar says about one file.
 struct FileFacts {
   explicit FileFacts(archive_entry* entry)
@@ -48,7 +58,7 @@ class CopyUnpacker {
       : destination_(destination), options_(options) {}
 
   absl::Status Run(int input) {
-    root_.Reset(open(destination_.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    root_.Reset(open(destination_.folder.c_str(), kOpenToSearch));
     if (!root_.valid()) return ErrnoError(destination_.folder);
     archive_read_support_format_tar(tar_.get());
     UC_RETURN_IF_ERROR(Check(archive_read_open_fd(tar_.get(), input, 128 << 10)));
@@ -103,7 +113,7 @@ class CopyUnpacker {
     Fd folder(fcntl(root_.get(), F_DUPFD_CLOEXEC, 0));
     for (size_t i = 0; i + 1 < names.size(); ++i) {
       Fd next(
-          openat(folder.get(), names[i].c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+          openat(folder.get(), names[i].c_str(), kOpenToSearch | O_NOFOLLOW));
       if (!next.valid()) return ErrnoError(Show(names));
       folder = std::move(next);
     }

@@ -1,6 +1,7 @@
 #include "machine/host/docker/docker.h"
 
 #include <functional>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -21,6 +22,7 @@ namespace uc::docker {
 namespace {
 
 constexpr absl::Duration kTransferTimeout = absl::Hours(1);
+constexpr size_t kMaxRememberedSizes = 1000;
 // The cached EngineInfo expires, because a running virtual machine can be given more CPUs or
 // memory.
 constexpr absl::Duration kInfoLifetime = absl::Minutes(5);
@@ -106,10 +108,7 @@ class Docker : public Engine {
     UC_ASSIGN_OR_RETURN(const auto content, Content());
     if (content == nullptr) return found;
     UC_RETURN_IF_ERROR(Annotate(content->Correct(found), "containerd"));
-    // This store reports the packed size, and the unpacked one only in the image's history.
-    const absl::StatusOr<int64_t> unpacked =
-        api_.Get(ImagePath(image, "/history"), ParseHistoryBytes);
-    found.set_bytes(std::max(found.bytes(), unpacked.value_or(0)));
+    found.set_bytes(std::max(found.bytes(), UnpackedBytes(found.id())));
     return found;
   }
 
@@ -347,6 +346,18 @@ class Docker : public Engine {
     return check("\n");
   }
 
+  // Returns the image's unpacked size, or zero if that is not known. containerd's store reports the
+  // packed size, and the unpacked one only in the image's history, which is slow to get.
+  int64_t UnpackedBytes(const std::string& id) {
+    if (const absl::MutexLock lock(&mutex_); unpacked_bytes_.contains(id))
+      return unpacked_bytes_.at(id);
+    const int64_t bytes = api_.Get(ImagePath(id, "/history"), ParseHistoryBytes).value_or(0);
+    const absl::MutexLock lock(&mutex_);
+    if (unpacked_bytes_.size() >= kMaxRememberedSizes) unpacked_bytes_.clear();
+    if (bytes > 0) unpacked_bytes_[id] = bytes;
+    return bytes;
+  }
+
   // Returns null if the engine has the classic image store, or does not say where containerd is.
   absl::StatusOr<std::shared_ptr<const ContentStore>> Content() {
     UC_RETURN_IF_ERROR(Info().status());
@@ -365,6 +376,7 @@ class Docker : public Engine {
   std::string info_instance_ ABSL_GUARDED_BY(mutex_);
   absl::Time info_expiry_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
   std::shared_ptr<const ContentStore> content_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, int64_t> unpacked_bytes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

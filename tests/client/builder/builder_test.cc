@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "client/builder/base_images.h"
+#include "client/builder/build_platforms.h"
 #include "client/builder/builds.h"
 #include "resolver/image_reference.h"
 #include "tests/base/archive/fakes/archives.h"
@@ -77,6 +78,35 @@ TEST(ImageName, IsAnErrorOrATaggedReference) {
     if (!name.ok()) continue;
     ASSERT_OK_AND_ASSIGN(const ImageReference reference, ImageReference::Parse(name->text));
     ASSERT_FALSE(reference.tag.empty()) << image;
+  }
+}
+
+TEST(PlatformObstacle, IsOnlyWhatHasStoppedOrSpoiledTheBuild) {
+  const auto failed_step = [](const std::string& command, const std::string& last_line) {
+    return absl::StrCat("#6 [3/3] RUN ", command, "\n#6 0.2 ", last_line, "\n------\n > [3/3] RUN ",
+                        command, ":\n0.2 ", last_line, "\n------\nERROR: failed to solve: process \"",
+                        command, "\" did not complete successfully: exit code: 1\n");
+  };
+  const std::string tolerated = "#5 0.1 exec /bin/probe: exec format error\n#5 DONE 0.1s\n";
+  const std::string wrong_base =
+      "#2 WARN: InvalidBaseImagePlatform: Base image a was pulled with platform \"linux/amd64\"\n";
+  struct Case {
+    std::string output;
+    bool failed;
+    std::string obstacle;
+  };
+  for (const Case& one : std::vector<Case>{
+           {failed_step("make", "exec /bin/sh: exec format error"), true, "no emulator"},
+           {"ERROR: failed to solve: a: no match for platform in manifest\n", true, "base image"},
+           {wrong_base, false, "base image"},
+           {tolerated, false, ""},
+           {tolerated + failed_step("make", "main.c:1: syntax error"), true, ""},
+           {wrong_base + failed_step("make", "main.c:1: syntax error"), true, ""},
+           {failed_step("make", "fork/exec ./tool: exec format error"), true, ""},
+           {failed_step("grep 'no match for platform' log", "no match for platform"), true, ""}}) {
+    const std::string found = FindPlatformObstacle(one.output, one.failed);
+    EXPECT_EQ(found.empty(), one.obstacle.empty()) << one.output;
+    EXPECT_THAT(found, HasSubstr(one.obstacle));
   }
 }
 

@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -114,6 +115,20 @@ TEST_F(CopyTar, AFolderComesBackAsItWas) {
             std::filesystem::perms{0750});
   ASSERT_OK(Unpack(tar, ""));
   EXPECT_EQ(Content("into/empty"), "");
+}
+
+TEST_F(CopyTar, GoesIntoAFolderThatCannotBeRead) {
+  const std::string tar = scratch_.Write("tar", TarOf({{'d', "top"}, {'f', "top/file", "mine"}}));
+  const Fd file(open(tar.c_str(), O_RDONLY | O_CLOEXEC));
+  ASSERT_EQ(chmod(scratch_.path().c_str(), 0711), 0);
+  ASSERT_EQ(chmod(At("into").c_str(), 0333), 0);
+  // No mode keeps root from reading.
+  const bool root = geteuid() == 0;
+  ASSERT_TRUE(!root || seteuid(65534) == 0);
+  EXPECT_OK(UnpackCopy(file.get(), {.folder = At("into"), .name = "copy"}, {}));
+  ASSERT_TRUE(!root || seteuid(0) == 0);
+  ASSERT_EQ(chmod(At("into").c_str(), 0700), 0);
+  EXPECT_EQ(Content("into/copy/file"), "mine");
 }
 
 TEST_F(CopyTar, NothingIsWrittenOutsideTheCopy) {
