@@ -87,7 +87,7 @@ def at_equal_settings(lab: Lab, tools: Sequence[Contender], repeats: int) -> Ite
         for stage in (FIRST, UPDATE):
             series = series_of(samples[stage])
             figures = [
-                ratio(f"uc / floor{at}", series["uc" + at], series["floor" + at], "at most", 1.25)
+                ratio(f"uc / floor{at}", series["uc" + at], series["floor" + at], "at most", 1.08)
                 for at in (LISTEN, DONE)
             ]
             for peer in ("Swarm", "Nomad"):
@@ -104,5 +104,5 @@ def at_defaults(lab: Lab, tools: Sequence[Contender], repeats: int) -> Iterator[
     samples = time_contenders(lab, [*tools, *again], Workload(1, 12, equal=False))
     series = series_of(samples[UPDATE])
     work = f"{UPDATE} of 12 replicas with a health check, defaults"
-    yield Result(work, list(series.values()), list(against("Swarm", series, 3)))
+    yield Result(work, list(series.values()), list(against("Swarm", series, 20)))
     yield undo_result(samples, "defaults")

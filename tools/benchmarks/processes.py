@@ -51,3 +51,25 @@ def cost(pid: int) -> Cost:
         "resident_mb": pages * os.sysconf("SC_PAGE_SIZE") / 1e6,
         "cpu_seconds": time.clock_gettime(clock),
     }
+
+
+def memory_mb(pids: list[int]) -> float:
+    """Returns the proportional set size that the processes would have if they were alone on their
+    host. The lab's machines share their libraries, so the kernel's own figure would be too low.
+    """
+    anonymous = 0
+    # The most that any of the processes has resident of each mapped part of a file, in KiB.
+    files: dict[tuple[str, ...], int] = {}
+    for pid in pids:
+        rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        anonymous += int(rollup.partition("Pss_Anon:")[2].split()[0])
+        mapping: tuple[str, ...] = ()
+        resident = 0
+        for words in map(str.split, Path(f"/proc/{pid}/smaps").read_text().splitlines()):
+            if not words[0].endswith(":"):
+                mapping = tuple(words[2:])
+            elif words[0] == "Rss:":
+                resident = int(words[1])
+            elif words[0] == "Anonymous:":
+                files[mapping] = max(files.get(mapping, 0), resident - int(words[1]))
+    return (anonymous + sum(files.values())) * 1024 / 1e6

@@ -105,8 +105,6 @@ uint32_t Placement::NextFreeSlot(const ObservedMachine* machine) {
   return lowest_free_slot_;
 }
 
-// The loop runs for every machine and every new replica. So for a service with no mounts, ties or
-// spread, it looks nothing up and allocates nothing.
 absl::StatusOr<const ObservedMachine*> Placement::BestMachine(uint32_t slot) const {
   if (pairing_.binds()) return RequireOwnerMachine(slot);
   if (const auto affinity = affinities_.find(slot); affinity != affinities_.end()) {
@@ -115,6 +113,17 @@ absl::StatusOr<const ObservedMachine*> Placement::BestMachine(uint32_t slot) con
   const bool shares = !spec_.container().mounts().empty();
   const bool spreads = !spec_.placement().spread().empty();
   const bool tied = scheduler_.ties().IsTied(spec_.name());
+  // For a plain service, ranks only get worse. So no machine beats one that is as good as the last
+  // choice was, and the next such machine comes after that choice.
+  for (size_t at = last_choice_;
+       !shares && !spreads && !tied && source_ == nullptr && at < allowed_.size(); ++at) {
+    const ObservedMachine& machine = *allowed_[at];
+    if (std::pair(CountOn(machine), scheduler_.Load(machine)) != last_rank_ ||
+        !WhyCannotAdd(machine).empty())
+      continue;
+    last_choice_ = at;
+    return &machine;
+  }
   // A lower rank is better.
   const auto rank_of = [&](const ObservedMachine& machine) {
     const Separation apart = tied ? SeparationOn(spec_, machine, scheduler_) : Separation();
@@ -130,7 +139,12 @@ absl::StatusOr<const ObservedMachine*> Placement::BestMachine(uint32_t slot) con
     best = machine;
     best_rank = std::move(rank);
   }
-  if (best != nullptr) return best;
+  if (best != nullptr) {
+    last_choice_ = std::ranges::lower_bound(allowed_, best) - allowed_.begin();
+    last_rank_ =
+        source_ == nullptr ? std::pair(CountOn(*best), scheduler_.Load(*best)) : std::pair(-1, -1);
+    return best;
+  }
   std::vector<std::string> reasons;
   for (const ObservedMachine* machine : allowed_) {
     reasons.push_back(absl::StrCat(machine->name, " ", WhyCannotAdd(*machine)));

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -93,6 +94,9 @@ class Placement {
   std::map<std::string, int> spread_;
   std::set<uint32_t> slots_;
   uint32_t lowest_free_slot_ = 1;
+  // The position in `allowed_` of BestMachine's last choice, and the count and load that it had.
+  mutable size_t last_choice_ = 0;
+  mutable std::pair<int, int> last_rank_ = {-1, -1};
 };
 
 }  // namespace uc::plan

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -126,7 +127,7 @@ class Scheduler {
   const DesiredState& desired_;
   const ObservedMachine removed_machine_ = {
       .name = "its old machine", .unavailable_reason = "removed", .evicted = true};
-  std::map<std::string, const ObservedMachine*> machines_;
+  std::unordered_map<std::string, const ObservedMachine*> machines_;
   // The claims by machine id. The ingress's claims, which apply to every machine, are under "".
   std::multimap<std::string, Claim> claims_;
   // The usage of each machine, indexed by IndexOf.

@@ -1,6 +1,7 @@
 #include "machine/deploy/plan/step_graph.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -451,15 +452,20 @@ class StepGraphBuilder {
 
   // Adds the commit, or in an undo the settle step, and after it the removals of old containers.
   void AddCommitAndRemovals(const std::vector<ServicePlan>& services) {
-    StepSet all;
-    for (size_t index = 0; index < result_.steps.size(); ++index)
-      all.insert(desired_.first_step + index);
+    std::vector<bool> awaited(result_.steps.size());
+    for (const Step& step : result_.steps) {
+      for (const uint32_t earlier : step.after()) awaited[earlier - desired_.first_step] = true;
+    }
+    StepSet last;
+    for (size_t index = 0; index < awaited.size(); ++index) {
+      if (!awaited[index]) last.insert(last.end(), desired_.first_step + index);
+    }
     const bool undo = desired_.kind == DesiredState::kUndo;
     const uint32_t end = AddStep(
         undo ? Step::KIND_SETTLE : Step::KIND_COMMIT, nullptr,
         absl::StrCat("revision ", undo || desired_.IsRelocation() ? scheduler_.state().revision
                                                                   : desired_.revision),
-        Union(WithoutImplied(all), overlapping_stops_));
+        Union(std::move(last), overlapping_stops_));
     for (const ServicePlan& service : services) {
       for (const ReplicaOp* op : RetirementsOf(service)) {
         if (KeepsContainer(op->old->replica, service)) continue;
@@ -516,11 +522,14 @@ class StepGraphBuilder {
 
   // Returns `steps` without those that another of them directly waits for.
   StepSet WithoutImplied(const StepSet& steps) const {
-    StepSet ends = steps;
+    std::vector<uint32_t> implied;
     for (const uint32_t index : steps) {
-      for (const uint32_t earlier : result_.steps[index - desired_.first_step].after())
-        ends.erase(earlier);
+      const auto& after = result_.steps[index - desired_.first_step].after();
+      implied.insert(implied.end(), after.begin(), after.end());
     }
+    std::ranges::sort(implied);
+    StepSet ends;
+    std::ranges::set_difference(steps, implied, std::inserter(ends, ends.end()));
     return ends;
   }
 

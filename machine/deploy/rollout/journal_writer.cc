@@ -80,20 +80,21 @@ bool JournalWriter::IsIntent(const v1::StepProgress& progress,
 
 void JournalWriter::RecordNextStarts(uint32_t stop, const Rollout& stage,
                                      const store::ClusterView& view) {
-  // The stop of another slot means that a replica of the new revision has already run.
-  const auto is_stop_of_other_slot = [&](uint32_t earlier, const v1::Replica& next) {
+  // Once another slot has been replaced, a replica of the new revision has run already.
+  const auto replaces_other_slot = [&](uint32_t earlier, const v1::Replica& next) {
     const v1::Step& step = journal_.steps[earlier];
-    return step.kind() == v1::Step::KIND_STOP && step.replica().service() == next.service() &&
-           step.replica().slot() != next.slot() &&
-           step.replica().phase() == v1::Replica::PHASE_ROUTED;
+    return (step.kind() == v1::Step::KIND_STOP || step.kind() == v1::Step::KIND_ROUTE) &&
+           step.replica().service() == next.service() && step.replica().slot() != next.slot();
   };
-  if (journal_.steps[stop].kind() != v1::Step::KIND_STOP) return;
+  if (journal_.steps[stop].kind() != v1::Step::KIND_STOP ||
+      journal_.steps[stop].replica().phase() != v1::Replica::PHASE_ROUTED)
+    return;
   for (const uint32_t start : stage.DependantsOf(stop)) {
     const v1::Step& step = journal_.steps[start];
     if (!NeedsOnlyItsRecord(step) || view.replicas.rows.contains(step.replica().name()) ||
         journal_.progress.contains(start) ||
         !std::ranges::all_of(step.after(), [&](uint32_t earlier) {
-          return is_stop_of_other_slot(earlier, step.replica());
+          return replaces_other_slot(earlier, step.replica());
         }))
       continue;
     v1::Replica replica = step.replica();

@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "base/crypto.h"
 #include "base/status.h"
+#include "machine/host/docker/engine_streams.h"
 #include "resolver/image_reference.h"
 
 namespace uc::lab {
@@ -19,8 +20,50 @@ using Name = const std::string&;
 
 absl::Status NotSimulated() { return absl::UnimplementedError("the engine is only simulated"); }
 
+// Gives each container a log of one line, and no other stream.
+class SimulatedStreams final : public docker::EngineStreams {
+ public:
+  // A terminal's output needs no frames.
+  absl::StatusOr<docker::StreamTarget> InspectTarget(Name name) override {
+    return docker::StreamTarget{.id = name, .terminal = true};
+  }
+  absl::Status ReadLog(Name name, const docker::LogQuery& query,
+                       const docker::Engine::ByteSink& sink,
+                       const Cancellation& /*cancellation*/) override {
+    return query.tail == 0 ? absl::OkStatus()
+                           : sink("2025-01-01T00:00:00.000000000Z I am " + name + "\r\n");
+  }
+
+  absl::StatusOr<std::string> CreateExec(const v1::StreamStart& /*start*/) override {
+    return NotSimulated();
+  }
+  absl::StatusOr<Fd> StartExec(Name /*id*/, const v1::StreamStart& /*start*/) override {
+    return NotSimulated();
+  }
+  absl::StatusOr<docker::ExecState> InspectExec(Name /*id*/) override { return NotSimulated(); }
+  absl::Status ResizeExec(Name /*id*/, const v1::TerminalSize& /*size*/) override {
+    return NotSimulated();
+  }
+  absl::StatusOr<Fd> Attach(Name /*name*/) override { return NotSimulated(); }
+  absl::Status Resize(Name /*name*/, const v1::TerminalSize& /*size*/) override {
+    return NotSimulated();
+  }
+  absl::StatusOr<v1::PathInfo> Stat(Name /*name*/, Name /*path*/) override {
+    return NotSimulated();
+  }
+  absl::Status Pack(Name /*name*/, Name /*path*/, const docker::Engine::ByteSink& /*sink*/,
+                    const Cancellation& /*cancellation*/) override {
+    return NotSimulated();
+  }
+  absl::Status Unpack(Name /*name*/, Name /*folder*/, const docker::Engine::ByteSource& /*source*/,
+                      const Cancellation& /*cancellation*/) override {
+    return NotSimulated();
+  }
+};
+
 class SimulatedEngine final : public docker::Engine {
  public:
+  docker::EngineStreams* streams() override { return &streams_; }
   absl::Status Ping() override { return absl::OkStatus(); }
   absl::StatusOr<docker::EngineInfo> Info() override {
     return docker::EngineInfo{8, 32LL << 30, "json-file"};
@@ -121,6 +164,7 @@ class SimulatedEngine final : public docker::Engine {
   }
 
   const std::string instance_ = RandomId();
+  SimulatedStreams streams_;
   absl::Mutex mutex_;
   std::map<std::string, docker::ContainerInfo> containers_ ABSL_GUARDED_BY(mutex_);
 };

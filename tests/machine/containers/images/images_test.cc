@@ -21,12 +21,15 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     std::string on_peer;
     v1::PullPolicy policy;
     std::string result;
+    // Whether m2 has a replica of the image, and so is asked before the registry.
+    bool in_use = false;
   };
   const std::vector<Case> cases = {
       {true, id, v1::PULL_POLICY_MISSING, "pulled"},
       {false, id, v1::PULL_POLICY_ALWAYS, "copied from m2"},
       {true, id, v1::PULL_POLICY_NEVER, "copied from m2"},
-      {true, digest, v1::PULL_POLICY_MISSING, "copied from m2"},
+      {true, digest, v1::PULL_POLICY_MISSING, "pulled"},
+      {true, digest, v1::PULL_POLICY_MISSING, "copied from m2", true},
       {true, "", v1::PULL_POLICY_NEVER, "no machine that is up holds it"},
       {false, "", v1::PULL_POLICY_MISSING,
        "the pull failed: manifest unknown; no machine that is up holds it"}};
@@ -44,6 +47,10 @@ TEST(FetchImage, TakesTheRightSourceAndMovesNoTag) {
     v1::MachineCommand::FetchImage command;
     command.set_image("app:1@" + digest);
     command.set_pull_policy(one.policy);
+    v1::Replica user;
+    user.set_machine_id("id-m2");
+    if (one.in_use) user.set_image(command.image());
+    cluster.Put(store::keys::kReplicas + "shop.web.1.r1", user);
     const auto fetch = [&] {
       return images::FetchImage({engine, peers, *cluster.mirror, image_records}, command,
                                 Cancellation::Never());

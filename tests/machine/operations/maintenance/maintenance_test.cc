@@ -81,17 +81,16 @@ class LostMachine : public ::testing::Test {
   Scene scene_{3};
 };
 
-TEST_F(LostMachine, GoesOneReplicaAtATimeAndBacksOff) {
+TEST_F(LostMachine, WhatARepairLeavesIsTriedAgainLessAndLessOften) {
   EXPECT_EQ(scene_.decision.next_check, absl::FromUnixSeconds(60));
-  EXPECT_EQ(scene_.RepairAt(60), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(60), "~web/1 m1, ~web/2 m2");
   scene_.view.replicas.rows.erase("shop.web.1.r1");
   Lines tries;
   for (int second = 61; second < 100; ++second) {
     if (const std::string moves = scene_.RepairAt(second); moves != "none")
       tries.push_back(absl::StrCat(second, " ", moves));
   }
-  EXPECT_THAT(tries, ElementsAre("61 ~web/2 m1", "63 ~web/2 m2", "67 ~web/2 m1", "75 ~web/2 m1",
-                                 "91 ~web/2 m1"));
+  EXPECT_THAT(tries, ElementsAre("62 ~web/2 m2", "66 ~web/2 m1", "74 ~web/2 m1", "90 ~web/2 m1"));
 }
 
 TEST_F(LostMachine, AnImagesOwnVolumeAlsoKeepsAReplicaOnItsMachine) {
@@ -109,7 +108,7 @@ TEST_F(LostMachine, TheGracePeriodRestartsWhenTheMachineOrQuorumHasBeenBack) {
   EXPECT_EQ(scene_.RepairAt(130), "none");
   scene_.view.live.rows.erase("m3");
   EXPECT_EQ(scene_.RepairAt(140), "none");
-  EXPECT_EQ(scene_.RepairAt(200), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(200), "~web/1 m1, ~web/2 m2");
 }
 
 TEST_F(LostMachine, NothingMovesWhileMostLookLost) {
@@ -119,7 +118,7 @@ TEST_F(LostMachine, NothingMovesWhileMostLookLost) {
   // A machine that was drained and switched off is not lost.
   scene_.Machine("m2").mutable_cordon()->set_stage(v1::Cordon::STAGE_DRAINED);
   EXPECT_EQ(scene_.RepairAt(110), "none");
-  EXPECT_EQ(scene_.RepairAt(170), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(170), "~web/1 m1, ~web/2 m1");
 }
 
 TEST_F(LostMachine, FollowsThePolicyAndOnlyOneMachineActs) {
@@ -128,7 +127,7 @@ TEST_F(LostMachine, FollowsThePolicyAndOnlyOneMachineActs) {
   policy.set_repair(false);
   EXPECT_EQ(scene_.RepairAt(5), "none");
   policy.set_repair(true);
-  EXPECT_EQ(scene_.RepairAt(5), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(5), "~web/1 m1, ~web/2 m2");
   scene_.repair_policy = maintenance::RepairPolicy("m2");
   EXPECT_EQ(scene_.RepairAt(5), "none");
   EXPECT_EQ(scene_.RepairAt(100), "none");
@@ -141,7 +140,7 @@ TEST_F(LostMachine, WaitsForARolloutAndLeavesAPauseResumable) {
   EXPECT_EQ(scene_.RepairAt(61), "none");
   EXPECT_THAT(scene_.decision.blocked_reason, HasSubstr("paused"));
   scene_.Rollout().mutable_outcome()->set_result(v1::Outcome::RESULT_ROLLED_BACK);
-  EXPECT_EQ(scene_.RepairAt(62), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(62), "~web/1 m1, ~web/2 m2");
 }
 
 TEST_F(LostMachine, ItsReturnAtTheLastMomentLeavesNothingToDo) {
@@ -155,7 +154,7 @@ TEST_F(LostMachine, OnceRemovedItIsNotWaitedFor) {
   EXPECT_TRUE(maintenance::IsReplaceable(scene_.view, scene_.view.replicas.Get("shop.web.1.r1")));
   scene_.view.machines.rows.erase("m3");
   scene_.view.settings.rows[""].value.mutable_policy()->set_repair(false);
-  EXPECT_EQ(scene_.RepairAt(1), "~web/1 m1");
+  EXPECT_EQ(scene_.RepairAt(1), "~web/1 m1, ~web/2 m2");
 }
 
 TEST_F(LostMachine, AReplacementThatFailsLeavesTheLostReplicaAsItWas) {

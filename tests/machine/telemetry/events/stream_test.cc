@@ -416,7 +416,10 @@ TEST_F(StreamTest, ASlowReaderHoldsUpNobody) {
 }
 
 TEST_F(StreamTest, TheClustersEventsComeOnceWhoeverWritesThem) {
-  // The first machine, which would normally write the events, has no recorder.
+  v1::EtcdMembers voters;
+  for (const char* id : {"id-m1", "id-m2", "id-m3"}) voters.add_members()->set_machine_id(id);
+  cluster_.Put(store::keys::kEtcdMembers, voters);
+  // The coordinator, which would normally write the events, has no recorder.
   const events::EventRecorder second(*cluster_.mirror, "id-m2");
   const events::EventRecorder third(*cluster_.mirror, "id-m3");
   Follower follower(*this, "kinds: KIND_MACHINE");

@@ -1,8 +1,25 @@
 #include "tools/uc/commands/service/replica_finder.h"
 
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
 #include "tools/uc/framework/project_files.h"
 
 namespace uc::cli {
+namespace {
+
+// Returns the project that all the services must be in if they exist, or else an empty string.
+std::string CommonProject(const std::vector<std::string>& services, const std::string& local) {
+  std::set<std::string> projects;
+  for (const std::string& service : services) {
+    const size_t dot = service.rfind('.');
+    projects.insert(dot == std::string::npos ? local : service.substr(dot + 1));
+  }
+  return projects.size() == 1 ? *projects.begin() : "";
+}
+
+}  // namespace
 
 absl::StatusOr<ReplicaFinder> ReplicaFinder::Connect(Session& session,
                                                      const std::vector<std::string>& targets) {
@@ -11,6 +28,18 @@ absl::StatusOr<ReplicaFinder> ReplicaFinder::Connect(Session& session,
   UC_ASSIGN_OR_RETURN(const ProjectConnection connected, ConnectForProject(session, "", services));
   ReplicaFinder finder = {.session = &session,
                           .local_project = connected.is_local ? connected.local_project : ""};
+  // The listing of one project asks only that project's machines.
+  if (const std::string project = CommonProject(services, finder.local_project); !project.empty()) {
+    UC_ASSIGN_OR_RETURN(finder.list,
+                        session.client().ListReplicas(project, session.cancellation()));
+    const auto is_listed = [&](const std::string& name) {
+      return std::ranges::any_of(finder.list.replicas(), [&](const ReplicaEntry& entry) {
+        const std::string& service = entry.replica().service();
+        return name == (absl::StrContains(name, '.') ? service + "." + project : service);
+      });
+    };
+    if (std::ranges::all_of(services, is_listed)) return finder;
+  }
   UC_ASSIGN_OR_RETURN(finder.list, session.client().ListReplicas("", session.cancellation()));
   return finder;
 }

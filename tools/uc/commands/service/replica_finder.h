@@ -6,7 +6,7 @@
 namespace uc::cli {
 
 // Finds the replicas that arguments of the form NAME[.PROJECT][/CONTAINER] mean, for the commands
-// that work on containers. It holds the session and one listing of the cluster's replicas.
+// that work on containers. It holds the session and one listing that has those replicas.
 struct ReplicaFinder {
   // Connects and lists the replicas. If the local Compose files have a service of `targets`, their
   // `x-context` chooses the cluster, and their project is preferred to others.
