@@ -28,8 +28,9 @@ using ChangedKeys = std::optional<std::vector<absl::string_view>>;
 struct SleepTimes {
   // How long a mirror stays awake after it was last needed. Waking takes up to 100 ms.
   absl::Duration linger = absl::Seconds(5);
-  // How often, on average, a sleeping mirror brings its copy up to date.
-  absl::Duration refresh = absl::Seconds(30);
+  // How often, on average, a sleeping mirror brings its copy up to date. The longest interval is a
+  // third more, and must stay below the delay before a container's address is reused.
+  absl::Duration refresh = absl::Seconds(21);
 };
 
 // A machine's full copy of the store, kept in memory and on disk. All reads of cluster state go
@@ -180,6 +181,7 @@ class Mirror {
 
   // Only the follower thread uses these fields.
   absl::Time relist_at_ = absl::InfinitePast();
+  absl::Time refresh_at_ = absl::InfiniteFuture();
   // The revision that the mirror must reach before it sleeps again, or zero.
   int64_t refresh_revision_ = 0;
   // Whether the latest watch was established, and how many in a row were not.

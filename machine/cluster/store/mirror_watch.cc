@@ -119,9 +119,12 @@ absl::Status Mirror::WatchWhileAsleep(const std::vector<std::string>& prefixes,
     refresh_revision_ = changes.back().mod_revision;
     return EndWatch();
   };
+  // A watch that breaks does not put the refresh off.
+  if (refresh_at_ == absl::InfiniteFuture()) refresh_at_ = absl::Now() + Jitter(times_.refresh);
+  const absl::Duration duration = std::max(refresh_at_ - absl::Now(), times_.linger / 5);
   const absl::Status status =
-      store_.Watch(Read([](const ClusterView& view) { return view.revision; }), prefixes,
-                   Jitter(times_.refresh), on_changes, woken);
+      store_.Watch(Read([](const ClusterView& view) { return view.revision; }), prefixes, duration,
+                   on_changes, woken);
   if (woken.cancelled()) return absl::OkStatus();
   UC_RETURN_IF_ERROR(IgnoreEnd(status));
   if (refresh_revision_ != 0) {
@@ -129,6 +132,7 @@ absl::Status Mirror::WatchWhileAsleep(const std::vector<std::string>& prefixes,
   } else {
     UC_ASSIGN_OR_RETURN(refresh_revision_, store_.Revision());
   }
+  refresh_at_ = absl::InfiniteFuture();
   return absl::OkStatus();
 }
 

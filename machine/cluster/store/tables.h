@@ -39,7 +39,7 @@
   TABLE(machines, kMachines, "machines/", v1::Machine)                                             \
   /* MACHINE_ID: the machines that hold a lease. */                                                \
   TABLE(live, kLive, "live/", v1::LeaseHolder)                                                     \
-  /* MACHINE_ID: the machines on which a program outside containers has looked up a service. */    \
+  /* MACHINE_ID: the machines on which a program outside containers calls services. */             \
   TABLE(host_callers, kHostCallers, "host-callers/", v1::LeaseHolder)                              \
   /* PROJECT, or a dot and the name of a cluster-wide task: the locks that are held. */            \
   TABLE(locks, kLocks, "locks/", v1::LeaseHolder)                                                  \

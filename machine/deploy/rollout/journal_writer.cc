@@ -35,13 +35,21 @@ void JournalWriter::Record(const Rollout::Command& command, const Rollout& stage
 }
 
 void JournalWriter::RecordStatus(const v1::Replica& replica, const v1::ReplicaStatus* status,
-                                 absl::Time now) {
-  const store::Key key = store::keys::kStatuses + store::keys::StatusId(replica);
+                                 const store::ClusterView& view, absl::Time now) {
+  const std::string id = store::keys::StatusId(replica);
+  status_revisions_[id] = view.statuses.ModRevision(id);
+  const store::Key key = store::keys::kStatuses + id;
   held_[key] = status == nullptr ? std::nullopt : std::optional(codec_.Encode(key, *status));
   due_ = std::min(due_, now + kMaxDelay);
 }
 
-store::Transaction JournalWriter::Take() {
+store::Transaction JournalWriter::Take(const store::ClusterView& view) {
+  for (const auto& [id, revision] : std::exchange(status_revisions_, {})) {
+    // A status that says "starting" may have been on its way since before the reply.
+    if (view.statuses.ModRevision(id) != revision &&
+        view.statuses.Get(id).state() != v1::ReplicaStatus::STATE_STARTING)
+      held_.erase(store::keys::kStatuses + id);
+  }
   store::Transaction transaction;
   for (auto& [key, value] : std::exchange(held_, {})) {
     if (value) {

@@ -27,13 +27,15 @@ class JournalWriter {
   void Record(const Rollout::Command& command, const Rollout& stage, const store::ClusterView& view,
               absl::Time now);
   // Holds a write of the replica's status, or its deletion if `status` is null.
-  void RecordStatus(const v1::Replica& replica, const v1::ReplicaStatus* status, absl::Time now);
+  void RecordStatus(const v1::Replica& replica, const v1::ReplicaStatus* status,
+                    const store::ClusterView& view, absl::Time now);
 
   // Returns when the held writes must be committed, which for an intent is in the past.
   absl::Time due() const { return due_; }
   // Returns whether the held writes have the size of a transaction.
   bool full() const { return held_.size() >= store::Transaction::kMaxWrites / 4; }
-  store::Transaction Take();
+  // Returns the held writes, without the statuses that their machines have overtaken.
+  store::Transaction Take(const store::ClusterView& view);
 
   // The progress among the held writes, in order.
   const std::vector<v1::StepProgress>& held_progress() const { return held_progress_; }
@@ -50,6 +52,8 @@ class JournalWriter {
   // The latest value of each key, where nullopt is a deletion.
   std::map<std::string, std::optional<std::string>> held_;
   std::vector<v1::StepProgress> held_progress_;
+  // For each held status, by id, the revision of the stored status when it was held.
+  std::map<std::string, int64_t> status_revisions_;
   absl::Time due_ = absl::InfiniteFuture();
   // The starts whose records this writer has written ahead of them.
   std::vector<uint32_t> early_starts_;

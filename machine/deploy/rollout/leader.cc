@@ -139,7 +139,7 @@ absl::StatusOr<std::vector<store::Transaction>> Leader::Advance(const std::vecto
   std::vector<store::Transaction> writes;
   const auto flush = [&] {
     lock_unproven_ = false;
-    Complete(writes.emplace_back(writer_.Take()), view);
+    Complete(writes.emplace_back(writer_.Take(view)), view);
   };
   for (; !events_.empty(); events_.pop_front()) {
     for (const Rollout::Command& command : rollout_->Handle(events_.front(), now)) {
@@ -358,9 +358,9 @@ void Leader::HandleReply(const Reply& reply, const store::ClusterView& view, abs
     if (journal_.progress.at(index).state() == v1::StepProgress::STATE_RUNNING &&
         view.machines.rows.contains(machine_id)) {
       if (reply.result->has_status()) {
-        writer_.RecordStatus(step.replica(), &reply.result->status(), now);
+        writer_.RecordStatus(step.replica(), &reply.result->status(), view, now);
       } else if (step.kind() == Step::KIND_REMOVE && !step.no_wait()) {
-        writer_.RecordStatus(step.replica(), nullptr, now);
+        writer_.RecordStatus(step.replica(), nullptr, view, now);
       }
     }
     if (!reply.result->detail().empty()) ended.detail = reply.result->detail();

@@ -18,6 +18,13 @@ constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 // 25 probes a second.
 constexpr absl::Duration kProbeSpacingPerMachine = absl::Milliseconds(40);
 
+bool IsComingBack(const std::pair<const std::string, v1::ReplicaStatus>& entry) {
+  const v1::ReplicaStatus::State state = entry.second.state();
+  return state == v1::ReplicaStatus::STATE_STARTING ||
+         state == v1::ReplicaStatus::STATE_RESTARTING ||
+         state == v1::ReplicaStatus::STATE_UNHEALTHY;
+}
+
 }  // namespace
 
 FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view, absl::Time now,
@@ -69,6 +76,14 @@ std::vector<std::string> FailureDetector::ChooseQueries(absl::Time now,
   std::rotate(ids.begin(), std::ranges::upper_bound(ids, machine_id_), ids.end());
   std::ranges::stable_sort(ids, {},
                            [&](const std::string& id) { return suspects_.at(id).asked_at; });
+  // Probes can only take routes away, so half the turns go to machines with a replica that is about
+  // to be ready again.
+  for (size_t index = 0, moved = 0; index < ids.size() && moved < kMaxQueriesPerRound / 2;
+       ++index) {
+    const Suspect& suspect = suspects_.at(ids[index]);
+    if (suspect.misses == 0 && std::ranges::any_of(suspect.statuses, IsComingBack))
+      std::swap(ids[moved++], ids[index]);
+  }
   size_t turns = 0;
   if (now >= next_queries_at_) {
     turns = kMaxQueriesPerRound;
@@ -144,7 +159,6 @@ ObservedStatuses FailureDetector::RecordReplies(const std::vector<v1::MachineRep
                  .statuses = StatusesByName(reply.payload().inspect_replicas().replicas())};
     } else {
       ++machine.misses;
-      if (std::exchange(machine.reported, false)) machine.replicas.clear();
     }
   }
   ObservedStatuses observed;

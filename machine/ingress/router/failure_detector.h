@@ -73,7 +73,7 @@ class FailureDetector {
     absl::Time asked_at = absl::InfinitePast();
     // How many queries in a row its daemon has missed.
     int misses = 0;
-    // Whether `statuses` come from its daemon, and not from the store.
+    // Whether `statuses` are its daemon's last answer, and not those in the store.
     bool reported = false;
     bool probed = false;
     Endpoint kernel = {.due = absl::InfinitePast(), .must_listen = false};

@@ -103,9 +103,12 @@ class Router {
   absl::Status ReconcileIngress();
   absl::Status RetryPacketRules();
   absl::Duration ProbeMachines();
-  // Lists the machine in the store once a program outside containers has looked up a service. Such
-  // a program may call any service, so the machine then follows and confirms all routes.
+  // Lists the machine in the store once a program outside containers has looked up or called a
+  // service. Such a program may call any service, so the machine then follows and confirms all
+  // routes.
   absl::Duration PublishHostCaller();
+  // Returns whether the kernel knows a connection to a service's address that no replica has made.
+  bool HasCallFromHost() const;
   void SetPacketRoutes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   store::Mirror& mirror_;
@@ -135,6 +138,8 @@ class Router {
 
   // Only the prober thread uses this field.
   FailureDetector failure_detector_;
+  // Only PublishHostCaller uses this field.
+  absl::Time next_flow_check_;
 
   std::optional<Worker> ingress_updater_;
   std::optional<Worker> refresher_;

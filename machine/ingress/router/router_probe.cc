@@ -1,6 +1,7 @@
 // The parts of Router that find out what the store does not know: whether a machine with no lease
 // is alive, and whether programs on this machine itself call services.
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -13,6 +14,8 @@ namespace uc::router {
 namespace {
 
 constexpr absl::Duration kHostCallerCheckInterval = absl::Seconds(1);
+// The kernel remembers a closed connection for two minutes.
+constexpr absl::Duration kFlowCheckInterval = absl::Seconds(30);
 
 }  // namespace
 
@@ -51,8 +54,24 @@ absl::Duration Router::ProbeMachines() {
   return Jitter(failure_detector_.Pause());
 }
 
+bool Router::HasCallFromHost() const {
+  const auto flows = firewall::ListFlows();
+  const absl::MutexLock lock(&mutex_);
+  return flows.ok() &&
+         std::ranges::any_of(
+             *flows, [&](const firewall::Flow& flow) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+               return routes::kServiceRange.Contains(flow.original_destination.address) &&
+                      !routes_->networks.contains(flow.client.address);
+             });
+}
+
 absl::Duration Router::PublishHostCaller() {
-  const bool calls = dns::Server::HasAnsweredHost(options_.folders);
+  if (mirror_.asleep() && absl::Now() >= next_flow_check_) {
+    next_flow_check_ = absl::Now() + Jitter(kFlowCheckInterval);
+    if (HasCallFromHost())
+      LogIfError("noting a call to a service", dns::Server::NoteHostCaller(options_.folders));
+  }
+  const bool calls = dns::Server::HasHostCaller(options_.folders);
   const store::Key key = store::keys::kHostCallers + options_.machine_id;
   const auto is_outdated = [&](const store::ClusterView& view) {
     return view.connected && view.IsLive(options_.machine_id) &&

@@ -176,8 +176,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(Options options) {
   return server;
 }
 
-bool Server::HasAnsweredHost(const process::Folders& folders) {
+bool Server::HasHostCaller(const process::Folders& folders) {
   return PathExists(TablePath(folders) + Responder::kHostLookupSuffix);
+}
+
+absl::Status Server::NoteHostCaller(const process::Folders& folders) {
+  return WriteFileAtomically(TablePath(folders) + Responder::kHostLookupSuffix, "");
 }
 
 absl::Status Server::Remove(const process::Folders& folders) {

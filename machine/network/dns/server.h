@@ -37,8 +37,9 @@ class Server {
   static absl::Status Remove(const process::Folders& folders);
 
   // Returns whether, since the machine started, something other than its containers has asked for a
-  // name of the cluster.
-  static bool HasAnsweredHost(const process::Folders& folders);
+  // name of the cluster, or NoteHostCaller has been called.
+  static bool HasHostCaller(const process::Folders& folders);
+  static absl::Status NoteHostCaller(const process::Folders& folders);
 
   virtual ~Server() = default;
 

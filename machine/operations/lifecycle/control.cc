@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/queue.h"
@@ -99,6 +100,7 @@ class ControlOperation {
       return ScopeOfControl(view, request_);
     }));
     TakeSnapshot();
+    if (deps_.session == nullptr) UC_RETURN_IF_ERROR(CheckKnowsLatestRevision());
     for (const std::string& service : scope_.services) {
       std::vector<Target> targets =
           mirror_.Read([&](const store::ClusterView& view) { return TargetsOf(view, service); });
@@ -205,6 +207,7 @@ class ControlOperation {
   }
 
   // Asks the machines that have the project's containers, and those that route to its services.
+  // Without quorum, the mirror may not know which those are.
   void TakeSnapshot() {
     const std::string& project = request_.project();
     v1::Query query;
@@ -214,10 +217,34 @@ class ControlOperation {
       store::Topics topics;
       for (const std::string& service : scope_.services)
         topics.merge(store::TopicsOfService(view, project, service));
-      machine_ids = store::AudienceOf(view, topics);
+      machine_ids =
+          deps_.session == nullptr ? rollout::AllMachineIds(view) : store::AudienceOf(view, topics);
       machine_ids.merge(rollout::MachinesOfProject(view, project));
     });
     rollout::AskMachines(mirror_, deps_.peers, query, machine_ids, snapshot_);
+  }
+
+  // A mirror may have slept through a deploy just before quorum was lost.
+  absl::Status CheckKnowsLatestRevision() const {
+    const uint64_t known = mirror_.Read([&](const store::ClusterView& view) {
+      const v1::RolloutRecord* last = view.LastRollout(request_.project());
+      return last == nullptr ? view.projects.Get(request_.project()).revision() : last->revision();
+    });
+    for (const auto& [id, reply] : snapshot_.replies) {
+      for (const v1::ReplicaStatus& status : reply.payload().inspect_replicas().replicas()) {
+        // A replica's name ends with .rREVISION, and perhaps a suffix.
+        const std::string ending = status.name().substr(status.name().rfind('.') + 1);
+        uint64_t revision = 0;
+        if (!absl::SimpleAtoi(ending.substr(0, ending.find('-')).erase(0, 1), &revision) ||
+            revision <= known)
+          continue;
+        return absl::FailedPreconditionError(absl::StrCat(
+            "this machine has not heard of revision ", revision, " of ", request_.project(),
+            ", and the cluster has no quorum; run the command with --connect to ",
+            reply.machine()));
+      }
+    }
+    return absl::OkStatus();
   }
 
   bool IsAlreadyInWantedState(const v1::ReplicaStatus& status) const {

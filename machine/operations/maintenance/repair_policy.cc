@@ -185,10 +185,9 @@ std::string RepairPolicy::PickMachine(const store::ClusterView& view, const v1::
   return ids.empty() ? "" : ids[next % ids.size()];
 }
 
-void RepairPolicy::Retry::Count(absl::Time now) {
+void RepairPolicy::Retry::BackOff(absl::Time now) {
   delay = std::clamp(2 * delay, kFirstRetryDelay, kMaxRetryDelay);
   at = now + delay;
-  ++tries;
 }
 
 RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
@@ -208,8 +207,9 @@ RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
     Retry& retry = retries_[need.key] = retries.contains(need.key) ? retries.at(need.key) : Retry();
     const std::string& project = need.deployment.project();
     const absl::Time at = std::max({need.due, retry.at, next});
-    if (at <= now && retry.tries == 0 && shares_repair(need)) {
-      retry.Count(now);
+    if (at <= now && retry.is_first() && shares_repair(need)) {
+      retry.BackOff(now);
+      retries_[first_try->key].tries = 0;
       AddToRepair(need.deployment, *decision.repair);
     } else if (at > now || decision.repair) {
       decision.next_check = std::min(decision.next_check, at);
@@ -220,13 +220,13 @@ RepairPolicy::Decision RepairPolicy::Choose(const store::ClusterView& view,
       decision.blocked_reason =
           absl::StrCat(project, " is not repaired until its paused rollout is settled");
     } else {
-      if (retry.tries == 0) first_try = &need;
-      retry.Count(now);
+      if (retry.is_first()) first_try = &need;
+      retry.BackOff(now);
       decision.next_check = std::min(decision.next_check, retry.at);
       decision.repair = need.deployment;
       // The best machine may itself be the problem, so every second try goes to the next machine in
       // rotation.
-      if (retry.tries % 2 == 0 && need.spec != nullptr) {
+      if (++retry.tries % 2 == 0 && need.spec != nullptr) {
         decision.repair->mutable_relocation()->mutable_replicas()->at(need.key) =
             PickMachine(view, *need.spec, retry.tries / 2);
       }

@@ -51,9 +51,11 @@ class RepairPolicy {
   struct Retry {
     absl::Time at = absl::InfinitePast();
     absl::Duration delay;
+    // How often the repair has been tried on its own.
     size_t tries = 0;
 
-    void Count(absl::Time now);
+    bool is_first() const { return delay == absl::ZeroDuration(); }
+    void BackOff(absl::Time now);
   };
 
   // Updates which machines are away and which are schedulable. Returns false while most machines

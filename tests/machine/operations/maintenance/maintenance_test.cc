@@ -90,7 +90,7 @@ TEST_F(LostMachine, WhatARepairLeavesIsTriedAgainLessAndLessOften) {
     if (const std::string moves = scene_.RepairAt(second); moves != "none")
       tries.push_back(absl::StrCat(second, " ", moves));
   }
-  EXPECT_THAT(tries, ElementsAre("62 ~web/2 m2", "66 ~web/2 m1", "74 ~web/2 m1", "90 ~web/2 m1"));
+  EXPECT_THAT(tries, ElementsAre("62 ~web/2 m1", "66 ~web/2 m2", "74 ~web/2 m1", "90 ~web/2 m1"));
 }
 
 TEST_F(LostMachine, AnImagesOwnVolumeAlsoKeepsAReplicaOnItsMachine) {
