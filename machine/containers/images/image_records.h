@@ -6,6 +6,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "machine/containers/images/recent_archives.h"
 #include "machine/host/sqlite/database.h"
 #include "uc/v1/local.pb.h"
 
@@ -41,6 +42,9 @@ class ImageRecords {
   // or protected the image.
   absl::Mutex& removal_mutex() ABSL_LOCK_RETURNED(removal_mutex_) { return removal_mutex_; }
 
+  // The archives in which the latest images have arrived.
+  RecentArchives& recent_archives() { return recent_archives_; }
+
  private:
   sqlite::Database& database_;
   const std::function<absl::Time()> now_;
@@ -49,6 +53,7 @@ class ImageRecords {
   ById records_ ABSL_GUARDED_BY(mutex_);
   // The time at which each protection expires, by image id.
   std::multimap<std::string, absl::Time> protections_ ABSL_GUARDED_BY(mutex_);
+  RecentArchives recent_archives_;
 };
 
 }  // namespace uc::images

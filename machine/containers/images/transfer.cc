@@ -1,5 +1,6 @@
 #include "machine/containers/images/transfer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -12,6 +13,8 @@ namespace uc::images {
 namespace {
 
 constexpr absl::Duration kCopyTimeout = absl::Hours(1);
+constexpr uint64_t kArchivePieceBytes = 256 << 10;
+constexpr int64_t kFreeBytesToKeepArchive = 8 * RecentArchives::kMaxBytes;
 
 // Saves the image to a temporary file. The archive cannot be filtered as a stream, because only its
 // end says which file is which layer.
@@ -26,10 +29,38 @@ absl::StatusOr<ImageArchive> SpoolImage(const ImageHost& host, const std::string
   return ImageArchive::Read(std::move(file));
 }
 
+// Docker's classic store does not look for the file of a layer that it has. The containerd store
+// wants every layer, so the missing ones are exported from the image that has them and are sent
+// first.
+absl::Status LoadWithHeldLayers(const ImageHost& host, const v1::LayerMatch& held,
+                                const docker::Engine::ByteSource& source) {
+  UC_ASSIGN_OR_RETURN(const docker::EngineInfo engine, host.engine.Info());
+  if (held.count() == 0 || !engine.containerd_store) return host.engine.LoadImage(source);
+  UC_ASSIGN_OR_RETURN(const ImageArchive donor, SpoolImage(host, held.image().id()));
+  TarStream lowest = donor.TarOfLowestLayers(held.count());
+  return host.engine.LoadImage([&]() -> absl::StatusOr<std::string> {
+    UC_ASSIGN_OR_RETURN(std::string piece, lowest.Next());
+    return piece.empty() ? source() : std::move(piece);
+  });
+}
+
+absl::Status SendArchive(const RecentArchives::Archive& archive,
+                         const docker::Engine::ByteSink& sink) {
+  for (uint64_t offset = 0; offset < archive.bytes; offset += kArchivePieceBytes) {
+    const Extent extent = {offset, std::min(kArchivePieceBytes, archive.bytes - offset)};
+    UC_ASSIGN_OR_RETURN(const std::string piece, ReadExtent(*archive.file, extent));
+    UC_RETURN_IF_ERROR(sink(piece));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const docker::Engine::ByteSink& sink) {
+  if (const std::optional<RecentArchives::Archive> recent =
+          host.image_records.recent_archives().Find(request.digest(), request.held_layers()))
+    return SendArchive(*recent, sink);
   UC_ASSIGN_OR_RETURN(const ImageArchive archive, SpoolImage(host, request.image_id()));
   TarStream stream =
       archive.TarWithoutLowestLayers(request.held_layers(), CopyName(request.digest()));
@@ -40,19 +71,27 @@ absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& re
   }
 }
 
-// Docker's classic store does not look for the file of a layer that it has. The containerd store
-// wants every layer, so the missing ones are exported from the image that has them and are sent
-// first.
-absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
+absl::Status LoadImage(const ImageHost& host, const std::string& digest, const v1::LayerMatch& held,
                        const docker::Engine::ByteSource& source) {
-  UC_ASSIGN_OR_RETURN(const docker::EngineInfo engine, host.engine.Info());
-  if (held.count() == 0 || !engine.containerd_store) return host.engine.LoadImage(source);
-  UC_ASSIGN_OR_RETURN(const ImageArchive donor, SpoolImage(host, held.image().id()));
-  TarStream lowest = donor.TarOfLowestLayers(held.count());
-  return host.engine.LoadImage([&]() -> absl::StatusOr<std::string> {
-    UC_ASSIGN_OR_RETURN(std::string piece, lowest.Next());
-    return piece.empty() ? source() : std::move(piece);
-  });
+  // The copy only saves time, so it is given up at any obstacle.
+  Fd copy;
+  if (SpaceForSpool(host).Require(kFreeBytesToKeepArchive).ok())
+    copy = OpenUnnamedFile(host.spool_folder).value_or(Fd());
+  uint64_t bytes = 0;
+  bool whole = false;
+  UC_RETURN_IF_ERROR(LoadWithHeldLayers(host, held, [&]() -> absl::StatusOr<std::string> {
+    UC_ASSIGN_OR_RETURN(std::string piece, source());
+    bytes += piece.size();
+    whole = piece.empty();
+    if (copy.valid() && (bytes > RecentArchives::kMaxBytes || !WriteAll(copy.get(), piece).ok()))
+      copy.Reset();
+    return piece;
+  }));
+  if (copy.valid() && whole) {
+    host.image_records.recent_archives().Keep(
+        {digest, held.count(), std::make_shared<Fd>(std::move(copy)), bytes}, absl::Now());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
@@ -66,9 +105,10 @@ absl::Status CopyImage(const ImageHost& host, const std::string& machine_id,
   request.set_image_id(image.id());
   request.set_held_layers(held.count());
   request.set_digest(digest);
-  return host.peers.ReadImage(
-      {machine_id, kCopyTimeout, &cancellation}, request,
-      [&](const peers::Peers::ByteSource& source) { return LoadImage(host, held, source); });
+  return host.peers.ReadImage({machine_id, kCopyTimeout, &cancellation}, request,
+                              [&](const peers::Peers::ByteSource& source) {
+                                return LoadImage(host, digest, held, source);
+                              });
 }
 
 }  // namespace uc::images

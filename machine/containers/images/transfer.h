@@ -11,8 +11,9 @@ namespace uc::images {
 absl::Status ExportImage(const ImageHost& host, const v1::ExportImageRequest& request,
                          const docker::Engine::ByteSink& sink);
 
-// Loads an image from a tar that lacks the layers of `held`.
-absl::Status LoadImage(const ImageHost& host, const v1::LayerMatch& held,
+// Loads an image from a tar that lacks the layers of `held`, and that names the image after
+// `digest`. A small tar is kept for a few minutes, for ExportImage to pass on.
+absl::Status LoadImage(const ImageHost& host, const std::string& digest, const v1::LayerMatch& held,
                        const docker::Engine::ByteSource& source);
 
 // Copies an image from another machine, so that FindImage finds it under `digest`.

@@ -167,7 +167,7 @@ absl::Status ReceivePush(const images::ImageHost& host, const v1::PushRequest& f
   held.mutable_image()->set_id(first.prepared().donor());
   const absl::Cleanup give_back = [&] { host.image_records.Unprotect(held.image().id()); };
   const auto load = [&](const Cancellation& given_up) {
-    return images::LoadImage(host, held, [&]() -> absl::StatusOr<std::string> {
+    return images::LoadImage(host, first.digest(), held, [&]() -> absl::StatusOr<std::string> {
       if (given_up.cancelled()) return absl::CancelledError("the push was given up");
       return source();
     });

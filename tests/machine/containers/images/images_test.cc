@@ -171,10 +171,49 @@ TEST_F(Images, HeldLayersArePutBackOnlyForContainerd) {
   for (const bool containerd : {false, true}) {
     engine_.containerd = containerd;
     TarStream sent = next.TarWithoutLowestLayers(1, "app:2");
-    ASSERT_OK(images::LoadImage(host_, held, [&] { return sent.Next(); }));
+    ASSERT_OK(images::LoadImage(host_, next.digest(), held, [&] { return sent.Next(); }));
     TarStream expected = next.TarWithoutLowestLayers(containerd ? 0 : 1, "app:2");
     EXPECT_EQ(engine_.loaded, Drain([&] { return expected.Next(); }));
   }
+}
+
+TEST_F(Images, AnArchiveThatHasJustArrivedIsPassedOnToAMachineThatLacksTheSameLayers) {
+  REQUIRE_OR_SKIP(images::RequireSpaceForFiles("", folder_.path(), int64_t{3} << 30).ok(),
+                  "the scratch folder's disk is nearly full");
+  engine_.AddImage("app:1", "sha256:1");
+  v1::LayerMatch held;
+  held.set_count(1);
+  const std::string arrived(600'000, 'x');
+  ASSERT_OK(images::LoadImage(host_, "sha256:1", held,
+                              [rest = arrived]() mutable { return std::exchange(rest, ""); }));
+  const auto passes_on = [&](const std::string& digest, uint32_t held_layers) {
+    v1::ExportImageRequest request;
+    request.set_image_id("sha256:1");
+    request.set_digest(digest);
+    request.set_held_layers(held_layers);
+    std::string sent;
+    EXPECT_OK(images::ExportImage(host_, request, [&](absl::string_view piece) {
+      sent.append(piece.data(), piece.size());
+      return absl::OkStatus();
+    }));
+    return sent == arrived;
+  };
+  EXPECT_TRUE(passes_on("sha256:1", 1));
+  EXPECT_FALSE(passes_on("sha256:1", 0));
+  EXPECT_FALSE(passes_on("sha256:2", 1));
+}
+
+TEST(RecentArchives, DropTheOldestOnceTheyAreTooOldOrTooLarge) {
+  using images::RecentArchives;
+  RecentArchives archives;
+  const absl::Time now = absl::Now() + absl::Hours(1);
+  for (const char* digest : {"a", "b", "c"})
+    archives.Keep({.digest = digest, .bytes = RecentArchives::kMaxBytes / 2}, now);
+  EXPECT_FALSE(archives.Find("a", 0));
+  EXPECT_TRUE(archives.Find("b", 0));
+  archives.Keep({.digest = "d"}, now + RecentArchives::kLifetime);
+  EXPECT_FALSE(archives.Find("c", 0));
+  EXPECT_TRUE(archives.Find("d", 0));
 }
 
 TEST_F(Images, ALoginServesItsOwnRepositoryAndIsTriedFirst) {
