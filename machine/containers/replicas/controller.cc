@@ -121,8 +121,8 @@ absl::StatusOr<bool> Controller::UpdateSilently(
   UC_RETURN_IF_ERROR(change(next));
   if (!MessageDifferencer::Equals(next.record, state_.record))
     UC_RETURN_IF_ERROR(deps_.database.Save(kLocalReplicaPrefix + name_, next.record));
-  const bool visible = next.removed() != state_.removed() ||
-                       !MessageDifferencer::Equals(next.status, state_.status);
+  const bool visible =
+      next.removed() != state_.removed() || !MessageDifferencer::Equals(next.status, state_.status);
   state_ = std::move(next);
   address_idle_since_ =
       state_.address_idle() ? std::min(address_idle_since_, absl::Now()) : absl::InfiniteFuture();

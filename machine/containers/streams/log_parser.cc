@@ -1,5 +1,6 @@
 #include "machine/containers/streams/log_parser.h"
 
+#include <array>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -19,7 +20,30 @@ constexpr size_t kRecordBytes = 16 << 10;
 // The length of a timestamp such as "2026-03-01T12:00:00.000000000Z ".
 constexpr size_t kStampBytes = 31;
 
+// Reads a timestamp in the one form that the engine writes, many times faster than absl::ParseTime.
+std::optional<absl::Time> ReadUsualStamp(absl::string_view text) {
+  constexpr absl::string_view kForm = "0000-00-00T00:00:00.000000000Z ";
+  if (text.size() < kForm.size()) return std::nullopt;
+  std::array<int, 7> fields = {};
+  for (size_t at = 0, field = 0; at < kForm.size(); ++at) {
+    if (kForm[at] == '0' && absl::ascii_isdigit(text[at])) {
+      fields[field] = fields[field] * 10 + (text[at] - '0');
+    } else if (text[at] == kForm[at]) {
+      ++field;
+    } else {
+      return std::nullopt;
+    }
+  }
+  const auto [year, month, day, hour, minute, second, nanos] = fields;
+  const absl::CivilSecond civil(year, month, day, hour, minute, second);
+  // A field that is out of range has spilled into the next.
+  if (civil.month() != month || civil.day() != day || minute > 59 || second > 59)
+    return std::nullopt;
+  return absl::FromUnixSeconds(civil - absl::CivilSecond(1970)) + absl::Nanoseconds(nanos);
+}
+
 std::optional<absl::Time> ReadStamp(absl::string_view text) {
+  if (const std::optional<absl::Time> usual = ReadUsualStamp(text)) return usual;
   const size_t space = text.substr(0, 2 * kStampBytes).find(' ');
   absl::Time time;
   if (space == kNpos || !absl::ascii_isdigit(text[0]) ||

@@ -24,6 +24,7 @@
 namespace uc::streams {
 namespace {
 
+constexpr size_t kPackMessageBytes = 128 << 10;
 constexpr absl::Duration kExecStateTimeout = absl::Minutes(1);
 
 absl::StatusOr<docker::StreamTarget> RunningContainer(docker::EngineStreams& engine,
@@ -183,8 +184,17 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(docker::EngineStreams& engine, StreamCa
   }
   UC_RETURN_IF_ERROR(call.SendStarted());
   if (start.has_pack()) {
-    const auto send = [&](absl::string_view piece) { return call.SendData(piece); };
+    // The engine's pieces are a few kilobytes each, and every message has a fixed cost.
+    std::string pending;
+    const auto send = [&](absl::string_view piece) {
+      pending.append(piece.data(), piece.size());
+      if (pending.size() < kPackMessageBytes) return absl::OkStatus();
+      absl::Status sent = call.SendData(pending);
+      pending.clear();
+      return sent;
+    };
     UC_RETURN_IF_ERROR(engine.Pack(name, start.pack(), send, call.lost()));
+    if (!pending.empty()) UC_RETURN_IF_ERROR(call.SendData(pending));
     return end;
   }
   UC_ASSIGN_OR_RETURN(SpooledTar tar,

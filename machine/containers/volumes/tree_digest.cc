@@ -45,22 +45,22 @@ FileStamp FileStamp::Of(const struct stat& info) {
   return {info.st_ino, info.st_size, info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
 }
 
-absl::Status ReadBlocks(const Fd& file, int64_t size, const std::vector<Extent>& extents,
+absl::Status ReadBlocks(const Fd& file, int64_t size, const std::vector<ByteRange>& ranges,
                         const std::function<absl::Status(const FileBlock&)>& visit) {
   std::string bytes;
-  std::vector<Extent> parts;
+  std::vector<ByteRange> parts;
   int64_t index = -1;
-  for (auto extent = extents.begin(); extent != extents.end();) {
-    index = std::max(index + 1, extent->start / kCopyBlockBytes);
+  for (auto range = ranges.begin(); range != ranges.end();) {
+    index = std::max(index + 1, range->start / kCopyBlockBytes);
     const int64_t start = index * kCopyBlockBytes;
     const int64_t end = start + std::min(kCopyBlockBytes, size - start);
     bytes.assign(end - start, '\0');
     parts.clear();
-    for (; extent != extents.end() && extent->start < end; ++extent) {
-      const Extent part = {std::max(extent->start, start), std::min(extent->end, end)};
-      UC_RETURN_IF_ERROR(ReadExtent(file, part, &bytes[part.start - start]).status());
+    for (; range != ranges.end() && range->start < end; ++range) {
+      const ByteRange part = {std::max(range->start, start), std::min(range->end, end)};
+      UC_RETURN_IF_ERROR(ReadRange(file, part, &bytes[part.start - start]).status());
       parts.push_back(part);
-      if (extent->end > end) break;
+      if (range->end > end) break;
     }
     UC_RETURN_IF_ERROR(
         visit({index, bytes, parts, IsAllZeros(bytes) ? ShortHash() : HashBytes(bytes)}));

@@ -46,13 +46,13 @@ struct FileBlock {
   // The block's bytes, with zeros for its holes.
   absl::string_view bytes;
   // The parts of the file that lie in this block and are not holes.
-  absl::Span<const Extent> extents;
+  absl::Span<const ByteRange> ranges;
   ShortHash hash = {};
 };
 
-// Visits each block that overlaps one of the extents, which must be in order and end by `size`.
-// Bytes outside the extents, or past the end of a file that has shrunk, count as zeros.
-absl::Status ReadBlocks(const Fd& file, int64_t size, const std::vector<Extent>& extents,
+// Visits each block that overlaps one of the ranges, which must be in order and end by `size`.
+// Bytes outside the ranges, or past the end of a file that has shrunk, count as zeros.
+absl::Status ReadBlocks(const Fd& file, int64_t size, const std::vector<ByteRange>& ranges,
                         const std::function<absl::Status(const FileBlock&)>& visit);
 
 // Returns a hash of all the metadata but the time of the last access.

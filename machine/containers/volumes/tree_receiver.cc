@@ -152,7 +152,8 @@ absl::Status TreeReceiver::AddName(const v1::TreeChange::Put& put) {
   } else {
     UC_RETURN_IF_ERROR(TakeRoom(1, kDiskBlockBytes));
     UC_RETURN_IF_ERROR(CreateEntry(path, put.metadata()));
-    file = std::make_shared<File>(File{.id = put.file_id(), .type = put.metadata().mode() & S_IFMT});
+    file =
+        std::make_shared<File>(File{.id = put.file_id(), .type = put.metadata().mode() & S_IFMT});
     if (file->id != 0) files_[file->id] = file;
   }
   file->changed = true;
@@ -222,7 +223,8 @@ absl::Status TreeReceiver::FinishPass() {
 absl::Status TreeReceiver::TakeRoom(int64_t entries, int64_t bytes) {
   room_.max_entries -= entries;
   room_.max_disk_bytes -= bytes;
-  if (room_.max_entries < 0) return absl::ResourceExhaustedError("the disk has too few inodes free");
+  if (room_.max_entries < 0)
+    return absl::ResourceExhaustedError("the disk has too few inodes free");
   if (room_.max_disk_bytes < 0) return absl::ResourceExhaustedError("the disk has too little room");
   return absl::OkStatus();
 }
@@ -264,22 +266,22 @@ absl::StatusOr<int64_t> TreeReceiver::ReadBack(const OpenedEntry& opened, File& 
                                                const Cancellation& cancellation) {
   const int64_t size = opened.metadata.size();
   std::vector<int64_t> changed = std::exchange(file.changed_blocks, {});
-  std::vector<Extent> extents;
+  std::vector<ByteRange> ranges;
   // A new file is read whole, and so is one that something else has changed.
   if (!file.changed || file.stamp.inode != opened.info.st_ino) {
     file.blocks.clear();
-    extents = DataExtents(opened.fd, size);
+    ranges = DataRanges(opened.fd, size);
   } else {
     std::ranges::sort(changed);
     changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
     for (const int64_t index : changed) {
       const int64_t start = index * kCopyBlockBytes;
       file.blocks.erase(index);
-      if (start < size) extents.push_back({start, start + std::min(kCopyBlockBytes, size - start)});
+      if (start < size) ranges.push_back({start, start + std::min(kCopyBlockBytes, size - start)});
     }
   }
   int64_t read_bytes = 0;
-  UC_RETURN_IF_ERROR(ReadBlocks(opened.fd, size, extents, [&](const FileBlock& block) {
+  UC_RETURN_IF_ERROR(ReadBlocks(opened.fd, size, ranges, [&](const FileBlock& block) {
     file.blocks[block.index] = block.hash;
     read_bytes += std::ssize(block.bytes);
     return cancellation.cancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();

@@ -35,9 +35,9 @@ absl::StatusOr<std::optional<struct stat>> StatCopiedEntry(const FolderEntry& en
 // Writes the file's dirty pages to the disk, and returns whether that worked. A write through a
 // mapping sets the ctime only if its page is clean.
 bool CleanPages(const Fd& file) {
-  return sync_file_range(file.get(), 0, 0,
-                         SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
-                             SYNC_FILE_RANGE_WAIT_AFTER) == 0;
+  return sync_file_range(
+             file.get(), 0, 0,
+             SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER) == 0;
 }
 
 }  // namespace
@@ -195,14 +195,13 @@ absl::Status TreeSender::SendBlocks(const OpenedEntry& opened, File& file,
     const auto old = file.blocks.find(block.index);
     if (old != file.blocks.end() && old->second == block.hash) return batch.FlushIfDue();
     announce();
-    const bool has_holes =
-        block.extents[0].end - block.extents[0].start < std::ssize(block.bytes);
+    const bool has_holes = block.ranges[0].end - block.ranges[0].start < std::ssize(block.bytes);
     if (has_holes && old != file.blocks.end()) clear_block(block.index);
-    for (const auto& [start, end] : block.extents)
+    for (const auto& [start, end] : block.ranges)
       batch.Write(start, block.bytes.substr(start % kCopyBlockBytes, end - start));
     return batch.FlushIfDue();
   };
-  UC_RETURN_IF_ERROR(ReadBlocks(opened.fd, size, DataExtents(opened.fd, size), send_block));
+  UC_RETURN_IF_ERROR(ReadBlocks(opened.fd, size, DataRanges(opened.fd, size), send_block));
   for (const auto& [index, hash] : file.blocks) {
     if (index * kCopyBlockBytes < size && !blocks.contains(index)) clear_block(index);
     UC_RETURN_IF_ERROR(batch.FlushIfDue());

@@ -27,7 +27,7 @@ constexpr int kMaxDescribeAttempts = 10;
 // Reads up to `bytes` from the offset. A shorter result means that the file ends there.
 absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t bytes) {
   std::string piece(bytes, '\0');
-  UC_ASSIGN_OR_RETURN(const int64_t done, ReadExtent(file, {offset, offset + bytes}, piece.data()));
+  UC_ASSIGN_OR_RETURN(const int64_t done, ReadRange(file, {offset, offset + bytes}, piece.data()));
   piece.resize(done);
   return piece;
 }
@@ -36,10 +36,10 @@ absl::StatusOr<std::string> ReadPiece(const Fd& file, int64_t offset, int64_t by
 // has grown past the entry's size.
 void MapHoles(const Fd& file, archive_entry* entry) {
   const int64_t size = archive_entry_size(entry);
-  const std::vector<Extent> extents = DataExtents(file, size);
-  if (size == 0 || (!extents.empty() && extents[0].end - extents[0].start == size)) return;
-  for (const auto& [start, end] : extents) archive_entry_sparse_add_entry(entry, start, end - start);
-  if (extents.empty()) archive_entry_sparse_add_entry(entry, 0, 0);
+  const std::vector<ByteRange> ranges = DataRanges(file, size);
+  if (size == 0 || (!ranges.empty() && ranges[0].end - ranges[0].start == size)) return;
+  for (const auto& [start, end] : ranges) archive_entry_sparse_add_entry(entry, start, end - start);
+  if (ranges.empty()) archive_entry_sparse_add_entry(entry, 0, 0);
 }
 
 // Returns the names in the folder, sorted in reverse.
@@ -131,35 +131,36 @@ class NodeVisitor {
 
 }  // namespace
 
-std::vector<Extent> DataExtents(const Fd& file, int64_t size) {
+std::vector<ByteRange> DataRanges(const Fd& file, int64_t size) {
   if (size == 0) return {};
   const off_t first_hole = lseek(file.get(), 0, SEEK_HOLE);
   if (first_hole < 0 || first_hole >= size) return {{0, size}};
-  std::vector<Extent> extents;
+  std::vector<ByteRange> ranges;
   for (off_t end = 0; end < size;) {
     const off_t start = lseek(file.get(), end, SEEK_DATA);
     // Any error but ENXIO leaves open whether there is more data, so the rest is read.
-    if (start < 0 && errno != ENXIO) extents.push_back({end, size});
+    if (start < 0 && errno != ENXIO) ranges.push_back({end, size});
     if (start < 0 || start >= size) break;
     const off_t hole = lseek(file.get(), start, SEEK_HOLE);
     end = hole > start ? std::min<off_t>(hole, size) : size;
-    extents.push_back({start, end});
+    ranges.push_back({start, end});
   }
-  return extents;
+  return ranges;
 }
 
-absl::StatusOr<int64_t> ReadExtent(const Fd& file, Extent extent, char* buffer) {
-  const int64_t bytes = extent.end - extent.start;
+absl::StatusOr<int64_t> ReadRange(const Fd& file, ByteRange range, char* buffer) {
+  const int64_t bytes = range.end - range.start;
   int64_t done = 0;
   for (ssize_t count = 1; count > 0 && done < bytes; done += count) {
-    count = pread(file.get(), buffer + done, bytes - done, extent.start + done);
+    count = pread(file.get(), buffer + done, bytes - done, range.start + done);
     if (count < 0) return ErrnoError("read");
   }
   return done;
 }
 
 Fd FolderEntry::Open() const {
-  return Fd(openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  return Fd(
+      openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
 }
 
 std::string FolderEntry::ProcPath() const {

@@ -15,17 +15,17 @@ struct archive_entry;
 namespace uc::volumes {
 
 // A range of a file's bytes.
-struct Extent {
+struct ByteRange {
   int64_t start = 0;
   int64_t end = 0;
 };
 
 // Returns the parts of the file's first `size` bytes that are not holes, in order.
-std::vector<Extent> DataExtents(const Fd& file, int64_t size);
+std::vector<ByteRange> DataRanges(const Fd& file, int64_t size);
 
-// Reads the extent into `buffer`, and returns the count of bytes, which is less if the file ends
+// Reads the range into `buffer`, and returns the count of bytes, which is less if the file ends
 // first.
-absl::StatusOr<int64_t> ReadExtent(const Fd& file, Extent extent, char* buffer);
+absl::StatusOr<int64_t> ReadRange(const Fd& file, ByteRange range, char* buffer);
 
 // A name in a folder that is open.
 struct FolderEntry {

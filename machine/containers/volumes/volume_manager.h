@@ -92,8 +92,8 @@ class VolumeManager {
   // Returns whether the volume exists, or an error if an import could not fill it.
   absl::StatusOr<bool> ExistsEmpty(const std::string& volume);
 
-  // Calls `fill` with the folder of `staging`, a staging volume for `volume`. If `create` is set, it
-  // first creates that volume. The staging volume is removed unless `fill` succeeds.
+  // Calls `fill` with the folder of `staging`, a staging volume for `volume`. If `create` is set,
+  // it first creates that volume. The staging volume is removed unless `fill` succeeds.
   absl::Status FillStaging(const std::string& volume, const std::string& staging, bool create,
                            const std::function<absl::Status(const std::string& folder)>& fill);
   // Stage unpacks `source` into a new staging volume, and calls `use` with that volume's name and

@@ -9,7 +9,8 @@ namespace uc::volumes {
 namespace {
 
 absl::Status CopyForgottenError() {
-  return absl::AbortedError("its daemon has restarted during the copy, or the move has lost its lock");
+  return absl::AbortedError(
+      "its daemon has restarted during the copy, or the move has lost its lock");
 }
 
 }  // namespace

@@ -35,10 +35,10 @@ struct MoveDependencies {
 // Implements MoveVolume in volume.proto.
 //
 // The volumes are copied in passes while their services run, and the services stop only for the
-// last pass. Until the source saves a volume's move record, nothing has changed except that the replicas have
-// released the volume, and they start again by themselves when the move's lock ends. Once the
-// record is saved, the source starts nothing on the volume and the copy is complete, so another
-// call can always finish the move.
+// last pass. Until the source saves a volume's move record, nothing has changed except that the
+// replicas have released the volume, and they start again by themselves when the move's lock ends.
+// Once the record is saved, the source starts nothing on the volume and the copy is complete, so
+// another call can always finish the move.
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request);
 
 // Returns whether MoveVolume failed only because another move or a rollout held a lock for too

@@ -65,16 +65,26 @@ std::string LogView::Label(const v1::LogLine& line) const {
 
 void LogView::Expect(const v1::LogLine& origin) {
   const auto color = static_cast<Color>(kReplicaColors[colors_.size() % kReplicaColors.size()]);
-  if (colors_.try_emplace(origin.replica(), color).second)
-    label_width_ = std::max(label_width_, Width(Label(origin)));
+  if (!colors_.try_emplace(origin.replica(), color).second) return;
+  label_width_ = std::max(label_width_, Width(Label(origin)));
+  padded_labels_.clear();
 }
 
 std::string LogView::Prefix(const v1::LogLine& line, const Style& style) {
+  // Formatting a time and a label costs more than all else that is done for a line.
+  if (line.time().seconds() != second_) {
+    second_ = line.time().seconds();
+    second_text_ = absl::FormatTime(options_.utc ? "%Y-%m-%dT%H:%M:%S." : "%Y-%m-%d %H:%M:%S.",
+                                    absl::FromUnixSeconds(*second_), zone_);
+  }
   Expect(line);
-  const char* format = options_.utc ? "%Y-%m-%dT%H:%M:%E3SZ" : "%Y-%m-%d %H:%M:%E3S";
-  return absl::StrCat(
-      style.Paint(Color::kDim, absl::FormatTime(format, FromProto(line.time()), zone_)), " ",
-      style.Paint(colors_[line.replica()], PadRight(Label(line), label_width_) + " |"), " ");
+  std::string& label = padded_labels_[line.replica()];
+  if (label.empty()) label = PadRight(Label(line), label_width_) + " |";
+  const std::string time =
+      absl::StrCat(second_text_, absl::Dec(line.time().nanos() / 1'000'000, absl::kZeroPad3),
+                   options_.utc ? "Z" : "");
+  return absl::StrCat(style.Paint(Color::kDim, time), " ",
+                      style.Paint(colors_[line.replica()], label), " ");
 }
 
 void LogView::Print(const v1::LogLine& line) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "tools/uc/output/console.h"
@@ -41,6 +43,11 @@ class LogView {
   const absl::TimeZone zone_ = options_.utc ? absl::UTCTimeZone() : absl::LocalTimeZone();
   std::map<std::string, Color> colors_;
   size_t label_width_ = 0;
+  // The labels at that width, by replica.
+  std::map<std::string, std::string> padded_labels_;
+  // The second of the last line's time, and its text.
+  std::optional<int64_t> second_;
+  std::string second_text_;
   // The replica whose last line is incomplete, if any, and whether the last line went to stderr.
   std::string unfinished_;
   bool error_ = false;

@@ -17,9 +17,10 @@ std::string FormatMove(const v1::MovePlan& plan) {
     return absl::StrCat("The volume is on ", plan.to(), " already.\n",
                         services.empty() ? "" : "Run " + services + " there.\n");
   }
-  return absl::StrCat("Move ", absl::StrJoin(plan.volumes(), ", "), " from ", plan.from(), " to ",
-                      plan.to(), ".\n",
-                      services.empty() ? "" : "Down while the data is copied: " + services + ".\n");
+  return absl::StrCat(
+      "Move ", absl::StrJoin(plan.volumes(), ", "), " from ", plan.from(), " to ", plan.to(), ".\n",
+      services.empty() ? ""
+                       : "Down once the data is copied, for the last changes: " + services + ".\n");
 }
 
 Json MoveJson(const v1::MovePlan& plan, const std::optional<v1::MoveResult>& result) {
