@@ -66,7 +66,8 @@ std::string FindPlatformObstacle(absl::string_view output, bool failed) {
         return kNoBaseForPlatform;
     } else if (absl::StartsWithIgnoreCase(whole, "error")) {
       // The error of a RUN step quotes the step's command.
-      if (absl::StrContains(line, "no match for platform") && !absl::StrContains(line, "process \""))
+      if (absl::StrContains(line, "no match for platform") &&
+          !absl::StrContains(line, "process \""))
         return kNoBaseForPlatform;
     } else if (static_cast<size_t>(whole.data() - output.data()) > summary &&
                IsRuntimesFormatError(line)) {

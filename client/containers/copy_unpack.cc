@@ -112,8 +112,7 @@ class CopyUnpacker {
   absl::StatusOr<Fd> OpenParent(const Names& names) const {
     Fd folder(fcntl(root_.get(), F_DUPFD_CLOEXEC, 0));
     for (size_t i = 0; i + 1 < names.size(); ++i) {
-      Fd next(
-          openat(folder.get(), names[i].c_str(), kOpenToSearch | O_NOFOLLOW));
+      Fd next(openat(folder.get(), names[i].c_str(), kOpenToSearch | O_NOFOLLOW));
       if (!next.valid()) return ErrnoError(Show(names));
       folder = std::move(next);
     }

@@ -1,5 +1,6 @@
 """Times programs, and measures the memory and CPU time of processes."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -40,6 +41,15 @@ def spawn(command: list[str], log: str) -> int:
     # the etcd that they depend on.
     with open(log, "a") as file:
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file).pid
+
+
+def host_cpu_seconds() -> float:
+    """Returns the CPU time of all the host's processes, those that have ended included."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            ticks += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def cost(pid: int) -> Cost:

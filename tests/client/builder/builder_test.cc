@@ -84,8 +84,9 @@ TEST(ImageName, IsAnErrorOrATaggedReference) {
 TEST(PlatformObstacle, IsOnlyWhatHasStoppedOrSpoiledTheBuild) {
   const auto failed_step = [](const std::string& command, const std::string& last_line) {
     return absl::StrCat("#6 [3/3] RUN ", command, "\n#6 0.2 ", last_line, "\n------\n > [3/3] RUN ",
-                        command, ":\n0.2 ", last_line, "\n------\nERROR: failed to solve: process \"",
-                        command, "\" did not complete successfully: exit code: 1\n");
+                        command, ":\n0.2 ", last_line,
+                        "\n------\nERROR: failed to solve: process \"", command,
+                        "\" did not complete successfully: exit code: 1\n");
   };
   const std::string tolerated = "#5 0.1 exec /bin/probe: exec format error\n#5 DONE 0.1s\n";
   const std::string wrong_base =

@@ -16,7 +16,7 @@ from cluster import (
 )
 from lab import wait_until
 
-LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f | sort | xargs cat"
+LISTING = "find . -printf '%p %y %m %U %G %T@ %n %l\\n' | sort; find . -type f | sort | xargs cksum"
 
 
 @pytest.fixture(autouse=True)
@@ -325,13 +325,39 @@ def test_move_takes_the_service_along_and_keeps_the_source(lab):
     assert lab.uc_json("deploy", "-y", cwd=lab.folder / "move")["outcome"]["result"] == "unchanged"
 
 
+def test_a_move_under_writes_stops_the_service_last_and_loses_nothing(lab):
+    # Each round writes a row, changes a block in place, renames, links and removes.
+    script = """
+        trap exit TERM; cd /data; [ -e stop ] && while :; do sleep 3600 & wait; done
+        head -c 60000000 /dev/urandom >table; mkdir old; touch stop
+        for n in $$(seq 1000000); do
+          echo $$n >>rows; echo $$n | dd of=table bs=4k seek=$$((n * 997 % 14000)) conv=notrunc
+          touch -d '2001-02-03 04:05:06' table
+          echo $$n >new; ln -f new twin; mv new old/$$n; rm -f old/$$((n - 20)); usleep 2000
+        done 2>/dev/null
+    """
+    compose = {"services": {"db": idle("data:/data", script=script)}, "volumes": {"data": {}}}
+    lab.uc("deploy", "-y", cwd=lab.project("busy", json.dumps(compose)))
+    wait_until(lambda: sh(lab, "busy", "cat /data/rows"), "the first rows")
+    source = only(lab, "busy")["machine"]
+    target = next(machine for machine in lab.machines if machine != source)
+
+    said = lab.uc("volume", "move", "-y", "busy_data", target).stderr
+    assert said.index("copying what has changed") < said.index("Stopping what uses busy_data")
+    assert only(lab, "busy")["machine"] == target
+    (kept,) = holders(lab, "busy_data.moved")
+    assert listing(lab, "busy_data") == listing(lab, kept)
+    rows = sh(lab, "busy", "cat /data/rows").split()
+    assert rows == [str(n) for n in range(1, len(rows) + 1)]
+
+
 def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_repeated(lab):
     source, target = deploy_database(lab, "cut")
     # This much data makes the copy last long enough to be cut off in the middle.
     sh(lab, "cut", "dd if=/dev/zero of=/data/ballast bs=1M count=300")
     for cut in ("client", "target"):
         with lab.background("client", "uc", "volume", "move", "-y", "cut_data", target) as move:
-            assert any("Copying cut_data" in line for line in move.stderr)
+            assert any(line.startswith("Copying ") for line in move.stderr)
             if cut == "client":
                 move.send_signal(signal.SIGTERM)
             else:

@@ -223,9 +223,9 @@ TEST(TreeCopy, CarriesAttributesAndAclsOver) {
 }
 
 TEST(TreeCopy, VerificationNoticesAnyDamageToTheCopy) {
-  for (const char* damage : {kRewriteInPlace, "chmod 600 nothing", "touch deep", "rm deep/table",
-                             "rm twin; cp -p deep/table twin; touch -r ../data .",
-                             "mv é e; touch -r ../data ."}) {
+  for (const char* damage :
+       {kRewriteInPlace, "chmod 600 nothing", "touch deep", "rm deep/table",
+        "rm twin; cp -p deep/table twin; touch -r ../data .", "mv é e; touch -r ../data ."}) {
     Copier copier;
     ASSERT_OK(copier.Pass());
     copier.Shell(damage, "copy");
@@ -235,10 +235,17 @@ TEST(TreeCopy, VerificationNoticesAnyDamageToTheCopy) {
 
 TEST(TreeCopy, CatchesUpWithAFolderThatChangesDuringEachPass) {
   const std::vector<std::string> names = {"a", "b", "long", "deep", "deep/a", "z", "z/a", "z/z"};
-  const std::vector<std::string> changes = {
-      "seq 90000 >$a",  "seq 30000 >>$a", "truncate -s 70000 $a", "truncate -s 400000 $a",
-      "mv -T $a $b",    "mv -T $a $b",    "ln -fT $a $b",         "rm -r $a",
-      "mkdir $a",       "ln -sT none $a", "fallocate -p -o 4096 -l 200000 $a"};
+  const std::vector<std::string> changes = {"seq 90000 >$a",
+                                            "seq 30000 >>$a",
+                                            "truncate -s 70000 $a",
+                                            "truncate -s 400000 $a",
+                                            "mv -T $a $b",
+                                            "mv -T $a $b",
+                                            "ln -fT $a $b",
+                                            "rm -r $a",
+                                            "mkdir $a",
+                                            "ln -sT none $a",
+                                            "fallocate -p -o 4096 -l 200000 $a"};
   for (int seed = 0; seed < 5; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
