@@ -11,7 +11,7 @@ IMAGE_MEGABYTES = (50, 500)
 LOG_LINES = (100_000, 1_000_000)
 VOLUME_MEGABYTES = (100, 1000)
 TARGET = 1.5
-NO_MONITOR = {"update_config": {"monitor": "0s"}}
+NO_MONITOR: dict[str, object] = {"update_config": {"monitor": "0s"}}
 # This folder is on the client's own disk.
 SCRATCH = "/var/tmp/bench"
 # tar exits 1 if a file changes while it is read.

@@ -40,7 +40,7 @@ absl::StatusOr<Ipv4Address> ReplicaHost::TakeAddress() {
       PickAddress(options_.network.subnet, used, released_addresses_, idle, options_.now()));
   // The owner goes first. If it has just been started again, its joiners must keep the address.
   std::vector<Controller*>& losers = holders[address];
-  std::ranges::partition(losers, [](const Controller* one) {
+  std::partition(losers.begin(), losers.end(), [](const Controller* one) {
     return std::ranges::none_of(one->joins(), &v1::Join::network);
   });
   for (Controller* loser : losers) UC_RETURN_IF_ERROR(loser->ReleaseAddress());

@@ -24,7 +24,9 @@ def running(lab):
     for one in json.loads(lab.shell("m1", script).stdout):
         (network,) = one["NetworkSettings"]["Networks"].values()
         found[network["IPAddress"]] = dict(v.split("=", 1) for v in one["Config"]["Env"])["VERSION"]
-    assert set(found) == {one["address"] for one in replicas(lab, "full") if one["service"] == "worker"}
+    assert set(found) == {
+        one["address"] for one in replicas(lab, "full") if one["service"] == "worker"
+    }
     return list(found.values())
 
 
