@@ -11,7 +11,7 @@ IMAGE_MEGABYTES = (50, 500)
 LOG_LINES = (100_000, 1_000_000)
 VOLUME_MEGABYTES = (100, 1000)
 TARGET = 1.5
-NO_MONITOR: dict[str, object] = {"update_config": {"monitor": "0s"}}
+NO_MONITOR = {"monitor": "0s"}
 # This folder is on the client's own disk.
 SCRATCH = "/var/tmp/bench"
 # tar exits 1 if a file changes while it is read.
@@ -26,7 +26,8 @@ done"""
 
 
 def deploy(lab: Lab, project: str, service: dict[str, object]) -> None:
-    service = {"image": f"{lab.registry}/busybox", "deploy": NO_MONITOR, **service}
+    pace = {"update_config": NO_MONITOR}
+    service = {"image": f"{lab.registry}/busybox", "deploy": pace, **service}
     content = {"name": project, "services": {"app": service}, "volumes": {"data": {}}}
     lab.client.run("uc", "deploy", "-y", "-f", lab.write(f"{project}.yaml", content))
 
@@ -51,7 +52,7 @@ def edits(lab: Lab, repeats: int) -> Iterator[Result]:
         service = {
             "build": "app",
             "x-ports": ["8080/http"],
-            "deploy": {"mode": "global", **NO_MONITOR},
+            "deploy": {"mode": "global", "update_config": NO_MONITOR},
         }
         file = lab.write("edit.yaml", {"name": "edit", "services": {"app": service}})
         edit = "date +%s%N >app/source"
