@@ -70,6 +70,8 @@ class Cluster:
         socket = target(number).removeprefix("unix://")
         wait_until(lambda: self.host.output("sh", "-c", 'ls "$0" || true', socket), socket, 0.02)
         self.host.run(
+            # The daemon's log goes with the lab, so a failure shows its end.
+            *("sh", "-c", '"$@" || { tail "$0" >&2; exit 1; }', f"/var/log/s{number}.log"),
             *("uc", "machine", "add" if number else "init", target(number), "-n", f"s{number}"),
             *("--no-install", "--no-ingress", "--wg-endpoint", f"192.0.2.{number + 1}", "-y"),
         )

@@ -1,6 +1,7 @@
 #include "machine/cluster/quorum/etcd_member.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <random>
 #include <utility>
@@ -112,7 +113,8 @@ void EtcdMember::UpdateClientAddresses() {
   std::vector<std::string> voters;
   std::vector<std::string> others;
   const auto add = [&](const v1::Machine& machine, bool votes) {
-    (votes ? voters : others).push_back(ClientAddress(machine));
+    if (votes || absl::Now() - connected_at_ > kStoreLostTimeout)
+      (votes ? voters : others).push_back(ClientAddress(machine));
   };
   mirror_.Read([&](const store::ClusterView& view) {
     if (view.connected) connected_at_ = absl::Now();
@@ -132,12 +134,8 @@ void EtcdMember::UpdateClientAddresses() {
     first = voters.begin() +
             static_cast<ptrdiff_t>(std::hash<std::string>()(options_.machine.id()) % voters.size());
   std::rotate(voters.begin(), first, voters.end());
-  if (absl::Now() - connected_at_ > kStoreLostTimeout) {
-    if (others.size() > kOtherMachinesTried)
-      std::shuffle(others.begin(), others.end(), std::random_device());
-    others.resize(std::min(others.size(), kOtherMachinesTried));
-    voters.insert(voters.end(), others.begin(), others.end());
-  }
+  std::ranges::sample(others, std::back_inserter(voters), kOtherMachinesTried,
+                      std::random_device());
   store_.SetAddresses(std::move(voters));
 }
 
