@@ -10,9 +10,11 @@ pytest.register_assert_rewrite("packages", "parity", "visitors")
 from lab import UC_LAB, Lab, give_up  # noqa: E402
 
 LONGEST_FILES = [
+    "test_full_machine",
     "test_parity",
     "test_load",
     "test_campaign",
+    "test_sleeping_machines",
     "test_snippets",
     "test_certificates",
     "test_ingress",

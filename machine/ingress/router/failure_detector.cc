@@ -18,7 +18,7 @@ constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
 // 25 probes a second.
 constexpr absl::Duration kProbeSpacingPerMachine = absl::Milliseconds(40);
 
-bool IsComingBack(const std::pair<const std::string, v1::ReplicaStatus>& entry) {
+bool MayBecomeReady(const std::pair<const std::string, v1::ReplicaStatus>& entry) {
   const v1::ReplicaStatus::State state = entry.second.state();
   return state == v1::ReplicaStatus::STATE_STARTING ||
          state == v1::ReplicaStatus::STATE_RESTARTING ||
@@ -81,7 +81,7 @@ std::vector<std::string> FailureDetector::ChooseQueries(absl::Time now,
   for (size_t index = 0, moved = 0; index < ids.size() && moved < kMaxQueriesPerRound / 2;
        ++index) {
     const Suspect& suspect = suspects_.at(ids[index]);
-    if (suspect.misses == 0 && std::ranges::any_of(suspect.statuses, IsComingBack))
+    if (suspect.misses == 0 && std::ranges::any_of(suspect.statuses, MayBecomeReady))
       std::swap(ids[moved++], ids[index]);
   }
   size_t turns = 0;
