@@ -193,9 +193,11 @@ bool PacketRouter::Isolates() const {
 absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
                                       absl::Time deadline) {
   if (retired.empty()) return absl::OkStatus();
-  const absl::Time last_move = absl::Now() + kMoveDelay;
-  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
+  const absl::Time began = absl::Now();
+  const absl::Time last_move = began + kMoveDelay;
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, ListFlows());
   ForgetEndedConnections(flows);
+  DropNeedlessMoves(flows, began);
   std::erase_if(flows, [&](const firewall::Flow& flow) { return !IsCallTo(flow, retired); });
   const bool any_udp = std::erase_if(flows, [](const auto& flow) { return flow.udp; }) != 0;
   {
@@ -213,6 +215,33 @@ absl::Status PacketRouter::AwaitDrain(const std::vector<Ipv4Address>& retired,
 PacketRouter::ConnectionId PacketRouter::IdOf(const firewall::Flow& flow) {
   return {flow.client.address, flow.client.port, flow.actual_destination.address,
           flow.actual_destination.port};
+}
+
+absl::StatusOr<std::vector<firewall::Flow>> PacketRouter::ListFlows() {
+  ++listers_;
+  const absl::Time asked_at = absl::Now();
+  const absl::MutexLock lock(&listing_mutex_);
+  if (listed_at_ <= asked_at || listed_at_ > absl::Now()) {
+    listed_at_ = absl::Now();
+    listing_ = firewall::ListFlows();
+  }
+  if (--listers_ > 0) return listing_;
+  listed_at_ = absl::InfinitePast();
+  return std::exchange(listing_, std::vector<firewall::Flow>());
+}
+
+// The rules for those moves were in force before the listing, so no later flow can be stray.
+void PacketRouter::DropNeedlessMoves(const std::vector<firewall::Flow>& flows,
+                                     absl::Time listed_at) {
+  const absl::StatusOr<std::set<Ipv4Address>> addresses = ForwardingAddresses(mesh_address_);
+  const absl::MutexLock lock(&mutex_);
+  if (!rules_ || !addresses.ok()) return;
+  const firewall::PacketRules& rules = *rules_;
+  const FixedTargets fixed = FixedTargetsOf(rules);
+  if (std::ranges::none_of(flows, [&](const firewall::Flow& flow) {
+        return IsStray(flow, rules, fixed, *addresses);
+      }))
+    std::erase_if(moves_, [&](absl::Time due) { return due - kMoveDelay < listed_at; });
 }
 
 void PacketRouter::ForgetEndedConnections(const std::vector<firewall::Flow>& flows) {
@@ -259,9 +288,9 @@ void PacketRouter::AwaitMoves(absl::Time due, absl::Time deadline) const {
 }
 
 // The kernel forgets each stray flow, so that its next packet picks a replica again.
-absl::Status PacketRouter::ForgetStrayFlows() const {
+absl::Status PacketRouter::ForgetStrayFlows() {
   UC_ASSIGN_OR_RETURN(const std::set<Ipv4Address> addresses, ForwardingAddresses(mesh_address_));
-  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, firewall::ListFlows());
+  UC_ASSIGN_OR_RETURN(std::vector<firewall::Flow> flows, ListFlows());
   const absl::MutexLock lock(&mutex_);
   if (!rules_) return absl::OkStatus();
   const firewall::PacketRules& rules = *rules_;

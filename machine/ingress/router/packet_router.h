@@ -2,6 +2,7 @@
 // between networks.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <map>
@@ -68,13 +69,18 @@ class PacketRouter {
   using ConnectionId = std::tuple<Ipv4Address, uint16_t, Ipv4Address, uint16_t>;
 
   static ConnectionId IdOf(const firewall::Flow& flow);
+  // Returns the kernel's flows, listed after this call began. A listing walks the kernel's whole
+  // table, which takes about 10 ms, so callers that wait together share one.
+  absl::StatusOr<std::vector<firewall::Flow>> ListFlows();
+  // Drops the moves that were planned before `listed_at`, if none of the flows from then is stray.
+  void DropNeedlessMoves(const std::vector<firewall::Flow>& flows, absl::Time listed_at);
   // Keeps the state of only those connections that are among `flows`.
   void ForgetEndedConnections(const std::vector<firewall::Flow>& flows);
   // Waits for a moment at which none of the TCP flows is busy.
   absl::Status AwaitIdle(std::list<firewall::Flow> open, absl::Time deadline);
   // Waits until the moves that are due by `due` have been made.
   void AwaitMoves(absl::Time due, absl::Time deadline) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  absl::Status ForgetStrayFlows() const;
+  absl::Status ForgetStrayFlows();
   absl::Duration MoveFlows();
 
   const Ipv4Address mesh_address_;
@@ -92,6 +98,11 @@ class PacketRouter {
   std::vector<absl::Time> moves_ ABSL_GUARDED_BY(mutex_);
   // The time of the move that follows the last change to a UDP port.
   absl::Time udp_port_move_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  std::atomic<int> listers_ = 0;
+  absl::Mutex listing_mutex_;
+  // The last listing, for as long as a caller waits, and when it began.
+  absl::StatusOr<std::vector<firewall::Flow>> listing_ ABSL_GUARDED_BY(listing_mutex_);
+  absl::Time listed_at_ ABSL_GUARDED_BY(listing_mutex_) = absl::InfinitePast();
   absl::Mutex drains_mutex_;
   std::map<ConnectionId, ConnectionDrain> drains_ ABSL_GUARDED_BY(drains_mutex_);
   Worker mover_;

@@ -1,5 +1,6 @@
 #include "machine/network/firewall/firewall.h"
 
+#include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 #include <sys/eventfd.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <functional>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -106,8 +108,22 @@ std::string WantedDetour(const Ipv4Prefix& subnet) {
   return gateway.ok() ? DetourScript(subnet, *gateway) : "";
 }
 
-void DiscardNotifications(const Fd& changes) {
-  while (recv(changes.get(), nullptr, 0, MSG_TRUNC) >= 0 || errno == ENOBUFS) {
+// Reads all notices, and returns how many transactions they tell of. If some were lost, that may be
+// any number.
+int CountTransactions(const Fd& changes) {
+  constexpr uint16_t kEndOfTransaction = (NFNL_SUBSYS_NFTABLES << 8) | NFT_MSG_NEWGEN;
+  int count = 0;
+  bool lost = false;
+  while (true) {
+    // The kernel sends the end of a transaction in a datagram of its own.
+    nlmsghdr header = {};
+    if (recv(changes.get(), &header, sizeof header, 0) >= 0) {
+      count += header.nlmsg_type == kEndOfTransaction ? 1 : 0;
+    } else if (errno == ENOBUFS) {
+      lost = true;
+    } else {
+      return lost ? std::numeric_limits<int>::max() : count;
+    }
   }
 }
 
@@ -147,7 +163,7 @@ absl::StatusOr<std::unique_ptr<Firewall>> Firewall::Start(const FirewallPolicy& 
     const absl::MutexLock lock(&self.mutex_);
     UC_RETURN_IF_ERROR(self.Apply(policy));
   }
-  DiscardNotifications(self.changes_);
+  CountTransactions(self.changes_);
   self.OpenFirewalld();
   self.watcher_.Run([&self](const Cancellation& stopping) { self.WatchAndRepair(stopping); });
   return firewall;
@@ -202,8 +218,15 @@ absl::Status Firewall::SetPacketRules(const PacketRules& rules) {
     interfaces::AllowHairpins(ports::kBridgeInterface).IgnoreError();
   }
   // The isolation rules come first, so that no address leads to a replica that they do not know.
-  UC_RETURN_IF_ERROR(routes_.Set(IpRulesScript(rules, policy_.subnet)));
-  absl::Status status = bridge_.Set(BridgeRulesScript(rules));
+  const auto set = [this](Table& table, const std::string& script)
+                       ABSL_NO_THREAD_SAFETY_ANALYSIS -> absl::Status {
+    const bool changes = !script.empty() && script != table.script;
+    UC_RETURN_IF_ERROR(table.Set(script));
+    own_transactions_ += changes ? 1 : 0;
+    return absl::OkStatus();
+  };
+  UC_RETURN_IF_ERROR(set(routes_, IpRulesScript(rules, policy_.subnet)));
+  absl::Status status = set(bridge_, BridgeRulesScript(rules));
   status.Update(SetBalancers(rules.balancers));
   return status;
 }
@@ -213,8 +236,12 @@ absl::Status Firewall::SetBalancers(const Balancers& balancers) {
   // Release 0.1.0 let a cluster's network overlap the range. Its services get no addresses.
   if (policy_.network.Overlaps(routes::kServiceRange)) return absl::OkStatus();
   // A change fails if another program has removed what it changes.
-  if (!balancers_ || hide_neighbours != hides_neighbours_ ||
-      (balancers != *balancers_ && !RunNft(ServiceChangesScript(*balancers_, balancers)).ok())) {
+  bool in_force = balancers_ && hide_neighbours == hides_neighbours_;
+  if (in_force && balancers != *balancers_) {
+    in_force = RunNft(ServiceChangesScript(*balancers_, balancers)).ok();
+    own_transactions_ += in_force ? 1 : 0;
+  }
+  if (!in_force) {
     UC_RETURN_IF_ERROR(ReplaceServicesTable(
         ServicesScript(balancers, policy_.network, policy_.subnet, hide_neighbours)));
   }
@@ -296,7 +323,11 @@ void Firewall::WatchAndRepair(const Cancellation& stopping) {
       LogIfError("repairing the firewall", RepairIptables());
       continue;
     }
-    DiscardNotifications(changes_);
+    if (const absl::MutexLock lock(&mutex_);
+        CountTransactions(changes_) == std::exchange(own_transactions_, 0) &&
+        absl::Now() < check_at) {
+      continue;
+    }
     LogIfError("repairing the firewall", Repair());
     OpenFirewalld();
     check_at = absl::Now() + kCheckInterval;

@@ -86,6 +86,8 @@ class Firewall {
   Table detour_ ABSL_GUARDED_BY(mutex_) = {"bridge", kServicesTable};
   // The content of the table of services. Unset until the table has been written once.
   std::optional<Balancers> balancers_ ABSL_GUARDED_BY(mutex_);
+  // How many of the unread notices' transactions have followed the routes. They need no repair.
+  int own_transactions_ ABSL_GUARDED_BY(mutex_) = 0;
   bool hides_neighbours_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<bool> has_forwarded_ports_ = false;
   // Legacy iptables sends no notice of changes, so its rules are polled while it has any.

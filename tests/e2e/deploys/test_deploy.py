@@ -203,6 +203,7 @@ def test_bad_input_gives_one_clear_error_and_changes_nothing(lab):
     assert (containers(lab), lab.uc_json("ls")) == before
 
 
+@pytest.mark.slow
 def test_a_deploy_during_a_rollout_waits_for_it_and_then_plans(lab):
     deploy(lab, "shop", web=web())
     # The first deploy's new replicas are not ready until the test creates /go.

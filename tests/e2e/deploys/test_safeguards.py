@@ -85,6 +85,7 @@ def test_a_prune_takes_no_volume_of_a_deployed_service(lab):
     wait_until(lambda: not anchored(lab, "m2"), "the anchor to go", timeout=20)
 
 
+@pytest.mark.slow
 def test_a_pruned_network_is_made_again_and_its_stopped_containers_start(lab):
     lab.uc("deploy", "-y", cwd=write(lab, "net", web=web(replicas=1, x_machines="m3")))
     before = of(lab, "net", "web")["container_id"]

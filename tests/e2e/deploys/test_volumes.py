@@ -351,6 +351,7 @@ def test_a_move_under_writes_stops_the_service_last_and_loses_nothing(lab):
     assert rows == [str(n) for n in range(1, len(rows) + 1)]
 
 
+@pytest.mark.slow
 def test_a_move_that_is_cut_off_leaves_the_service_its_data_and_finishes_when_repeated(lab):
     source, target = deploy_database(lab, "cut")
     # This much data makes the copy last long enough to be cut off in the middle.

@@ -7,6 +7,7 @@ import json
 import sys
 import threading
 
+import pytest
 from cluster import await_ready, deploy, in_replica, replicas, write
 from lab import wait_until
 
@@ -95,6 +96,7 @@ def statuses_of(found, **match):
     return [one["status"] for one in list(found) if match.items() <= one.items()]
 
 
+@pytest.mark.slow
 def test_a_reader_gets_each_event_once_through_an_outage(lab):
     with lines_of(lab, "uc", "events", "--follow", "--format", "json") as seen:
         services = {

@@ -78,6 +78,7 @@ def test_a_port_is_private_then_public_then_private_and_port_80_is_the_default_r
     )
 
 
+@pytest.mark.slow
 def test_a_port_that_sshd_has_on_one_machine_is_left_to_it(lab):
     with lab.background("m2", "/usr/sbin/sshd", "-D", "-p", 2222, "-o", "PidFile=none"):
         greeting = ("ssh-keyscan", "-p", 2222, lab.addresses["m2"])

@@ -142,6 +142,7 @@ def test_only_a_changed_snippet_reloads_and_a_bad_one_disturbs_no_site(lab):
     assert lab.get("m1", "all.example.org").status == 404
 
 
+@pytest.mark.slow
 def test_updating_a_service_behind_a_snippet_fails_no_request(lab):
     service = web(replicas=2, ports=[], x_caddy=GUARDED)
     deploy(lab, "shop", web=service)

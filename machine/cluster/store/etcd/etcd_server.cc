@@ -140,7 +140,8 @@ absl::Status StopEtcd(const process::Folders& folders) {
 
 absl::Status RemoveEtcd(const process::Folders& folders) {
   UC_RETURN_IF_ERROR(StopEtcd(folders));
-  return RemoveAll(DataFolder(folders));
+  UC_RETURN_IF_ERROR(RemoveAll(DataFolder(folders)));
+  return RemoveAll(ProgramFolder(folders));
 }
 
 }  // namespace uc::store
