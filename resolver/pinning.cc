@@ -21,6 +21,9 @@ namespace {
 
 // Each lookup holds a stream open, and a daemon serves a limited number of streams.
 constexpr size_t kMaxLookupsAtOnce = 32;
+// In a cluster of more machines than this, an image that needs no choice is not looked for on all.
+constexpr int kSmallCluster = 16;
+constexpr int kSampleMachines = 3;
 
 std::string ShortDigest(const std::string& digest) { return digest.substr(0, 19); }
 
@@ -39,13 +42,18 @@ void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
   spec.mutable_placement()->mutable_platforms()->Assign(platforms.begin(), platforms.end());
 }
 
+bool IsDeployedWith(const v1::ResolveContext& context, const std::string& digest,
+                    const v1::ServiceSpec& spec) {
+  const auto pin = context.pins().find(spec.name());
+  return pin != context.pins().end() && absl::EndsWith(pin->second, "@" + digest);
+}
+
 // If the service is already pinned to `digest`, copies the deployed platforms and `local_image`
 // into `spec`, and returns true. The spec thus stays the same as long as the digest does, whichever
 // machine or registry answers this time.
 bool CopyDeployedImageFields(const v1::ResolveContext& context, const std::string& digest,
                              v1::ServiceSpec& spec) {
-  const auto pin = context.pins().find(spec.name());
-  if (pin == context.pins().end() || !absl::EndsWith(pin->second, "@" + digest)) return false;
+  if (!IsDeployedWith(context, digest, spec)) return false;
   if (std::ranges::count(context.local_pins(), spec.name()) > 0) spec.set_local_image(true);
   const auto platforms = context.pin_platforms().find(spec.name());
   if (platforms != context.pin_platforms().end()) SetPlatforms(platforms->second.values(), spec);
@@ -77,13 +85,7 @@ class ImagePinner {
 
  private:
   absl::Status PinAll() {
-    if (std::any_of(services_.begin(), services_.end(), [&](const v1::ServiceSpec* spec) {
-          return !image_.digest.empty() || !AlwaysAsksRegistry(*spec) ||
-                 (spec->pull_policy() != v1::PULL_POLICY_ALWAYS &&
-                  NamesNoRegistry(spec->container().image()));
-        })) {
-      UC_ASSIGN_OR_RETURN(on_machines_, FindOnMachines(source_, image_));
-    }
+    UC_RETURN_IF_ERROR(LookOnMachines());
     for (v1::ServiceSpec* spec : services_) {
       UC_ASSIGN_OR_RETURN(const PinnedImage chosen,
                           image_.digest.empty() ? Choose(*spec) : InspectPlatforms(*spec));
@@ -94,6 +96,40 @@ class ImagePinner {
       if (!CopyDeployedImageFields(context_, chosen.digest, *spec))
         SetPlatforms(chosen.platforms, *spec);
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status LookOnMachines() {
+    const auto all = [&](const auto& holds) {
+      return std::ranges::all_of(services_,
+                                 [&](const v1::ServiceSpec* spec) { return holds(*spec); });
+    };
+    const bool large = context_.machines_size() > kSmallCluster;
+    if (image_.digest.empty()) {
+      if (all([&](const v1::ServiceSpec& spec) {
+            return AlwaysAsksRegistry(spec) && (spec.pull_policy() == v1::PULL_POLICY_ALWAYS ||
+                                                !NamesNoRegistry(spec.container().image()));
+          }))
+        return absl::OkStatus();
+      // With a pin to keep, the machines' images serve only for the note about a newer one.
+      sampled_ = large && all([&](const v1::ServiceSpec& spec) {
+                   return !AlwaysAsksRegistry(spec) && PinToKeep(spec);
+                 });
+    } else if (large) {
+      sampled_ = true;
+      if (all([&](const v1::ServiceSpec& spec) {
+            return IsDeployedWith(context_, image_.digest, spec);
+          }))
+        return absl::OkStatus();
+      if (all([&](const v1::ServiceSpec& spec) { return MayAskRegistry(spec); }) &&
+          FromRegistry().ok())
+        return absl::OkStatus();
+      sampled_ = false;
+      in_registry_.reset();
+    }
+    UC_ASSIGN_OR_RETURN(
+        on_machines_,
+        FindOnMachines(source_, image_, sampled_ ? Machines() : std::vector<std::string>()));
     return absl::OkStatus();
   }
 
@@ -143,7 +179,8 @@ class ImagePinner {
   absl::StatusOr<PinnedImage> InspectPlatforms(const v1::ServiceSpec& spec) {
     if (!on_machines_.images.empty()) return FromMachines(spec, image_.digest);
     PinnedImage pinned = {image_.digest};
-    if (MayAskRegistry(spec)) pinned.platforms = FromRegistry().value_or(pinned).platforms;
+    if (MayAskRegistry(spec) && !IsDeployedWith(context_, image_.digest, spec))
+      pinned.platforms = FromRegistry().value_or(pinned).platforms;
     return pinned;
   }
 
@@ -201,7 +238,8 @@ class ImagePinner {
   }
 
   std::vector<std::string> Machines() const {
-    return {context_.machines().begin(), context_.machines().end()};
+    const auto first = context_.machines().begin();
+    return {first, sampled_ ? first + kSampleMachines : context_.machines().end()};
   }
 
   absl::StatusOr<PinnedImage> FromRegistry() {
@@ -229,9 +267,10 @@ class ImagePinner {
       if (held.Has(pin.digest)) return held;
     }
     std::vector<std::string> answering;
-    for (const std::string& machine : context_.machines()) {
+    for (const std::string& machine : Machines()) {
       if (!failures().contains(machine)) answering.push_back(machine);
     }
+    if (answering.empty()) return std::nullopt;
     const absl::StatusOr<ImageLookupResult> found = FindOnMachines(source_, pin, answering);
     if (!found.ok() || found->images.empty()) return std::nullopt;
     return found->images.front();
@@ -274,6 +313,8 @@ class ImagePinner {
   ImageSource& source_;
   std::vector<v1::ServiceSpec*> services_;
 
+  // Whether only a few machines are asked.
+  bool sampled_ = false;
   ImageLookupResult on_machines_;
   std::optional<absl::StatusOr<PinnedImage>> in_registry_;
   absl::Status status_;

@@ -74,6 +74,31 @@ class Resolver : public ::testing::Test {
   Strings notices_;
 };
 
+TEST_F(Resolver, ALargeClusterIsSearchedOnlyForAnImageThatNeedsAChoice) {
+  for (int number = 4; number <= 20; ++number) images_.machines["m" + std::to_string(number)];
+  const std::string pinned = "shop/web:1@" + Digest('a');
+  images_.registry[pinned] = Digest('a');
+  v1::ServiceSpec& web = Add("web", pinned);
+  const auto machines_asked = [&] {
+    images_.asked.clear();
+    EXPECT_OK(Run());
+    return images_.asked.size();
+  };
+  EXPECT_EQ(machines_asked(), 3);
+
+  (*options_.context.mutable_pins())["web"] = pinned;
+  EXPECT_EQ(machines_asked(), 0);
+  web.mutable_container()->set_image("shop/web:1");
+  EXPECT_EQ(machines_asked(), 3);
+  EXPECT_EQ(Image(), pinned);
+
+  // No registry has this image, which is found by its id.
+  web.mutable_container()->set_image("shop/web@" + Digest('b'));
+  images_.AddImage("m9", web.container().image(), Digest('b'), 1);
+  EXPECT_EQ(machines_asked(), 20);
+  EXPECT_TRUE(result_.services(0).local_image());
+}
+
 TEST_F(Resolver, EachPathIsAlsoPublishedUnderTheClusterHostname) {
   Add("api", "app", {"a.example.com/api:80", "a.example.com/admin:81", "/docs:82"});
   ASSERT_OK(Run());

@@ -107,7 +107,14 @@ void Invariants::BeforeStop(Cluster& cluster, const Container& container) {
     return;
   CheckNoJoinerServes(cluster, container);
   for (const Machine& machine : cluster.machines()) {
-    if (machine.connected() && machine.state().routes.contains(container.replica().name())) {
+    const bool has_caller =
+        world_.view().host_callers.rows.contains(machine.id()) ||
+        std::ranges::any_of(machine.state().containers, [&](const auto& one) {
+          return &one.second != &container && one.second.running() &&
+                 one.second.state.record.goal() != v1::LocalReplica::GOAL_REMOVE;
+        });
+    if (has_caller && machine.connected() &&
+        machine.state().routes.contains(container.replica().name())) {
       world_.ReportViolation(absl::StrCat("stopped a replica that ", machine.state().name,
                                           " routes to: ", container.replica().name()));
     }

@@ -23,7 +23,7 @@ class Invariants {
   // a full one, no old image starts on newer data without consent, no job runs twice, and a
   // stop-first singleton never runs twice.
   void BeforeStart(Cluster& cluster, const Machine& machine, const Container& container);
-  // Checks that no connected machine still routes to the container.
+  // Checks that no connected machine that has a caller still routes to the container.
   void BeforeStop(Cluster& cluster, const Container& container);
   // BeforeWrite and AfterWrite check that a write takes down no more ready replicas than the plan
   // allows.

@@ -279,6 +279,17 @@ class Schedule {
     world_.After(world_.Within(absl::Milliseconds(300)), [this] { InjectFault(); });
   }
 
+  // A change of routes has no progress until it is done, and shows in its replica's phase.
+  bool IsUnderWay(const rollout::Journal& journal, uint32_t index) const {
+    if (const auto found = journal.progress.find(index); found != journal.progress.end())
+      return found->second.state() == v1::StepProgress::STATE_RUNNING;
+    const v1::Step& step = journal.steps[index];
+    const v1::Replica* replica = world_.view().replicas.Find(step.replica().name());
+    if (replica == nullptr) return false;
+    const bool routed = replica->phase() == v1::Replica::PHASE_ROUTED;
+    return step.kind() == (routed ? v1::Step::KIND_ROUTE : v1::Step::KIND_UNROUTE);
+  }
+
   void InjectFault() {
     Machine* victim = cluster_.leader();
     if (victim == nullptr || world_.OneIn(3)) victim = &cluster_.machines()[world_.Below(3)];
@@ -286,9 +297,8 @@ class Schedule {
     if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
     if (victim == cluster_.leader()) {
       const rollout::Journal journal = rollout::ReadJournal(world_.view(), LastRollout());
-      for (const auto& [step, progress] : journal.progress) {
-        if (progress.state() == v1::StepProgress::STATE_RUNNING)
-          stats_.leaders_lost_at.insert(journal.steps[step].kind());
+      for (uint32_t step = 0; step < journal.steps.size(); ++step) {
+        if (IsUnderWay(journal, step)) stats_.leaders_lost_at.insert(journal.steps[step].kind());
       }
     }
     const absl::Duration absence = world_.Within(absl::Seconds(world_.OneIn(2) ? 12 : 90));
@@ -315,6 +325,8 @@ std::vector<MachineState> CreateMachines(World& world) {
     world.Put(store::keys::kLive + machine.id(), v1::LeaseHolder());
     states.push_back({machine.id(), name});
   }
+  // A program on m1 itself calls services. The other machines call only from containers.
+  world.Put(store::keys::kHostCallers + "id-m1", v1::LeaseHolder());
   return states;
 }
 

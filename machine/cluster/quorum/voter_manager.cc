@@ -86,6 +86,7 @@ std::optional<MemberChange> VoterManager::ChooseChange(const store::ClusterView&
                                                        const v1::EtcdMembers& etcd_members) {
   const VoterAbsences::Result downtime = absences_.Observe(view, GracePeriod(view), absl::Now());
   next_check_ = downtime.next_check;
+  if (!view.MayCoordinate(session_.machine_id())) return std::nullopt;
   std::optional<MemberChange> change = NextMemberChange(view, etcd_members, downtime.overdue);
   // A machine whose record is unreadable must not be mistaken for a removed machine.
   if (change && !view.machines.rows.contains(change->member.machine_id()) &&
@@ -98,7 +99,7 @@ std::optional<MemberChange> VoterManager::ChooseChange(const store::ClusterView&
 absl::Status VoterManager::Reconcile(const Cancellation& stopping) {
   const bool due = mirror_.Read([&](const store::ClusterView& view) {
     return ChooseChange(view, view.etcd_members.Get("")) && view.connected &&
-           view.MayCoordinate(session_.machine_id()) && !view.locks.rows.contains(kLockName);
+           !view.locks.rows.contains(kLockName);
   });
   if (!due) return absl::OkStatus();
   const auto lock = session_.TryLock(kLockName);

@@ -153,6 +153,8 @@ class Mirror {
                                 const Cancellation& woken);
   absl::Status WatchWhileAwake(const std::vector<std::string>& prefixes,
                                const Cancellation& stopping);
+  // Lets changes gather in the store for a moment, unless the mirror is needed.
+  void AwaitNextBatch(const Cancellation& stopping);
   // Returns false if the mirror is needed. Otherwise the next waiter cancels `woken`.
   bool FallAsleep(Cancellation& woken);
   void AddWaiter() const;

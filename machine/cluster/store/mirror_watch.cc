@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "base/jitter.h"
 #include "base/log.h"
@@ -18,6 +19,10 @@ constexpr absl::Duration kRetryDelayPerMachine = absl::Milliseconds(10);
 constexpr absl::Duration kErrorRetryDelay = absl::Seconds(5);
 // How often a mirror that is kept awake checks whether it still has to be.
 constexpr absl::Duration kAwakeCheckInterval = absl::Seconds(10);
+
+// While leases come and go in bursts, all machines together fetch about a hundred batches of
+// changes a second, instead of each getting every change by itself.
+constexpr absl::Duration kBatchDelayPerMachine = absl::Milliseconds(10);
 
 // A watcher ends its watch with the error by which the store would.
 absl::Status EndWatch() { return absl::DeadlineExceededError("the watch has done its job"); }
@@ -138,30 +143,53 @@ absl::Status Mirror::WatchWhileAsleep(const std::vector<std::string>& prefixes,
 
 absl::Status Mirror::WatchWhileAwake(const std::vector<std::string>& prefixes,
                                      const Cancellation& stopping) {
-  const auto [revision, votes] = Read([this](const ClusterView& view) {
-    return std::pair(view.revision, machine_id_.empty() || view.IsVoter(machine_id_));
-  });
+  const int64_t revision = Read([](const ClusterView& view) { return view.revision; });
+  const bool votes = Read(
+      [this](const ClusterView& view) { return machine_id_.empty() || view.IsVoter(machine_id_); });
   absl::Duration duration = votes ? relist_at_ - absl::Now() : kAwakeCheckInterval;
   if (const absl::MutexLock lock(&sleep_mutex_); !prefixes.empty() && refresh_revision_ == 0) {
     duration = waiters_ > 0 ? times_.linger : awake_until_ - absl::Now();
   }
+  bool in_burst = false;
   const auto on_changes = [&](const std::vector<StoreEntry>& changes) {
     watched_ = true;
     UC_RETURN_IF_ERROR(ApplyChanges(changes));
     bool duties_changed = false;
+    bool leases_changed = false;
     for (const StoreEntry& change : changes) {
       if (IsUnder(change.key, prefixes)) Linger();
       duties_changed = duties_changed || change.key == keys::kEtcdMembers.c_str();
+      leases_changed = leases_changed || absl::StartsWith(change.key, keys::kLive);
     }
-    if (refresh_revision_ == 0 || changes.empty() ||
-        changes.back().mod_revision < refresh_revision_)
-      return duties_changed ? EndWatch() : absl::OkStatus();
-    refresh_revision_ = 0;
+    const bool refreshed = refresh_revision_ != 0 && !changes.empty() &&
+                           changes.back().mod_revision >= refresh_revision_;
+    if (refreshed) refresh_revision_ = 0;
+    in_burst = leases_changed && !votes && Read(HasLostManyLeases);
     const absl::MutexLock lock(&sleep_mutex_);
-    return duties_changed || absl::Now() >= awake_until_ ? EndWatch() : absl::OkStatus();
+    in_burst = in_burst && waiters_ == 0;
+    return duties_changed || in_burst || (refreshed && absl::Now() >= awake_until_)
+               ? EndWatch()
+               : absl::OkStatus();
   };
-  return IgnoreEnd(
-      store_.Watch(revision, {}, std::max(duration, times_.linger / 5), on_changes, stopping));
+  UC_RETURN_IF_ERROR(IgnoreEnd(
+      store_.Watch(revision, {}, std::max(duration, times_.linger / 5), on_changes, stopping)));
+  if (in_burst) AwaitNextBatch(stopping);
+  return absl::OkStatus();
+}
+
+void Mirror::AwaitNextBatch(const Cancellation& stopping) {
+  Cancellation woken;
+  const Cancellation::Hook on_stop(stopping, [&] { woken.Cancel(); });
+  {
+    const absl::MutexLock lock(&sleep_mutex_);
+    if (waiters_ > 0) return;
+    alarm_ = &woken;
+    has_slept_ = true;
+  }
+  const size_t machines = Read([](const ClusterView& view) { return view.machines.rows.size(); });
+  woken.Sleep(Jitter(kBatchDelayPerMachine * machines));
+  const absl::MutexLock lock(&sleep_mutex_);
+  alarm_ = nullptr;
 }
 
 }  // namespace uc::store

@@ -1,5 +1,6 @@
 #include "machine/cluster/store/session.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "base/jitter.h"
 #include "base/log.h"
 #include "base/status.h"
+#include "machine/cluster/store/topics.h"
 
 namespace uc::store {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
 constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
+constexpr absl::Duration kTurnPerMachine = absl::Milliseconds(50);
 
 v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease,
                                 const std::string& token) {
@@ -24,6 +27,15 @@ v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease,
   holder.set_token(token);
   holder.set_format(Codec::kFormat);
   return holder;
+}
+
+// When many machines need a new lease, they take turns, voters first. Otherwise the load of
+// announcing all leases at once would make some expire again.
+absl::Duration TimeUntilTurn(const ClusterView& view, const std::string& machine_id) {
+  if (!HasLostManyLeases(view) || view.IsVoter(machine_id)) return absl::ZeroDuration();
+  const auto& machines = view.machines.rows;
+  return kTurnPerMachine * std::count_if(machines.begin(), machines.lower_bound(machine_id),
+                                         [&](const auto& row) { return !view.IsLive(row.first); });
 }
 
 absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_id) {
@@ -37,8 +49,8 @@ Session::Session(Mirror& mirror, std::string machine_id)
     : mirror_(mirror),
       machine_id_(std::move(machine_id)),
       token_(RandomId()),
-      keep_alive_worker_([this](const Cancellation&) {
-        const absl::Status status = KeepAlive();
+      keep_alive_worker_([this](const Cancellation& stopping) {
+        const absl::Status status = KeepAlive(stopping);
         LogIfError("keeping this machine's lease", status);
         return status.ok() ? kRenewInterval : Jitter(kLeaseRetryDelay);
       }),
@@ -76,7 +88,7 @@ absl::StatusOr<std::unique_ptr<Session::Lock>> Session::TryLock(const std::strin
                      : absl::UnavailableError(status.message());
 }
 
-absl::Status Session::KeepAlive() {
+absl::Status Session::KeepAlive(const Cancellation& stopping) {
   int64_t lease = 0;
   bool announced = false;
   {
@@ -88,7 +100,7 @@ absl::Status Session::KeepAlive() {
   UC_RETURN_IF_ERROR(
       mirror_.Await([](const ClusterView& view) { return view.connected; }, kRenewInterval));
   if (lease == 0) {
-    UC_ASSIGN_OR_RETURN(lease, Grant());
+    UC_ASSIGN_OR_RETURN(lease, Grant(stopping));
   }
   const auto is_listed = [&](const ClusterView& view) {
     return view.live.Get(machine_id_).lease() == lease &&
@@ -98,8 +110,11 @@ absl::Status Session::KeepAlive() {
   return DeleteStaleLocks(lease);
 }
 
-absl::StatusOr<int64_t> Session::Grant() {
+absl::StatusOr<int64_t> Session::Grant(const Cancellation& stopping) {
   UC_RETURN_IF_ERROR(mirror_.Sync());
+  if (!stopping.Sleep(
+          mirror_.Read([&](const ClusterView& view) { return TimeUntilTurn(view, machine_id_); })))
+    return absl::CancelledError("the daemon is stopping");
   UC_RETURN_IF_ERROR(
       mirror_.Read([&](const ClusterView& view) { return CheckIsMember(view, machine_id_); }));
   UC_ASSIGN_OR_RETURN(const int64_t lease, mirror_.store().GrantLease(kLeaseLifetime));

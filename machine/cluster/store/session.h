@@ -43,8 +43,8 @@ class Session {
   absl::StatusOr<std::unique_ptr<Lock>> TryLock(const std::string& name);
 
  private:
-  absl::Status KeepAlive();
-  absl::StatusOr<int64_t> Grant();
+  absl::Status KeepAlive(const Cancellation& stopping);
+  absl::StatusOr<int64_t> Grant(const Cancellation& stopping);
   // Lists the machine as live under the lease.
   absl::Status Announce(int64_t lease);
   // Renews the lease, and returns the time until the next renewal.

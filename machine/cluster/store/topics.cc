@@ -19,6 +19,7 @@ namespace {
 
 constexpr char kEveryMachine[] = "all";
 constexpr char kEveryIngress[] = "ingress";
+constexpr size_t kManyLeases = 16;
 
 // The tables that a machine reads only when a call or a command has made it catch up. What routes
 // need of them changes together with a rollout's record or a replica's.
@@ -163,6 +164,25 @@ bool FollowsEverything(const ClusterView& view, const std::string& machine_id) {
          !CheckMachinesReadFormat(view).ok();
 }
 
+// Returns nullopt if the machine hears everything.
+std::optional<Topics> TopicsHeardBy(const ClusterView& view, const std::string& machine_id) {
+  if (FollowsEverything(view, machine_id) || view.host_callers.rows.contains(machine_id))
+    return std::nullopt;
+  Topics topics = {kEveryMachine, MachineTopic(machine_id)};
+  if (view.machines.Get(machine_id).ingress()) {
+    if (HasSnippets(view)) return std::nullopt;
+    topics.insert(kEveryIngress);
+  }
+  for (const auto* table : {&view.replicas, &view.one_offs}) {
+    for (const auto& [id, row] : table->rows) {
+      if (row.value.machine_id() != machine_id) continue;
+      if (!AddTopicsHeardBy(view, row.value, topics)) return std::nullopt;
+      topics.insert(NetworkTopic(DefaultNetwork(row.value.project())));
+    }
+  }
+  return topics;
+}
+
 }  // namespace
 
 Topics TopicsOfService(const ClusterView& view, const std::string& project,
@@ -212,6 +232,30 @@ std::set<std::string> AudienceOf(const ClusterView& view, const Topics& topics) 
   return audience;
 }
 
+std::optional<std::set<std::string>> MachinesCalledBy(const ClusterView& view,
+                                                      const std::string& machine_id) {
+  const std::optional<Topics> heard = TopicsHeardBy(view, machine_id);
+  if (!heard) return std::nullopt;
+  std::set<std::string> machines;
+  const v1::Replica* judged = nullptr;
+  bool called = false;
+  for (const auto& [name, row] : view.replicas.rows) {
+    const v1::Replica& replica = row.value;
+    if (judged == nullptr || judged->service() != replica.service() ||
+        judged->project() != replica.project()) {
+      judged = &replica;
+      const Topics topics = TopicsOfService(view, replica.project(), replica.service());
+      called = std::ranges::find_first_of(topics, *heard) != topics.end();
+    }
+    if (called) machines.insert(replica.machine_id());
+  }
+  return machines;
+}
+
+bool HasLostManyLeases(const ClusterView& view) {
+  return view.machines.rows.size() > view.live.rows.size() + kManyLeases;
+}
+
 void AnnounceOnTopics(const ClusterView& view, const Codec& codec, Transaction& transaction) {
   TopicCollector collector(view, codec);
   for (const Transaction::Put& put : transaction.puts) collector.AddWrite(put.key, &put.value);
@@ -224,22 +268,11 @@ void AnnounceOnTopics(const ClusterView& view, const Codec& codec, Transaction& 
 }
 
 std::vector<std::string> WatchedPrefixes(const ClusterView& view, const std::string& machine_id) {
-  if (FollowsEverything(view, machine_id) || view.host_callers.rows.contains(machine_id)) return {};
-  Topics topics = {kEveryMachine, MachineTopic(machine_id)};
-  if (view.machines.Get(machine_id).ingress()) {
-    if (HasSnippets(view)) return {};
-    topics.insert(kEveryIngress);
-  }
-  for (const auto* table : {&view.replicas, &view.one_offs}) {
-    for (const auto& [id, row] : table->rows) {
-      if (row.value.machine_id() != machine_id) continue;
-      if (!AddTopicsHeardBy(view, row.value, topics)) return {};
-      topics.insert(NetworkTopic(DefaultNetwork(row.value.project())));
-    }
-  }
+  const std::optional<Topics> topics = TopicsHeardBy(view, machine_id);
+  if (!topics) return {};
   // The end of a lease and the removal of a machine are not announced.
   std::vector<std::string> prefixes = {keys::kLive, keys::kMachines};
-  for (const std::string& topic : topics) prefixes.push_back(KeyOfTopic(topic));
+  for (const std::string& topic : *topics) prefixes.push_back(KeyOfTopic(topic));
   return prefixes;
 }
 

@@ -2,6 +2,7 @@
 // network, and a mirror sleeps through the writes that are on none of its machine's topics.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,6 +25,15 @@ void AddTopicsOfReplica(const v1::Replica& replica, Topics& topics);
 
 // Returns the ids of the active machines, live or not, that route to a service with these topics.
 std::set<std::string> AudienceOf(const ClusterView& view, const Topics& topics);
+
+// Returns the ids of the machines with a replica that the machine routes to, or nullopt if it may
+// route to any.
+std::optional<std::set<std::string>> MachinesCalledBy(const ClusterView& view,
+                                                      const std::string& machine_id);
+
+// Returns whether so many machines lack a lease that the fault is rarely theirs. Their leases then
+// come and go in bursts, and a reaction to each would keep the cluster from recovering.
+bool HasLostManyLeases(const ClusterView& view);
 
 // Adds to the transaction a write to the key of each topic that the transaction concerns.
 void AnnounceOnTopics(const ClusterView& view, const Codec& codec, Transaction& transaction);

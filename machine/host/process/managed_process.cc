@@ -16,6 +16,7 @@
 #include "base/threads.h"
 #include "machine/host/process/await_ready.h"
 #include "machine/host/process/log_file.h"
+#include "machine/host/process/priority.h"
 #include "machine/host/process/process_handle.h"
 #include "machine/host/process/process_runs.h"
 
@@ -84,6 +85,7 @@ class WatchedProcess final : public ManagedProcess {
                                               .stderr_fd = log.get()},
                                              pid_file_));
     pid_ = process.pid();
+    if (options_.urgent) RaiseGroupPriority(pid_);
     process_ = std::move(process);
     return absl::OkStatus();
   }

@@ -39,6 +39,8 @@ class ManagedProcess {
     // after each `probe_interval`. A helper that fails four probes in a row is killed.
     std::function<absl::Status()> probe;
     absl::Duration probe_interval = absl::Seconds(3);
+    // Whether the helper gets the CPU before ordinary processes.
+    bool urgent = false;
   };
 
   // Adopts the running process, or starts one. Fails if the first start does.

@@ -1,8 +1,10 @@
 #include "machine/ingress/router/failure_detector.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "machine/cluster/store/topics.h"
 #include "machine/host/ports/ports.h"
 #include "resolver/probed_ports.h"
 
@@ -11,6 +13,10 @@ namespace {
 
 constexpr absl::Duration kRoundInterval = absl::Seconds(1);
 constexpr int kMissesToBeDead = 2;
+// When more machines than this look lost, the handshakes of queries would hold up their return. So
+// the first rounds only probe.
+constexpr size_t kManyLost = 32;
+constexpr int kRoundsWithoutQueries = 10;
 // Without the store, every machine probes every other. A short loss must not trigger that in a
 // large cluster, where the load would slow the store's return.
 constexpr absl::Duration kProbeDelayPerMachine = absl::Milliseconds(25);
@@ -28,7 +34,8 @@ bool MayBecomeReady(const std::pair<const std::string, v1::ReplicaStatus>& entry
 }  // namespace
 
 FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view, absl::Time now,
-                                                  const std::set<std::string>& urgent) {
+                                                  const std::set<std::string>& urgent,
+                                                  bool calls_any) {
   const size_t machines = view.machines.rows.size();
   if (view.connected) {
     store_lost_at_ = absl::InfiniteFuture();
@@ -39,19 +46,17 @@ FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view
   }
   // When many machines look lost, the fault is rarely theirs, and their leases come and go in
   // bursts.
-  const bool many = suspects_.size() > std::max(kMaxQueriesPerRound, machines / 4);
+  const bool many = lost_ > kManyLost || lost_ > std::max(kMaxQueriesPerRound, machines / 4);
   if (const absl::Time due = last_round_at_ + Pause(); many && now < due && urgent.empty())
     return {.delay = due - now};
   last_round_at_ = now;
   spacing_ = kProbeSpacingPerMachine * machines;
   next_probe_at_ = now + spacing_;
 
-  std::map<std::string, Suspect> before = std::exchange(suspects_, {});
-  for (const auto& [id, row] : view.machines.rows) {
-    if (id != machine_id_ && row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
-        !IsKnownLive(view, id))
-      suspects_[id] = std::move(before[id]);
-  }
+  const size_t lost_before = lost_;
+  ListSuspects(view, urgent, calls_any);
+  if (lost_before <= kManyLost && lost_ > kManyLost)
+    next_queries_at_ = now + kRoundsWithoutQueries * spacing_;
   Round round;
   const std::vector<std::string> queried = ChooseQueries(now, urgent);
   for (const std::string& id : queried) {
@@ -66,11 +71,33 @@ FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view
   return round;
 }
 
+void FailureDetector::ListSuspects(const store::ClusterView& view,
+                                   const std::set<std::string>& urgent, bool calls_any) {
+  std::vector<std::string> lost;
+  for (const auto& [id, row] : view.machines.rows) {
+    if (id != machine_id_ && row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+        !IsKnownLive(view, id))
+      lost.push_back(id);
+  }
+  lost_ = lost.size();
+  std::optional<std::set<std::string>> called;
+  if (lost_ > 0 && view.machines.rows.size() > kManyLost && !calls_any)
+    called = store::MachinesCalledBy(view, machine_id_);
+  std::map<std::string, Suspect> before = std::exchange(suspects_, {});
+  for (const std::string& id : lost) {
+    const bool matters = !called || called->contains(id) || urgent.contains(id);
+    if (!matters && lost_ > kManyLost) continue;
+    (suspects_[id] = std::move(before[id])).only_probed = !matters;
+  }
+}
+
 std::vector<std::string> FailureDetector::ChooseQueries(absl::Time now,
                                                         const std::set<std::string>& urgent) {
   std::vector<std::string> ids;
   ids.reserve(suspects_.size());
-  for (const auto& [id, suspect] : suspects_) ids.push_back(id);
+  for (const auto& [id, suspect] : suspects_) {
+    if (!suspect.only_probed) ids.push_back(id);
+  }
   if (!TakesTurns()) return ids;
   // Each machine begins with those that follow it, so that no machine gets everyone's queries.
   std::rotate(ids.begin(), std::ranges::upper_bound(ids, machine_id_), ids.end());
@@ -175,7 +202,8 @@ void FailureDetector::Judge(const std::string& id, const Suspect& machine,
     if (endpoint.conclusive ? endpoint.misses >= kMissesToBeDead : !kernel_answers)
       lost.push_back(name);
   }
-  const bool silent = machine.misses > kMissesToBeDead || (TakesTurns() && !kernel_answers);
+  const bool silent = machine.misses > kMissesToBeDead ||
+                      ((TakesTurns() || machine.only_probed) && !kernel_answers);
   if (lost.size() == machine.replicas.size() && silent) {
     observed.dead.insert(id);
   } else if (!lost.empty() || machine.reported) {
@@ -186,11 +214,13 @@ void FailureDetector::Judge(const std::string& id, const Suspect& machine,
 }
 
 absl::Duration FailureDetector::Pause() const {
-  if (suspects_.empty()) return absl::InfiniteDuration();
+  if (lost_ == 0) return absl::InfiniteDuration();
   const auto in_doubt = [](int misses) { return misses > 0 && misses < kMissesToBeDead; };
   const bool undecided = std::ranges::any_of(suspects_, [&](const auto& entry) {
     const Suspect& machine = entry.second;
-    if (!TakesTurns() && machine.misses > 0 && machine.misses <= kMissesToBeDead) return true;
+    if (!TakesTurns() && !machine.only_probed && machine.misses > 0 &&
+        machine.misses <= kMissesToBeDead)
+      return true;
     return machine.probed && (in_doubt(machine.kernel.misses) ||
                               std::ranges::any_of(machine.replicas, [&](const auto& one) {
                                 return in_doubt(one.second.misses);

@@ -45,9 +45,11 @@ class FailureDetector {
 
   // Suspects the machines that have no lease or, once the store has been lost for a moment, all
   // other machines. Those that are not queried, or missed their last query, are probed, with their
-  // replicas. The `urgent` machines are queried out of turn.
+  // replicas. The `urgent` machines are queried out of turn. In a large cluster, suspects that this
+  // machine does not route to are only probed, and of very many they are left out. It `calls_any`
+  // if it may call more than the view shows.
   Round NextRound(const store::ClusterView& view, absl::Time now,
-                  const std::set<std::string>& urgent = {});
+                  const std::set<std::string>& urgent = {}, bool calls_any = true);
   // Takes the last round's replies to InspectReplicas, and the results of its probes. A replica
   // that misses two probes in a row is unhealthy. A machine on which no replica answers is dead.
   ObservedStatuses RecordReplies(const std::vector<v1::MachineReply>& replies,
@@ -76,12 +78,15 @@ class FailureDetector {
     // Whether `statuses` are its daemon's last answer, and not those in the store.
     bool reported = false;
     bool probed = false;
+    bool only_probed = false;
     Endpoint kernel = {.due = absl::InfinitePast(), .must_listen = false};
     // Its statuses, and the replicas that they call ready, both by name.
     std::map<std::string, v1::ReplicaStatus> statuses;
     std::map<std::string, Endpoint> replicas;
   };
 
+  void ListSuspects(const store::ClusterView& view, const std::set<std::string>& urgent,
+                    bool calls_any);
   std::vector<std::string> ChooseQueries(absl::Time now, const std::set<std::string>& urgent);
   static void ListEndpoints(const store::ClusterView& view, const std::string& id, absl::Time now,
                             Suspect& machine);
@@ -98,6 +103,8 @@ class FailureDetector {
   absl::Time next_queries_at_ = absl::InfinitePast();
   // By machine id.
   std::map<std::string, Suspect> suspects_;
+  // The number of machines that look lost, including those that are left out of `suspects_`.
+  size_t lost_ = 0;
   // The endpoints of the last round's probes, and when to probe those again that are not in doubt.
   std::vector<Endpoint*> in_flight_;
   absl::Time next_probe_at_;

@@ -139,9 +139,10 @@ firewall::PacketRules IsolationRuleBuilder::RulesFor(const routes::RoutingTable&
   return rules;
 }
 
-PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply)
+PacketRouter::PacketRouter(Ipv4Address mesh_address, Apply apply, List list)
     : mesh_address_(mesh_address),
       apply_(std::move(apply)),
+      list_(std::move(list)),
       mover_([this](const Cancellation&) { return MoveFlows(); }) {}
 
 absl::Status PacketRouter::SetRoutes(const routes::RoutingTable& routes) {
@@ -223,7 +224,7 @@ absl::StatusOr<std::vector<firewall::Flow>> PacketRouter::ListFlows() {
   const absl::MutexLock lock(&listing_mutex_);
   if (listed_at_ <= asked_at || listed_at_ > absl::Now()) {
     listed_at_ = absl::Now();
-    listing_ = firewall::ListFlows();
+    listing_ = list_();
   }
   if (--listers_ > 0) return listing_;
   listed_at_ = absl::InfinitePast();

@@ -42,8 +42,9 @@ class IsolationRuleBuilder {
 class PacketRouter {
  public:
   using Apply = std::function<absl::Status(const firewall::PacketRules&)>;
+  using List = std::function<absl::StatusOr<std::vector<firewall::Flow>>()>;
 
-  PacketRouter(Ipv4Address mesh_address, Apply apply);
+  PacketRouter(Ipv4Address mesh_address, Apply apply, List list = firewall::ListFlows);
 
   // Applies `routes`. An open TCP connection stays with its replica, but a UDP flow or an
   // unanswered attempt to connect leaves a replica that has lost its route. A port on which another
@@ -85,6 +86,7 @@ class PacketRouter {
 
   const Ipv4Address mesh_address_;
   const Apply apply_;
+  const List list_;
 
   mutable absl::Mutex mutex_;
   IsolationRuleBuilder isolation_ ABSL_GUARDED_BY(mutex_);

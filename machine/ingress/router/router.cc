@@ -16,7 +16,7 @@ Router::Router(store::Mirror& mirror, peers::Peers& peers, Options options)
     : mirror_(mirror),
       peers_(peers),
       options_(std::move(options)),
-      packets_(options_.address, options_.set_packet_rules),
+      packets_(options_.address, options_.set_packet_rules, options_.list_flows),
       builder_(options_.machine_id),
       failure_detector_(options_.machine_id) {}
 

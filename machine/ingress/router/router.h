@@ -35,6 +35,7 @@ class Router {
     // Opens these TCP ports in the host's firewall.
     std::function<absl::Status(std::vector<uint16_t>)> open_ports;
     PacketRouter::Apply set_packet_rules;
+    PacketRouter::List list_flows = firewall::ListFlows;
   };
 
   // Starts routing. An ingress that cannot start is retried in the background, and IngressStatus

@@ -21,12 +21,14 @@ constexpr absl::Duration kFlowCheckInterval = absl::Seconds(30);
 
 absl::Duration Router::ProbeMachines() {
   std::set<std::string> urgent;
+  bool calls_any = dns::Server::HasHostCaller(options_.folders);
   {
     const absl::MutexLock lock(&mutex_);
+    calls_any = calls_any || unisolated_;
     urgent.swap(awaited_machines_);
   }
   const FailureDetector::Round round = mirror_.Read([&](const store::ClusterView& view) {
-    return failure_detector_.NextRound(view, absl::Now(), urgent);
+    return failure_detector_.NextRound(view, absl::Now(), urgent, calls_any);
   });
   if (round.delay > absl::ZeroDuration()) return Jitter(round.delay);
 
@@ -55,7 +57,7 @@ absl::Duration Router::ProbeMachines() {
 }
 
 bool Router::HasCallFromHost() const {
-  const auto flows = firewall::ListFlows();
+  const auto flows = options_.list_flows();
   const absl::MutexLock lock(&mutex_);
   return flows.ok() &&
          std::ranges::any_of(

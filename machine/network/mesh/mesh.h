@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "machine/network/firewall/conntrack.h"
 #include "machine/network/firewall/packet_rules.h"
 #include "machine/network/mesh/options.h"
 #include "machine/network/mesh/wireguard.h"
@@ -41,6 +42,11 @@ class Mesh {
   // Replaces the rules that forward ports and isolate networks. Until the first call, the rules of
   // the previous daemon stay in force.
   virtual absl::Status SetPacketRules(const firewall::PacketRules& rules) = 0;
+
+  // Returns the flows that the kernel tracks for those rules.
+  virtual absl::StatusOr<std::vector<firewall::Flow>> ListFlows() const {
+    return firewall::ListFlows();
+  }
 
   // Restores the firewall's rules at once. Call this after Docker has rewritten its own rules.
   virtual absl::Status RepairFirewall() = 0;

@@ -205,7 +205,8 @@ absl::Status Member::StartReplicasAndRouter() {
                                       .set_packet_rules =
                                           [this](const firewall::PacketRules& rules) {
                                             return mesh_->SetPacketRules(rules);
-                                          }}));
+                                          },
+                                      .list_flows = [this] { return mesh_->ListFlows(); }}));
   return absl::OkStatus();
 }
 

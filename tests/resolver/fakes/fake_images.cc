@@ -26,9 +26,10 @@ absl::Status FakeImages::Ask(const v1::BroadcastRequest& request, const OnReply&
                            ? absl::StrCat("local ", query.inspect_image().image())
                            : absl::StrCat("registry ", query.inspect_remote_image().image(), " ",
                                           absl::StrJoin(names, ",")));
-  }
-  if (names.empty()) {
-    for (const auto& [name, machine] : machines) names.push_back(name);
+    if (names.empty()) {
+      for (const auto& [name, machine] : machines) names.push_back(name);
+    }
+    asked.insert(names.begin(), names.end());
   }
   for (const std::string& name : names) {
     v1::MachineReply reply;

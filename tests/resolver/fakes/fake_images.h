@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,8 @@ class FakeImages : public ImageSource {
   // The platforms of every image in the registry.
   std::vector<std::string> registry_platforms;
   std::vector<std::string> machine_platforms = {"linux/amd64"};
+  // The names of the machines that have been asked. Read it only between queries.
+  std::set<std::string> asked;
 
  private:
   absl::Status Respond(const Machine& machine, const v1::Query& query, v1::Answer& response) const;

@@ -16,6 +16,10 @@ class SimulatedMesh final : public mesh::Mesh {
   absl::Status SetPublicPorts(std::vector<uint16_t> /*ports*/) override { return {}; }
   absl::Status SetJoinPort(uint16_t /*port*/) override { return {}; }
   absl::Status SetPacketRules(const firewall::PacketRules& /*rules*/) override { return {}; }
+  // No flow passes rules that do not exist, and the kernel's table is all machines' together.
+  absl::StatusOr<std::vector<firewall::Flow>> ListFlows() const override {
+    return std::vector<firewall::Flow>();
+  }
   absl::Status RepairFirewall() override { return {}; }
   absl::StatusOr<std::vector<mesh::LinkStatus>> Links() const override {
     return std::vector<mesh::LinkStatus>();

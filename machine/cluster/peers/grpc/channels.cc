@@ -1,11 +1,17 @@
 #include "machine/cluster/peers/grpc/channels.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "grpcpp/channel.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/tls/channel.h"
 
 namespace uc::peers {
+namespace {
+
+constexpr absl::Duration kFailedChannelLifetime = absl::Seconds(5);
+
+}  // namespace
 
 std::string MeshEndpoint(const v1::Machine& machine, uint16_t port) {
   const Ipv4Prefix subnet = Ipv4Prefix::Parse(machine.subnet()).value_or(Ipv4Prefix());
@@ -39,6 +45,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Channels::To(const std::string& m
   }
   if (link.address != current.address || link.live_since < current.live_since) link = current;
   if (traffic == Traffic::kControl) {
+    link.used_at = absl::Now();
+    CloseFailedChannels(link.used_at);
     if (link.control == nullptr) link.control = open();
     return link.control;
   }
@@ -46,6 +54,16 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Channels::To(const std::string& m
   if (channel == nullptr || channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
     link.streams = channel = open();
   return channel;
+}
+
+void Channels::CloseFailedChannels(absl::Time now) {
+  if (now < swept_at_ + kFailedChannelLifetime) return;
+  swept_at_ = now;
+  for (auto& [id, link] : links_) {
+    if (link.control != nullptr && now > link.used_at + kFailedChannelLifetime &&
+        link.control->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
+      link.control = nullptr;
+  }
 }
 
 }  // namespace uc::peers

@@ -66,13 +66,19 @@ class Channels {
     std::string daemon_token;
     std::shared_ptr<grpc::Channel> control;
     std::weak_ptr<grpc::Channel> streams;
+    absl::Time used_at;
   };
+
+  // gRPC dials a channel that has failed for as long as it exists. This closes those that nobody is
+  // using, because their handshakes would keep an overloaded cluster overloaded.
+  void CloseFailedChannels(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const store::Mirror& mirror_;
   const tls::Credentials credentials_;
   const v1::Epoch epoch_;
   absl::Mutex mutex_;
   std::map<std::string, Link> links_ ABSL_GUARDED_BY(mutex_);
+  absl::Time swept_at_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace uc::peers

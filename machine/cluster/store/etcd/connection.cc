@@ -14,7 +14,9 @@ namespace {
 
 // This timeout is long enough to outlast a leader election.
 constexpr absl::Duration kCallTimeout = absl::Seconds(5);
+// A store that has been slow gets more time, because a move to the next member adds to its load.
 constexpr absl::Duration kFirstAttemptTimeout = absl::Milliseconds(500);
+constexpr absl::Duration kLongestFirstAttempt = absl::Seconds(2);
 // The pauses between attempts grow, so that many machines do not keep a struggling store busy.
 constexpr absl::Duration kFirstPause = absl::Milliseconds(40);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
@@ -41,12 +43,16 @@ void EtcdConnection::Close() {
 
 absl::Status EtcdConnection::Call(const Attempt& attempt, absl::Duration allowance) {
   const absl::Time deadline = absl::Now() + kCallTimeout;
-  absl::Duration timeout = kFirstAttemptTimeout;
+  absl::Duration timeout = std::clamp(3 * absl::Milliseconds(last_delay_ms_.load()),
+                                      kFirstAttemptTimeout, kLongestFirstAttempt);
   for (ExponentialBackoff pauses(kFirstPause, kLongestPause, 1.5);;) {
     UC_ASSIGN_OR_RETURN(const std::shared_ptr<Endpoint> endpoint, Current());
     grpc::ClientContext context;
     Prepare(context, timeout + allowance);
+    const absl::Time sent = absl::Now();
     const grpc::Status status = attempt(endpoint->channel, context);
+    if (status.ok() && allowance < kFirstAttemptTimeout)
+      last_delay_ms_ = absl::ToInt64Milliseconds(absl::Now() - sent);
     if (!IsRetriable(status)) return FromGrpc(status);
     Abandon(endpoint);
     // The member may be slow rather than dead.

@@ -1,6 +1,8 @@
 // The gRPC connection to etcd. This header includes gRPC, and so is private to this folder.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -79,6 +81,8 @@ class EtcdConnection {
   const tls::Credentials credentials_;
   const std::string tls_name_;
   Cancellation closed_;
+  // How long the latest small call that succeeded took.
+  std::atomic<int64_t> last_delay_ms_ = 0;
 
   absl::Mutex mutex_;
   std::vector<std::string> addresses_ ABSL_GUARDED_BY(mutex_);

@@ -108,7 +108,8 @@ absl::StatusOr<std::unique_ptr<process::ManagedProcess>> RunEtcd(const EtcdServe
                                               .run_folder = options.folders.run,
                                               .log_folder = options.folders.log,
                                               .argv = argv,
-                                              .fatal_log_text = kRemovedMessage};
+                                              .fatal_log_text = kRemovedMessage,
+                                              .urgent = true};
   UC_ASSIGN_OR_RETURN(const std::string authority, ReadFile(AuthorityFile(options.folders)));
   UC_ASSIGN_OR_RETURN(const std::string certificate, ReadFile(CertificateFile(options.folders)));
   process.probe =

@@ -8,6 +8,7 @@
 #include "machine/cluster/store/etcd/connection.h"
 #include "machine/cluster/store/etcd/lease_stream.h"
 #include "machine/cluster/store/etcd/pager.h"
+#include "machine/host/process/priority.h"
 
 namespace uc::store {
 namespace {
@@ -189,6 +190,8 @@ absl::StatusOr<int64_t> EtcdStore::GrantLease(absl::Duration lifetime) {
 }
 
 absl::Status EtcdStore::RenewLease(int64_t lease) {
+  // The caller is the thread that does nothing else.
+  process::RaiseThreadPriority();
   pb::LeaseState state;
   const absl::MutexLock lock(&lease_mutex_);
   UC_RETURN_IF_ERROR(connection_->Call(

@@ -1,5 +1,8 @@
 #include "machine/cluster/store/memory/memory_store.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "absl/time/clock.h"
 #include "base/status.h"
 
@@ -54,6 +57,7 @@ absl::Status MemoryStore::Watch(int64_t revision, const std::vector<std::string>
     const absl::MutexLock lock(&mutex_);
     cancelled = true;
   });
+  int64_t backlog_end = 0;
   for (bool first = true;; first = false) {
     const auto has_event = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
       return first || cancelled || outage_ || revision_ > revision;
@@ -67,7 +71,12 @@ absl::Status MemoryStore::Watch(int64_t revision, const std::vector<std::string>
       if (cancelled) return absl::CancelledError("cancelled");
       UC_RETURN_IF_ERROR(CheckReachable());
       if (revision < compacted_) return absl::OutOfRangeError("compacted");
-      if (!first) changes = history_.at(++revision);
+      // As in etcd, what is older than the watch comes in one batch, and later revisions one by
+      // one.
+      if (first) backlog_end = revision_;
+      for (const int64_t last = first ? revision : std::max(revision + 1, backlog_end);
+           revision < last;)
+        std::ranges::copy(history_.at(++revision), std::back_inserter(changes));
     }
     if (!prefixes.empty()) {
       std::erase_if(changes,

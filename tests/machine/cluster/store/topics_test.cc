@@ -1,5 +1,7 @@
 #include "machine/cluster/store/topics.h"
 
+#include <atomic>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "resolver/port_syntax.h"
@@ -11,6 +13,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
+using ::testing::Optional;
 
 // m1 is the voter and m2 has an ingress. shop's web runs on m3, its worker on m4, and another
 // project on m5.
@@ -109,6 +112,18 @@ TEST_F(TopicsTest, WhatCanCallAnyServiceHearsOfAll) {
   settings.set_caddyfile("a.example.com {\n}");
   cluster_.Put(store::keys::kIngressSettings, settings);
   ExpectAudience({"id-m2", "id-m3", "id-m4", "id-m5", "id-m6"});
+}
+
+TEST_F(TopicsTest, AMachineCallsThoseWhoseServicesItHearsOf) {
+  const auto called_by = [&](const std::string& id) {
+    return store::MachinesCalledBy(cluster_.View(), id);
+  };
+  EXPECT_EQ(called_by("id-m1"), std::nullopt);
+  EXPECT_THAT(called_by("id-m2"), Optional(IsEmpty()));
+  EXPECT_THAT(called_by("id-m4"), Optional(ElementsAre("id-m3", "id-m4")));
+  *blog_.add_ports() = ParsePort("a.example.com:80/http").value();
+  Put(blog_);
+  EXPECT_THAT(called_by("id-m2"), Optional(ElementsAre("id-m5")));
 }
 
 TEST_F(TopicsTest, ANewReplicaWakesItsMachineAndProgressWakesNone) {
@@ -211,6 +226,25 @@ TEST_F(SleepingMirrorTest, NoticesALostLeaseAndALostStore) {
   EXPECT_TRUE(Soon([&] {
     return mirror_->Read([](const store::ClusterView& view) { return !view.connected; });
   }));
+}
+
+TEST(Mirror, TakesABurstOfLostLeasesInBatchesUnlessSomebodyWaits) {
+  FakeCluster cluster(200);
+  const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
+  const std::unique_ptr<store::Mirror> mirror =
+      store::Mirror::Open(*database, cluster.store, cluster.codec, FakeCluster::kEpoch).value();
+  mirror->Follow("id-m200");
+  ASSERT_OK(mirror->Sync());
+  std::atomic<int> batches = 0;
+  const store::Mirror::Subscription counter(*mirror, {store::keys::kLive}, [&] { ++batches; });
+  for (int number = 1; number <= 100; ++number) {
+    cluster.Delete(absl::StrCat(store::keys::kLive.c_str(), "id-m", number));
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+  ASSERT_OK(mirror->Sync());
+  EXPECT_EQ(mirror->Read([](const store::ClusterView& view) { return view.live.rows.size(); }),
+            100);
+  EXPECT_LT(batches, 50);
 }
 
 }  // namespace

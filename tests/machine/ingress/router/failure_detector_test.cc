@@ -1,5 +1,6 @@
 #include "machine/ingress/router/failure_detector.h"
 
+#include "absl/strings/str_cat.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
 
@@ -25,7 +26,7 @@ TEST(FailureDetector, WithTheStoreOnlyMachinesWithNoLeaseAreAskedAndAtOnce) {
 }
 
 TEST(FailureDetector, WithoutTheStoreAllAreSuspectedAfterADelayThatGrowsWithTheCluster) {
-  for (const auto& [machines, delay_ms] : {std::pair(4, 100), std::pair(40, 1000)}) {
+  for (const auto& [machines, delay_ms] : {std::pair(4, 100), std::pair(30, 750)}) {
     store::ClusterView view = FakeCluster(machines).View();
     view.connected = false;
     router::FailureDetector detector("id-m1");
@@ -67,13 +68,44 @@ TEST(FailureDetector, ManySuspectsTakeTurnsAndTheDeadAreFoundByProbes) {
     observed = detector.RecordReplies(replies, results);
   };
   for (int burst = 0; burst < 100; ++burst) run_round(0);
-  EXPECT_EQ(asked.size(), 4);
+  EXPECT_THAT(asked, ::testing::IsEmpty());
   EXPECT_THAT(observed.dead, ::testing::ElementsAre("id-m50"));
   run_round(1, {"id-m9"});
   EXPECT_EQ(asked.at("m9"), 1);
-  for (int seconds = 2; seconds < 26; ++seconds) run_round(seconds);
+  for (int seconds = 2; seconds <= 21; ++seconds) run_round(seconds);
+  EXPECT_EQ(asked.size(), 5);
+  for (int seconds = 22; seconds < 46; ++seconds) run_round(seconds);
   EXPECT_EQ(asked.size(), 49);
   EXPECT_THAT(observed.dead, ::testing::ElementsAre("id-m50"));
+}
+
+TEST(FailureDetector, InALargeClusterOnlySuspectsThatThisMachineCallsAreQueried) {
+  store::ClusterView view = FakeCluster(50).View();
+  view.live.rows.clear();
+  for (const auto& [project, machine] :
+       {std::pair("shop", "id-m1"), std::pair("shop", "id-m7"), std::pair("blog", "id-m8")}) {
+    const std::string name = absl::StrCat(project, ".web.1.", machine);
+    v1::Replica& replica = view.replicas.rows[name].value;
+    replica.set_name(name);
+    replica.set_project(project);
+    replica.set_service("web");
+    replica.set_machine_id(machine);
+  }
+  router::FailureDetector detector("id-m1");
+  const router::FailureDetector::Round round =
+      detector.NextRound(view, absl::UnixEpoch(), {"id-m9"}, /*calls_any=*/false);
+  EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m9"));
+  ASSERT_EQ(round.probes.size(), 1);
+  EXPECT_EQ(round.probes[0].address.ToString(), "10.210.6.1");
+
+  view.live = FakeCluster(50).View().live;
+  view.live.rows.erase("id-m7");
+  view.live.rows.erase("id-m8");
+  const router::FailureDetector::Round few =
+      detector.NextRound(view, absl::FromUnixSeconds(10), {}, /*calls_any=*/false);
+  EXPECT_THAT(NamesIn(few), ::testing::ElementsAre("m7"));
+  ASSERT_EQ(few.probes.size(), 1);
+  EXPECT_EQ(few.probes[0].address.ToString(), "10.210.7.1");
 }
 
 // The machine m2 has no lease, and its daemon does not answer.

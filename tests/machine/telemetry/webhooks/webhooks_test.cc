@@ -185,6 +185,9 @@ TEST_F(WebhooksTest, NoMachineDeliversWhileWebhooksAreOffAndNoEventIsLost) {
 
 TEST_F(WebhooksTest, OneMachineDeliversAndAnotherGoesOnFromThere) {
   ASSERT_OK(Add(WebhookRequest("bad")));
+  v1::EtcdMembers voters;
+  for (const char* id : {"id-m1", "id-m2"}) voters.add_members()->set_machine_id(id);
+  cluster_.Put(store::keys::kEtcdMembers, voters);
   store::Session first(*cluster_.mirror, "id-m1");
   store::Session second(*cluster_.mirror, "id-m2");
   broken_ = false;

@@ -4,6 +4,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "grpcpp/channel.h"
 #include "machine/host/ports/ports.h"
 #include "machine/host/process/sockets.h"
 #include "tests/base/fakes/testing.h"
@@ -12,16 +13,20 @@
 namespace uc::testing {
 namespace {
 
-TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
-  const FakeCluster cluster(1);
-  v1::Machine machine = cluster.View().machines.Get("id-m1");
-  // The peer is a socket that never answers, on a loopback subnet that only this process uses.
+// Puts the machine on a loopback subnet that only this process uses, and returns its peer port.
+process::SocketAddress MoveToLoopback(const FakeCluster& cluster, const std::string& machine_id) {
+  v1::Machine machine = cluster.View().machines.Get(machine_id);
   const Ipv4Address subnet = {0x7f800000U + (static_cast<uint32_t>(getpid()) % 0x7fff << 8)};
   machine.set_subnet(subnet.ToString() + "/24");
-  const process::SocketAddress address(ports::MachineAddress(*Ipv4Prefix::Parse(machine.subnet())),
-                                       ports::kPeerPort);
-  ASSERT_OK_AND_ASSIGN(const Fd listener, process::Listen(address, SOCK_STREAM));
-  cluster.Put(store::keys::kMachines + "id-m1", machine);
+  cluster.Put(store::keys::kMachines + machine_id, machine);
+  return {ports::MachineAddress(*Ipv4Prefix::Parse(machine.subnet())), ports::kPeerPort};
+}
+
+TEST(GrpcPeers, TheLastChannelMayDieOnTheThreadOfACallback) {
+  const FakeCluster cluster(1);
+  // The peer is a socket that never answers.
+  ASSERT_OK_AND_ASSIGN(const Fd listener,
+                       process::Listen(MoveToLoopback(cluster, "id-m1"), SOCK_STREAM));
   for (int round = 0; round < 10; ++round) {
     absl::Notification answered;
     absl::Notification destroyed;
@@ -68,6 +73,25 @@ TEST(Channels, KeepEachKindOfTrafficApartAndStartAfreshWithANewLease) {
   EXPECT_NE(to(Traffic::kControl), control);
   EXPECT_THAT(channels.To("id-m3", Traffic::kControl),
               StatusIs(absl::StatusCode::kNotFound, "not a member"));
+}
+
+TEST(Channels, StopDiallingAMachineThatNobodyCalls) {
+  const FakeCluster cluster(2);
+  MoveToLoopback(cluster, "id-m1");
+  MoveToLoopback(cluster, "id-m2");
+  peers::Channels channels(*cluster.mirror, {}, {});
+  const auto dial = [&](const std::string& id) -> std::weak_ptr<grpc::Channel> {
+    const auto channel = channels.To(id, peers::Traffic::kControl).value();
+    channel->WaitForConnected(absl::ToChronoTime(absl::Now() + absl::Milliseconds(100)));
+    return channel;
+  };
+  const std::weak_ptr<grpc::Channel> called = dial("id-m1");
+  const std::weak_ptr<grpc::Channel> forgotten = dial("id-m2");
+  for (const absl::Time end = absl::Now() + absl::Minutes(1);
+       !forgotten.expired() && absl::Now() < end;)
+    dial("id-m1");
+  EXPECT_TRUE(forgotten.expired());
+  EXPECT_FALSE(called.expired());
 }
 
 }  // namespace
