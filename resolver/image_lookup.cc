@@ -97,7 +97,8 @@ absl::StatusOr<ImageLookupResult> FindOnMachines(ImageSource& source, const Imag
 
 absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
-                                           const MachineFailures& failed_before) {
+                                           const MachineFailures& failed_before,
+                                           absl::Duration longest_round) {
   std::vector<std::string> first;
   std::vector<std::string> rest;
   std::vector<std::string> last;
@@ -108,14 +109,17 @@ absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageRefer
       (first.size() < kFirstRoundMachines ? first : rest).push_back(machine);
     }
   }
-  if (first.empty() && !last.empty()) return FindInRegistry(source, image, machines, {});
+  if (first.empty() && !last.empty())
+    return FindInRegistry(source, image, machines, {}, longest_round);
 
   MachineFailures failures;
   for (const auto& [round, timeout] :
        {std::pair(first, kRegistryTimeout), std::pair(rest, kRegistryTimeout),
         std::pair(last, kLastChanceTimeout)}) {
     if (round.empty()) continue;
-    UC_ASSIGN_OR_RETURN(PinnedImage found, QueryRegistry(source, image, round, timeout, failures));
+    UC_ASSIGN_OR_RETURN(
+        PinnedImage found,
+        QueryRegistry(source, image, round, std::min(timeout, longest_round), failures));
     if (!found.digest.empty()) return found;
   }
   const bool unknown = std::ranges::any_of(

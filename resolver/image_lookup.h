@@ -58,7 +58,8 @@ absl::StatusOr<ImageLookupResult> FindOnMachines(ImageSource& source, const Imag
 // `failed_before` are asked last.
 absl::StatusOr<PinnedImage> FindInRegistry(ImageSource& source, const ImageReference& image,
                                            const std::vector<std::string>& machines,
-                                           const MachineFailures& failed_before);
+                                           const MachineFailures& failed_before,
+                                           absl::Duration longest_round = absl::InfiniteDuration());
 
 // Formats failures as in "m1, m2: manifest unknown; m3: no answer".
 std::string DescribeFailures(const MachineFailures& failures);

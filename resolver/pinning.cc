@@ -24,6 +24,7 @@ constexpr size_t kMaxLookupsAtOnce = 32;
 // In a cluster of more machines than this, an image that needs no choice is not looked for on all.
 constexpr int kSmallCluster = 16;
 constexpr int kSampleMachines = 3;
+constexpr absl::Duration kQuickLookupTimeout = absl::Seconds(3);
 
 std::string ShortDigest(const std::string& digest) { return digest.substr(0, 19); }
 
@@ -42,18 +43,13 @@ void SetPlatforms(const Platforms& platforms, v1::ServiceSpec& spec) {
   spec.mutable_placement()->mutable_platforms()->Assign(platforms.begin(), platforms.end());
 }
 
-bool IsDeployedWith(const v1::ResolveContext& context, const std::string& digest,
-                    const v1::ServiceSpec& spec) {
-  const auto pin = context.pins().find(spec.name());
-  return pin != context.pins().end() && absl::EndsWith(pin->second, "@" + digest);
-}
-
 // If the service is already pinned to `digest`, copies the deployed platforms and `local_image`
 // into `spec`, and returns true. The spec thus stays the same as long as the digest does, whichever
 // machine or registry answers this time.
 bool CopyDeployedImageFields(const v1::ResolveContext& context, const std::string& digest,
                              v1::ServiceSpec& spec) {
-  if (!IsDeployedWith(context, digest, spec)) return false;
+  const auto pin = context.pins().find(spec.name());
+  if (pin == context.pins().end() || !absl::EndsWith(pin->second, "@" + digest)) return false;
   if (std::ranges::count(context.local_pins(), spec.name()) > 0) spec.set_local_image(true);
   const auto platforms = context.pin_platforms().find(spec.name());
   if (platforms != context.pin_platforms().end()) SetPlatforms(platforms->second.values(), spec);
@@ -115,22 +111,27 @@ class ImagePinner {
       sampled_ = large && all([&](const v1::ServiceSpec& spec) {
                    return !AlwaysAsksRegistry(spec) && PinToKeep(spec);
                  });
-    } else if (large) {
-      sampled_ = true;
-      if (all([&](const v1::ServiceSpec& spec) {
-            return IsDeployedWith(context_, image_.digest, spec);
-          }))
-        return absl::OkStatus();
-      if (all([&](const v1::ServiceSpec& spec) { return MayAskRegistry(spec); }) &&
-          FromRegistry().ok())
-        return absl::OkStatus();
-      sampled_ = false;
-      in_registry_.reset();
+    } else if (large && all([&](const v1::ServiceSpec& spec) { return MayAskRegistry(spec); }) &&
+               IsInRegistryAtOnce()) {
+      return absl::OkStatus();
     }
     UC_ASSIGN_OR_RETURN(
         on_machines_,
-        FindOnMachines(source_, image_, sampled_ ? Machines() : std::vector<std::string>()));
+        FindOnMachines(source_, image_, sampled_ ? Sample() : std::vector<std::string>()));
     return absl::OkStatus();
+  }
+
+  // Asks a few machines' registry for the digest, unless they show that it is an image's id.
+  bool IsInRegistryAtOnce() {
+    const absl::StatusOr<ImageLookupResult> held = FindOnMachines(source_, image_, Sample());
+    if (!held.ok() || std::ranges::any_of(held->images, [](const ImageOnMachine& one) {
+          return one.digests.empty();
+        }))
+      return false;
+    absl::StatusOr<PinnedImage> found =
+        FindInRegistry(source_, image_, Sample(), {}, kQuickLookupTimeout);
+    if (found.ok()) in_registry_ = std::move(found);
+    return in_registry_.has_value();
   }
 
   // Returns whether the pin must never be looked up in a registry, because it is an image id or
@@ -179,8 +180,7 @@ class ImagePinner {
   absl::StatusOr<PinnedImage> InspectPlatforms(const v1::ServiceSpec& spec) {
     if (!on_machines_.images.empty()) return FromMachines(spec, image_.digest);
     PinnedImage pinned = {image_.digest};
-    if (MayAskRegistry(spec) && !IsDeployedWith(context_, image_.digest, spec))
-      pinned.platforms = FromRegistry().value_or(pinned).platforms;
+    if (MayAskRegistry(spec)) pinned.platforms = FromRegistry().value_or(pinned).platforms;
     return pinned;
   }
 
@@ -238,8 +238,11 @@ class ImagePinner {
   }
 
   std::vector<std::string> Machines() const {
-    const auto first = context_.machines().begin();
-    return {first, sampled_ ? first + kSampleMachines : context_.machines().end()};
+    return {context_.machines().begin(), context_.machines().end()};
+  }
+
+  std::vector<std::string> Sample() const {
+    return {context_.machines().begin(), context_.machines().begin() + kSampleMachines};
   }
 
   absl::StatusOr<PinnedImage> FromRegistry() {
@@ -267,7 +270,7 @@ class ImagePinner {
       if (held.Has(pin.digest)) return held;
     }
     std::vector<std::string> answering;
-    for (const std::string& machine : Machines()) {
+    for (const std::string& machine : sampled_ ? Sample() : Machines()) {
       if (!failures().contains(machine)) answering.push_back(machine);
     }
     if (answering.empty()) return std::nullopt;
@@ -282,7 +285,7 @@ class ImagePinner {
         on_machines_.images.begin(), on_machines_.images.end(),
         [](const ImageOnMachine& a, const ImageOnMachine& b) { return a.created < b.created; });
     const std::optional<ImageOnMachine> pinned = FindPinnedImage(pin);
-    if (pinned && (newest.SameAs(*pinned) || newest.created <= pinned->created)) return;
+    if (pinned ? newest.SameAs(*pinned) || newest.created <= pinned->created : sampled_) return;
     notices_.push_back(
         MakeNotice(v1::Notice::LEVEL_NOTE, spec.name(),
                    absl::StrCat("stays on ", ShortDigest(pin.digest), ", although machines hold ",

@@ -31,6 +31,10 @@ class Cluster {
   std::deque<Machine>& machines() { return machines_; }
   // Returns the machine that holds the project's lock, or null if none does.
   Machine* leader();
+  // Returns what the current leader knows of its steps, and has not written yet.
+  const std::vector<v1::StepProgress>& unwritten_progress() const {
+    return leadership_->leader.unwritten_progress();
+  }
 
   // Plans the deployment, and starts its rollout on a connected machine.
   absl::StatusOr<v1::Plan> Deploy(const v1::Deployment& deployment);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "machine/deploy/rollout/journal.h"
 
 namespace uc::sim {
 namespace {
@@ -19,6 +20,19 @@ bool WarnsOfDowntime(const v1::Plan& plan, const std::string& service) {
   return std::ranges::any_of(plan.notices(), [&](const v1::Notice& notice) {
     return notice.service() == service && absl::StrContains(notice.message(), "is down");
   });
+}
+
+// A paused rollout must not show a replica as starting that nothing is going to start.
+void CheckNoStartIsOnlyRecorded(const store::ClusterView& view, World& world) {
+  const rollout::Journal journal = rollout::ReadJournal(view, *view.LastRollout(kProject));
+  const int64_t began = view.rollouts.rows.at(journal.Id()).create_revision;
+  std::set<std::string> touched;
+  for (const auto& [step, progress] : journal.progress)
+    touched.insert(journal.steps[step].replica().name());
+  for (const auto& [name, row] : view.replicas.rows) {
+    if (row.create_revision > began && !touched.contains(name))
+      world.ReportViolation("a replica is recorded, and its start has not begun: " + name);
+  }
 }
 
 }  // namespace
@@ -107,12 +121,10 @@ void Invariants::BeforeStop(Cluster& cluster, const Container& container) {
     return;
   CheckNoJoinerServes(cluster, container);
   for (const Machine& machine : cluster.machines()) {
-    const bool has_caller =
-        world_.view().host_callers.rows.contains(machine.id()) ||
-        std::ranges::any_of(machine.state().containers, [&](const auto& one) {
-          return &one.second != &container && one.second.running() &&
-                 one.second.state.record.goal() != v1::LocalReplica::GOAL_REMOVE;
-        });
+    const bool has_caller = world_.view().host_callers.rows.contains(machine.id()) ||
+                            std::ranges::any_of(machine.state().containers, [&](const auto& one) {
+                              return &one.second != &container && one.second.running();
+                            });
     if (has_caller && machine.connected() &&
         machine.state().routes.contains(container.replica().name())) {
       world_.ReportViolation(absl::StrCat("stopped a replica that ", machine.state().name,
@@ -181,6 +193,7 @@ void Invariants::AfterRollout(Cluster& cluster) {
         !cluster.unreliable && std::ranges::none_of(cluster.machines(), &Machine::ever_failed);
     if (calm && record.undo() && outcome.held().empty())
       world_.ReportViolation("an undo paused for no reason");
+    CheckNoStartIsOnlyRecorded(view, world_);
     return;
   }
   // An abandoned rollout has nothing to roll back.

@@ -281,9 +281,13 @@ class Schedule {
 
   // A change of routes has no progress until it is done, and shows in its replica's phase.
   bool IsUnderWay(const rollout::Journal& journal, uint32_t index) const {
-    if (const auto found = journal.progress.find(index); found != journal.progress.end())
-      return found->second.state() == v1::StepProgress::STATE_RUNNING;
     const v1::Step& step = journal.steps[index];
+    if (const auto found = journal.progress.find(index); found != journal.progress.end()) {
+      // A commit is one write, so what remains to be cut short is the clean-up after it.
+      if (step.kind() == v1::Step::KIND_COMMIT || step.kind() == v1::Step::KIND_SETTLE)
+        return !journal.record.finished();
+      return found->second.state() == v1::StepProgress::STATE_RUNNING;
+    }
     const v1::Replica* replica = world_.view().replicas.Find(step.replica().name());
     if (replica == nullptr) return false;
     const bool routed = replica->phase() == v1::Replica::PHASE_ROUTED;
@@ -296,7 +300,9 @@ class Schedule {
     // The store needs two of the three machines, so only one machine is away at a time.
     if (!std::ranges::all_of(cluster_.machines(), &Machine::connected)) return;
     if (victim == cluster_.leader()) {
-      const rollout::Journal journal = rollout::ReadJournal(world_.view(), LastRollout());
+      rollout::Journal journal = rollout::ReadJournal(world_.view(), LastRollout());
+      for (const v1::StepProgress& progress : cluster_.unwritten_progress())
+        journal.progress[progress.step()] = progress;
       for (uint32_t step = 0; step < journal.steps.size(); ++step) {
         if (IsUnderWay(journal, step)) stats_.leaders_lost_at.insert(journal.steps[step].kind());
       }
@@ -387,9 +393,12 @@ void ExpectInvariantsHold(unsigned first, int count) {
     EXPECT_GT(stats.endings[ending], count / 20) << Outcome::Result_Name(ending);
     std::cout << Outcome::Result_Name(ending) << ": " << stats.endings[ending] << "\n";
   }
-  // No scenario has blobs, and no step is of the unspecified kind.
-  EXPECT_EQ(stats.leaders_lost_at.size(), v1::Step::Kind_descriptor()->value_count() - 2)
-      << "of every kind of step";
+  for (int number = v1::Step::Kind_MIN + 1; number <= v1::Step::Kind_MAX; ++number) {
+    // No scenario has blobs.
+    if (!v1::Step::Kind_IsValid(number) || number == v1::Step::KIND_FETCH_FILES) continue;
+    const auto kind = static_cast<v1::Step::Kind>(number);
+    EXPECT_TRUE(stats.leaders_lost_at.contains(kind)) << v1::Step::Kind_Name(kind);
+  }
 }
 
 // `tools/test --all` asks for more schedules than the everyday run has.

@@ -17,7 +17,8 @@ namespace {
 constexpr absl::Duration kLeaseLifetime = absl::Seconds(5);
 constexpr absl::Duration kRenewInterval = absl::Milliseconds(1500);
 constexpr absl::Duration kLeaseRetryDelay = absl::Milliseconds(200);
-constexpr absl::Duration kTurnPerMachine = absl::Milliseconds(50);
+constexpr absl::Duration kLongestTurn = absl::Milliseconds(50);
+constexpr absl::Duration kAllTurns = absl::Seconds(20);
 
 v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease,
                                 const std::string& token) {
@@ -32,10 +33,12 @@ v1::LeaseHolder MakeLeaseHolder(const std::string& machine_id, int64_t lease,
 // When many machines need a new lease, they take turns, voters first. Otherwise the load of
 // announcing all leases at once would make some expire again.
 absl::Duration TimeUntilTurn(const ClusterView& view, const std::string& machine_id) {
-  if (!HasLostManyLeases(view) || view.IsVoter(machine_id)) return absl::ZeroDuration();
+  if (!HasLostManyLeases(view) || view.IsVoter(machine_id) || view.IsLive(machine_id))
+    return absl::ZeroDuration();
   const auto& machines = view.machines.rows;
-  return kTurnPerMachine * std::count_if(machines.begin(), machines.lower_bound(machine_id),
-                                         [&](const auto& row) { return !view.IsLive(row.first); });
+  return std::min(kLongestTurn, kAllTurns / machines.size()) *
+         std::count_if(machines.begin(), machines.lower_bound(machine_id),
+                       [&](const auto& row) { return !view.IsLive(row.first); });
 }
 
 absl::Status CheckIsMember(const ClusterView& view, const std::string& machine_id) {

@@ -27,11 +27,23 @@ void JournalWriter::Record(const Rollout::Command& command, const Rollout& stage
     if (entry->progress.state() == v1::StepProgress::STATE_RUNNING)
       RecordNextStarts(entry->progress.step(), stage, view);
   }
-  if (!std::holds_alternative<Rollout::EndStage>(command)) return;
-  for (const uint32_t start : std::exchange(early_starts_, {})) {
-    if (!journal_.progress.contains(start))
-      held_[store::keys::kReplicas + journal_.steps[start].replica().name()] = std::nullopt;
+  if (std::holds_alternative<Rollout::EndStage>(command)) DropUnusedRecords(view);
+}
+
+void JournalWriter::DropUnusedRecords(const store::ClusterView& view) {
+  std::set<std::string> touched;
+  for (const auto& [step, progress] : journal_.progress)
+    touched.insert(journal_.steps[step].replica().name());
+  const int64_t began = view.rollouts.rows.at(journal_.Id()).create_revision;
+  for (const v1::Step& step : journal_.steps) {
+    const std::string& name = step.replica().name();
+    if (!NeedsOnlyItsRecord(step) || touched.contains(name)) continue;
+    const auto row = view.replicas.rows.find(name);
+    const bool stored = row != view.replicas.rows.end();
+    if (stored ? row->second.create_revision > began : early_records_.contains(name))
+      held_[store::keys::kReplicas + name] = std::nullopt;
   }
+  early_records_.clear();
 }
 
 void JournalWriter::RecordStatus(const v1::Replica& replica, const v1::ReplicaStatus* status,
@@ -108,7 +120,7 @@ void JournalWriter::RecordNextStarts(uint32_t stop, const Rollout& stage,
     v1::Replica replica = step.replica();
     replica.set_phase(v1::Replica::PHASE_STARTING);
     Hold({.puts = {codec_.Put(store::keys::kReplicas + replica.name(), replica)}});
-    early_starts_.push_back(start);
+    early_records_.insert(replica.name());
   }
 }
 

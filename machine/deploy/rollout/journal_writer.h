@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ class JournalWriter {
   // Adds to a stop's transaction the records of the replicas that start after it, so that those
   // starts need no transaction of their own.
   void RecordNextStarts(uint32_t stop, const Rollout& stage, const store::ClusterView& view);
+  // Deletes the records that this or an earlier leader has written for starts that never began.
+  void DropUnusedRecords(const store::ClusterView& view);
   void Hold(store::Transaction writes);
 
   Journal& journal_;
@@ -55,8 +58,9 @@ class JournalWriter {
   // For each held status, by id, the revision of the stored status when it was held.
   std::map<std::string, int64_t> status_revisions_;
   absl::Time due_ = absl::InfiniteFuture();
-  // The starts whose records this writer has written ahead of them.
-  std::vector<uint32_t> early_starts_;
+  // The replicas whose records this writer has written ahead of their starts. The view may not show
+  // them yet.
+  std::set<std::string> early_records_;
 };
 
 }  // namespace uc::rollout

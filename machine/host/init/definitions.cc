@@ -31,6 +31,7 @@ Restart=always
 RestartSec=250ms
 TimeoutStopSec=20s
 LimitNOFILE=524288
+LimitNICE=-15
 TasksMax=infinity
 OOMScoreAdjust=-500
 OOMPolicy=continue

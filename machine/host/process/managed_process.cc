@@ -61,6 +61,7 @@ class WatchedProcess final : public ManagedProcess {
     process_ = ProcessHandle::Find(pid_file_);
     if (process_) {
       pid_ = process_->pid();
+      if (options_.urgent) RaiseGroupPriority(pid_);
     } else {
       UC_RETURN_IF_ERROR(Launch());
     }

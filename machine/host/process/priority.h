@@ -7,6 +7,7 @@
 
 namespace uc::process {
 
+// The systemd unit allows this much with LimitNICE.
 inline constexpr int kUrgentNiceness = -15;
 
 inline void RaiseThreadPriority() { setpriority(PRIO_PROCESS, gettid(), kUrgentNiceness); }

@@ -46,7 +46,7 @@ FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view
   }
   // When many machines look lost, the fault is rarely theirs, and their leases come and go in
   // bursts.
-  const bool many = lost_ > kManyLost || lost_ > std::max(kMaxQueriesPerRound, machines / 4);
+  const bool many = lost_ > std::max(kMaxQueriesPerRound, machines / 4);
   if (const absl::Time due = last_round_at_ + Pause(); many && now < due && urgent.empty())
     return {.delay = due - now};
   last_round_at_ = now;
@@ -55,8 +55,8 @@ FailureDetector::Round FailureDetector::NextRound(const store::ClusterView& view
 
   const size_t lost_before = lost_;
   ListSuspects(view, urgent, calls_any);
-  if (lost_before <= kManyLost && lost_ > kManyLost)
-    next_queries_at_ = now + kRoundsWithoutQueries * spacing_;
+  if ((lost_before > kManyLost) != (lost_ > kManyLost))
+    next_queries_at_ = now + (lost_ > kManyLost ? kRoundsWithoutQueries : 0) * spacing_;
   Round round;
   const std::vector<std::string> queried = ChooseQueries(now, urgent);
   for (const std::string& id : queried) {

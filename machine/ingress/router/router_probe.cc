@@ -68,7 +68,9 @@ bool Router::HasCallFromHost() const {
 }
 
 absl::Duration Router::PublishHostCaller() {
-  if (mirror_.asleep() && absl::Now() >= next_flow_check_) {
+  const bool connected =
+      mirror_.Read([](const store::ClusterView& view) { return view.connected; });
+  if ((mirror_.asleep() || !connected) && absl::Now() >= next_flow_check_) {
     next_flow_check_ = absl::Now() + Jitter(kFlowCheckInterval);
     if (HasCallFromHost())
       LogIfError("noting a call to a service", dns::Server::NoteHostCaller(options_.folders));

@@ -18,6 +18,10 @@ namespace {
 
 using Name = const std::string&;
 
+std::string DigestOf(const std::string& image, const ImageReference& reference) {
+  return reference.digest.empty() ? "sha256:" + Sha256Hex(image) : reference.digest;
+}
+
 absl::Status NotSimulated() { return absl::UnimplementedError("the engine is only simulated"); }
 
 // Gives each container a log of one line, and no other stream.
@@ -74,11 +78,18 @@ class SimulatedEngine final : public docker::Engine {
 
   absl::StatusOr<v1::InspectImageResponse> InspectImage(Name image) override {
     UC_ASSIGN_OR_RETURN(const ImageReference reference, ImageReference::Parse(image));
-    const std::string digest =
-        reference.digest.empty() ? "sha256:" + Sha256Hex(image) : reference.digest;
+    const std::string digest = DigestOf(image, reference);
     v1::InspectImageResponse found;
     found.set_id("sha256:" + Sha256Hex(digest));
     found.add_repo_digests(absl::StrCat(reference.FamiliarName(), "@", digest));
+    return found;
+  }
+  absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
+      Name image, const docker::RegistryLogin& /*login*/,
+      const Cancellation& /*cancellation*/) override {
+    v1::InspectRemoteImageResponse found;
+    UC_ASSIGN_OR_RETURN(const ImageReference reference, ImageReference::Parse(image));
+    found.set_digest(DigestOf(image, reference));
     return found;
   }
   absl::StatusOr<v1::ListImagesResponse> ListImages() override {
@@ -124,11 +135,6 @@ class SimulatedEngine final : public docker::Engine {
                                         : absl::CancelledError("cancelled");
   }
 
-  absl::StatusOr<v1::InspectRemoteImageResponse> InspectRemoteImage(
-      Name /*image*/, const docker::RegistryLogin& /*login*/,
-      const Cancellation& /*cancellation*/) override {
-    return NotSimulated();
-  }
   absl::Status PullImage(Name /*name*/, Name /*digest*/, const docker::RegistryLogin& /*login*/,
                          const Cancellation& /*cancellation*/) override {
     return NotSimulated();

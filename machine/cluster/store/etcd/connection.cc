@@ -16,7 +16,8 @@ namespace {
 constexpr absl::Duration kCallTimeout = absl::Seconds(5);
 // A store that has been slow gets more time, because a move to the next member adds to its load.
 constexpr absl::Duration kFirstAttemptTimeout = absl::Milliseconds(500);
-constexpr absl::Duration kLongestFirstAttempt = absl::Seconds(2);
+// A renewal that finds two members silent must still reach the third before its lease ends.
+constexpr absl::Duration kLongestFirstAttempt = absl::Seconds(1);
 // The pauses between attempts grow, so that many machines do not keep a struggling store busy.
 constexpr absl::Duration kFirstPause = absl::Milliseconds(40);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(500);

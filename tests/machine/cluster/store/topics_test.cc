@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "machine/cluster/store/session.h"
 #include "resolver/port_syntax.h"
 #include "tests/base/fakes/testing.h"
 #include "tests/machine/cluster/store/fakes/fake_cluster.h"
@@ -228,7 +229,7 @@ TEST_F(SleepingMirrorTest, NoticesALostLeaseAndALostStore) {
   }));
 }
 
-TEST(Mirror, TakesABurstOfLostLeasesInBatchesUnlessSomebodyWaits) {
+TEST(Mirror, TakesABurstOfLostLeasesInBatches) {
   FakeCluster cluster(200);
   const std::unique_ptr<sqlite::Database> database = store::MemoryDatabase();
   const std::unique_ptr<store::Mirror> mirror =
@@ -245,6 +246,18 @@ TEST(Mirror, TakesABurstOfLostLeasesInBatchesUnlessSomebodyWaits) {
   EXPECT_EQ(mirror->Read([](const store::ClusterView& view) { return view.live.rows.size(); }),
             100);
   EXPECT_LT(batches, 50);
+}
+
+TEST(Session, WaitsForItsTurnIfManyMachinesNeedALease) {
+  FakeCluster cluster(99);
+  for (int number = 1; number <= 99; ++number)
+    cluster.Delete(absl::StrCat(store::keys::kLive.c_str(), "id-m", number));
+  const store::Session late(*cluster.mirror, "id-m6");
+  const store::Session early(*cluster.mirror, "id-m2");
+  ASSERT_TRUE(
+      cluster.Reaches([](const store::ClusterView& view) { return view.live.rows.size() == 2; }));
+  const store::ClusterView view = cluster.View();
+  EXPECT_LT(view.live.ModRevision("id-m2"), view.live.ModRevision("id-m6"));
 }
 
 }  // namespace

@@ -94,13 +94,12 @@ TEST(FailureDetector, InALargeClusterOnlySuspectsThatThisMachineCallsAreQueried)
   router::FailureDetector detector("id-m1");
   const router::FailureDetector::Round round =
       detector.NextRound(view, absl::UnixEpoch(), {"id-m9"}, /*calls_any=*/false);
-  EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m9"));
-  ASSERT_EQ(round.probes.size(), 1);
-  EXPECT_EQ(round.probes[0].address.ToString(), "10.210.6.1");
+  EXPECT_THAT(NamesIn(round), ::testing::ElementsAre("m7", "m9"));
+  EXPECT_THAT(round.probes, ::testing::IsEmpty());
 
   view.live = FakeCluster(50).View().live;
-  view.live.rows.erase("id-m7");
-  view.live.rows.erase("id-m8");
+  // With a lease, m1 would be the coordinator, which follows every service.
+  for (const char* id : {"id-m1", "id-m7", "id-m8"}) view.live.rows.erase(id);
   const router::FailureDetector::Round few =
       detector.NextRound(view, absl::FromUnixSeconds(10), {}, /*calls_any=*/false);
   EXPECT_THAT(NamesIn(few), ::testing::ElementsAre("m7"));
