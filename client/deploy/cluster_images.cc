@@ -106,7 +106,8 @@ void ClusterImages::TryLoginsFor(const v1::Plan& plan) {
 absl::StatusOr<std::vector<std::string>> ClusterImages::MachinePlatforms() {
   const absl::MutexLock lock(&mutex_);
   if (platforms_) return *platforms_;
-  UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list, client_.ListMachines(cancellation_));
+  UC_ASSIGN_OR_RETURN(const v1::ListMachinesResponse list,
+                      ListStoredMachines(client_, cancellation_));
   std::vector<std::string>& platforms = platforms_.emplace();
   for (const auto& entry : list.machines()) platforms.push_back(entry.machine().platform());
   return platforms;
@@ -117,6 +118,13 @@ std::vector<v1::Login> ClusterImages::logins() const {
   std::vector<v1::Login> logins;
   for (const auto& [repository, login] : logins_) logins.push_back(login);
   return logins;
+}
+
+absl::StatusOr<v1::ListMachinesResponse> ListStoredMachines(Client& client,
+                                                            const Cancellation& cancellation) {
+  v1::ListMachinesRequest request;
+  request.set_stored_only(true);
+  return Call(TransportOf(client), &v1::Cluster::Stub::ListMachines, request, cancellation);
 }
 
 absl::StatusOr<v1::ResolveContext> GetResolveContext(Client& client, const std::string& project,

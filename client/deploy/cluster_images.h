@@ -53,6 +53,10 @@ class ClusterImages : public ImageSource {
 absl::StatusOr<v1::ResolveContext> GetResolveContext(Client& client, const std::string& project,
                                                      const Cancellation& cancellation);
 
+// Fetches the machines' records, without a call to any of them.
+absl::StatusOr<v1::ListMachinesResponse> ListStoredMachines(Client& client,
+                                                            const Cancellation& cancellation);
+
 // Makes the notice that tells the user that the cluster will keep this login.
 v1::Notice LoginNotice(const v1::Login& login);
 

@@ -246,7 +246,7 @@ absl::StatusOr<v1::Outcome> Projects::Apply(v1::Deployment deployment, const Dep
 
 absl::StatusOr<std::map<std::string, std::string>> Projects::MachinePlatforms(
     const std::vector<std::string>& machines, const Cancellation& cancellation) {
-  UC_ASSIGN_OR_RETURN(const auto list, client_.ListMachines(cancellation));
+  UC_ASSIGN_OR_RETURN(const auto list, ListStoredMachines(client_, cancellation));
   std::map<std::string, std::string> all;
   for (const auto& entry : list.machines()) {
     const v1::Machine& machine = entry.machine();

@@ -76,10 +76,11 @@ class ClusterService final : public MemberService<v1::Cluster::Service> {
         [&](ClusterMember& member) { return ChangeDomain(member.mirror(), request->domain()); });
   }
 
-  grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest*,
+  grpc::Status ListMachines(grpc::ServerContext*, const v1::ListMachinesRequest* request,
                             v1::ListMachinesResponse* response) override {
-    return RespondAsMember(response, [](ClusterMember& member) {
+    return RespondAsMember(response, [&](ClusterMember& member) {
       TrySync(member.mirror());
+      if (request->stored_only()) return member.mirror().Read(ListStoredMachines);
       const std::vector<v1::MachineReply> pings = PingMachines(member);
       return member.mirror().Read(
           [&](const store::ClusterView& view) { return control::ListMachines(view, pings); });

@@ -112,6 +112,11 @@ void ExplainIfImmovable(const store::ClusterView& view, v1::ListReplicasResponse
   }
 }
 
+void SortByName(v1::ListMachinesResponse& list) {
+  std::sort(list.mutable_machines()->begin(), list.mutable_machines()->end(),
+            [](const auto& a, const auto& b) { return a.machine().name() < b.machine().name(); });
+}
+
 }  // namespace
 
 v1::ListMachinesResponse ListMachines(const store::ClusterView& view,
@@ -135,9 +140,16 @@ v1::ListMachinesResponse ListMachines(const store::ClusterView& view,
   for (auto& entry : *response.mutable_machines()) {
     entry.set_critical(entry.machine().voter() && entry.up() && 2 * (voters_up - 1) <= voters);
   }
-  std::sort(response.mutable_machines()->begin(), response.mutable_machines()->end(),
-            [](const auto& a, const auto& b) { return a.machine().name() < b.machine().name(); });
+  SortByName(response);
   response.set_quorum(view.connected && 2 * voters_up > voters);
+  return response;
+}
+
+v1::ListMachinesResponse ListStoredMachines(const store::ClusterView& view) {
+  v1::ListMachinesResponse response;
+  for (const auto& [id, row] : view.machines.rows)
+    (*response.add_machines()->mutable_machine() = row.value).set_voter(view.IsVoter(id));
+  SortByName(response);
   return response;
 }
 

@@ -14,6 +14,8 @@ namespace uc::control {
 // Lists the machines. `pings` must have a reply for each machine.
 v1::ListMachinesResponse ListMachines(const store::ClusterView& view,
                                       const std::vector<v1::MachineReply>& pings);
+// Lists the machines' records alone.
+v1::ListMachinesResponse ListStoredMachines(const store::ClusterView& view);
 
 // ListServices and ListReplicas list every project if `project` is empty.
 v1::ListServicesResponse ListServices(const store::ClusterView& view,
