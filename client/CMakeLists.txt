@@ -1,6 +1,7 @@
 # The headers in this folder are the SDK's. The subfolders hold their sources, and private headers.
 uc_library(client SUBFOLDERS cluster config containers deploy setup transport
            PUBLIC uc::builder uc::compose uc::archive uc::host_setup uc::proto uc::resolver
+                  uc::diagnosis uc::restic
            TEST_DEPS uc::process
            PRIVATE uc::rpc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 if(BUILD_TESTING)

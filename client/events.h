@@ -52,6 +52,9 @@ class Webhooks {
       const Cancellation& cancellation = Cancellation::Never());
   absl::Status Remove(const std::vector<std::string>& names,
                       const Cancellation& cancellation = Cancellation::Never());
+  // Has the cluster post a made-up problem, and fails unless the receiver accepts it.
+  absl::StatusOr<v1::WebhookInfo> Test(const std::string& name,
+                                       const Cancellation& cancellation = Cancellation::Never());
 
  private:
   Transport& transport_;

@@ -39,6 +39,7 @@ endfunction()
 # The public API.
 set(api_services
     uc/v1/admin
+    uc/v1/backup
     uc/v1/blob
     uc/v1/cluster
     uc/v1/event
@@ -51,6 +52,7 @@ set(api_services
     uc/v1/secret
     uc/v1/setup
     uc/v1/stream
+    uc/v1/task
     uc/v1/token
     uc/v1/upkeep
     uc/v1/volume)

@@ -57,5 +57,9 @@ absl::Status CheckContainer(const v1::ContainerSpec& container);
 absl::Status CheckHook(absl::string_view field, const v1::Hook& hook);
 absl::Status CheckMountsAndFiles(const v1::ContainerSpec& container);
 absl::Status CheckResources(const v1::Resources& resources);
+absl::Status CheckSchedule(absl::string_view field, const v1::Schedule& schedule);
+absl::Status CheckRetention(absl::string_view field, const v1::Retention& keep);
+absl::Status CheckTriggers(const v1::ServiceSpec& spec);
+absl::Status CheckBackupOptions(const v1::BackupOptions& backup);
 
 }  // namespace uc::checks

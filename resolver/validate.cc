@@ -208,6 +208,8 @@ absl::Status ValidateFields(const v1::ServiceSpec& spec) {
   UC_RETURN_IF_ERROR(ValidatePlacement(spec.placement()));
   UC_RETURN_IF_ERROR(ValidateRollout(spec));
   UC_RETURN_IF_ERROR(checks::CheckContainer(spec.container()));
+  UC_RETURN_IF_ERROR(checks::CheckTriggers(spec));
+  UC_RETURN_IF_ERROR(checks::CheckBackupOptions(spec.backup()));
   UC_RETURN_IF_ERROR(ValidateJoins(spec));
   UC_RETURN_IF_ERROR(ValidateContainerName(spec.container_name()));
   return ValidateNetworking(spec);

@@ -19,7 +19,7 @@ echo "architecture $(uname -m)"
 echo "name $(uname -n)"
 echo "user $(id -un) $(id -u)"
 echo "ucd $(sha256sum </usr/local/bin/ucd)"
-for program in apt-get caddy dockerd haproxy ip iptables nft ucd wg wireguard-go; do
+for program in apt-get caddy dockerd haproxy ip iptables nft restic ucd wg wireguard-go; do
   has $program command -v $program
 done
 echo "version kernel $(uname -r)"
@@ -32,6 +32,7 @@ fi
 has fit-haproxy check_haproxy
 has dockerd test -S /var/run/docker.sock
 has ca-certificates test -e /etc/ssl/certs/ca-certificates.crt -o -e /etc/pki/tls/certs/ca-bundle.crt
+has tzdata test -e /usr/share/zoneinfo/Europe/Berlin
 has kernel-wireguard sh -c 'test -d /sys/module/wireguard || modinfo wireguard'
 has kernel-apparmor grep -x Y /sys/module/apparmor/parameters/enabled
 has uncloud grep -x uncloudd /proc/[0-9]*/comm -qs

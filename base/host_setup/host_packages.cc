@@ -60,6 +60,11 @@ std::vector<HostDependency> FindMissingDependencies(const HostFacts& host, bool 
   // Only snippets need Caddy.
   if (ingress && host.has.contains("apt-get"))
     needs.push_back({"caddy", {"caddy"}, /*optional=*/true});
+  // Only backups need restic, and only schedules need time zones.
+  if (host.has.contains("apt-get")) {
+    needs.push_back({"restic", {"restic"}, /*optional=*/true});
+    needs.push_back({"tzdata", {"tzdata"}, /*optional=*/true});
+  }
   if (!host.has.contains("kernel-wireguard")) needs.push_back({"wireguard-go", {"wireguard-go"}});
   if (!host.has.contains("dockerd") && host.has.contains("apt-get")) {
     // Debian 13 has the docker command in a separate package.

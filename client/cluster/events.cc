@@ -87,4 +87,11 @@ absl::Status Webhooks::Remove(const std::vector<std::string>& names,
   return Call(transport_, &EventsStub::RemoveWebhooks, request, cancellation).status();
 }
 
+absl::StatusOr<v1::WebhookInfo> Webhooks::Test(const std::string& name,
+                                               const Cancellation& cancellation) {
+  v1::TestWebhookRequest request;
+  request.set_name(name);
+  return Call(transport_, &EventsStub::TestWebhook, request, cancellation);
+}
+
 }  // namespace uc

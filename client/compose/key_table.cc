@@ -2,6 +2,7 @@
 // test keeps the page up to date.
 #include "client/compose/key_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/compose/convert/attachments.h"
@@ -13,6 +14,7 @@
 #include "client/compose/convert/networks.h"
 #include "client/compose/convert/ports.h"
 #include "client/compose/convert/secrets.h"
+#include "client/compose/convert/tasks.h"
 #include "client/compose/key_types.h"
 #include "client/compose/load/defaults.h"
 #include "client/compose/load/merge.h"
@@ -412,6 +414,28 @@ std::vector<Key> NetworkKeys() {
   };
 }
 
+Key Backup() {
+  const auto command = [](Name name) {
+    return Texts(name).ShortForm(ExpandShellCommand).ReplaceOnMerge();
+  };
+  return Section("x-backup",
+                 {
+                     Bool("enabled").KeepEmpty(),
+                     command("dump"),
+                     command("restore"),
+                     command("check"),
+                     Section("schedule", {Text("cron").Required(), Text("timezone")})
+                         .ShortForm(ExpandSchedule),
+                     Section("keep", {Count("daily"), Count("weekly"), Count("monthly")})
+                         .ShortForm(ExpandRetention),
+                     Duration("max_pause"),
+                     Texts("exclude").ShortForm(ExpandOneToList),
+                     Bool("start").KeepEmpty(),
+                 })
+      .ShortForm(ExpandEnabled)
+      .Read(ReadBackup);
+}
+
 std::vector<Key> FileKeys() {
   return {
       List("volumes", MountKeys()).UniqueBy(TargetOfItem).Read(ReadVolumes),
@@ -423,6 +447,7 @@ std::vector<Key> FileKeys() {
           .UniqueBy(TargetOfSecret)
           .Read(ReadSecrets),
       Bool("read_only").To("container.read_only"),
+      Backup().Nullable().Note("see [Backups](backups.md#x-backup)"),
   };
 }
 
@@ -477,6 +502,30 @@ Key Service() {
   Key service = Section("*", std::move(keys)).Complete(CompleteService);
   service.is_service = true;
   return service;
+}
+
+Key Triggers() {
+  Key schedule = Section("", {Text("cron").Required(), Text("timezone"),
+                              Text("concurrency").OneOf({"forbid", "queue"}),
+                              Text("missed_fires").OneOf({"one", "skip"})})
+                     .ShortForm(ExpandSchedule);
+  return Section("triggers", {Bool("manual").KeepEmpty(),
+                              List("schedule", std::move(schedule)).ShortForm(ExpandOneToList)})
+      .Required()
+      .Read(ReadTriggers);
+}
+
+Key Job() {
+  static const auto& for_services = *new std::set<std::string>{
+      "deploy",     "scale",    "restart",   "container_name", "attach",
+      "develop",    "extends",  "provider",  "links",          "external_links",
+      "post_start", "pre_stop", "pre_start", "x-pre_deploy"};
+  Key job = Service();
+  std::erase_if(job.keys, [](const Key& key) { return for_services.contains(key.name); });
+  job.keys.push_back(Hook("x-pre_deploy", {Duration("timeout")}).Refused("give it to a service"));
+  job.keys.push_back(Triggers());
+  job.keys.push_back(Duration("x-timeout").Needs({"triggers"}).To("triggers.timeout"));
+  return job;
 }
 
 Key Resource(std::vector<Key> keys) {
@@ -534,6 +583,7 @@ Key File() {
                               .ShortForm(ExpandPathItem))
               .Note("local files only"),
           Section("services", {Service()}).KeepEmpty(),
+          Section("jobs", {Job()}).Note("see [Jobs](jobs.md)"),
           Section("networks", {Network()}),
           Section("volumes",
                   {Resource({Text("driver"), Options("driver_opts").Sensitive(), Pairs("labels")})

@@ -7,6 +7,7 @@ set(headers
     base/status.h
     base/version.h
     client/backup.h
+    client/backups.h
     client/certificates.h
     client/client.h
     client/compose/compose.h
@@ -33,6 +34,7 @@ set(headers
     client/settings.h
     client/setup.h
     client/streams.h
+    client/tasks.h
     client/tokens.h
     client/upgrade.h
     client/upkeep.h

@@ -1,4 +1,4 @@
-# A web app built from source, a worker, a migration and Redis. See README.md beside this file.
+# A web app built from source, a worker, a migration, a nightly job and Redis. See README.md.
 name: guestbook
 
 x-app: &app
@@ -11,6 +11,8 @@ services:
     volumes: [data:/data]
     healthcheck:
       test: [CMD, redis-cli, -e, ping]
+    x-backup:
+      check: test "$$(redis-cli get schema)" = 1
 
   migrate:
     <<: *app
@@ -35,6 +37,13 @@ services:
       test: [CMD, redis-cli, -e, -h, db, ping]
     depends_on:
       migrate: {condition: service_completed_successfully}
+
+jobs:
+  trim:
+    <<: *app
+    command: [trim]
+    triggers:
+      schedule: ["0 4 * * *"]
 
 volumes:
   data:

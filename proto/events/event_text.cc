@@ -112,6 +112,15 @@ std::string EventJson(const Event& event) {
   PutIfSet(json, "address", event.attachment().address());
   PutIfSet(json, "volume", event.attachment().volume());
   if (event.has_rollout()) PutRollout(json, event.rollout());
+  if (event.has_problem()) {
+    const v1::Problem& problem = event.problem();
+    json["problem"] = {{"kind", problem.kind()},
+                       {"subject", problem.subject()},
+                       {"message", problem.message()},
+                       {"advice", problem.advice()},
+                       {"command", problem.command()}};
+    PutIfSet(json["problem"], "began_at", problem.began_at());
+  }
   if (event.has_gap()) json["journal"] = event.gap().of_cluster() ? "cluster" : "machine";
   PutIfSet(json, "first_missing", event.gap().first());
   PutIfSet(json, "last_missing", event.gap().last());

@@ -73,7 +73,9 @@ void ReadKeys(const Field& field, const Key& key, ServiceDraft& service) {
 
 v1::ServiceSpec ConvertService(const std::string& name, Conversion& shared, bool outline_only) {
   const Field field = shared.project.Service(name);
-  const Key& service_key = ServiceKey(shared.project.root_key);
+  const Key& root_key = shared.project.root_key;
+  const Key& service_key =
+      shared.project.jobs.contains(name) ? JobKey(root_key) : ServiceKey(root_key);
   ServiceDraft service = {.shared = shared, .name = name, .node = field.node()};
   service.container().set_image(kPlaceholderImage);
   if (outline_only) {

@@ -79,6 +79,10 @@ void CheckDependencies(const Project& project, const Field& service) {
     if (other == nullptr) {
       service.diagnostics().Error(dependency.key_position, "depends_on: there is no service ",
                                   QuoteInput(name), DidYouMean(name, project.declared.Keys()));
+    } else if (project.jobs.contains(name)) {
+      service.diagnostics().Error(dependency.key_position, "depends_on: ", name,
+                                  " is a job, which only its triggers start; to run it with each "
+                                  "deploy, move it to `services`");
     } else if (project.root.At("services").Find(name) == nullptr &&
                dependency.At("required").IsTrue()) {
       service.diagnostics().Error(dependency.key_position, "depends_on: ", name,

@@ -12,6 +12,7 @@ const Key* Key::Find(absl::string_view key) const {
 }
 
 const Key& ServiceKey(const Key& root) { return root.Find("services")->item(); }
+const Key& JobKey(const Key& root) { return root.Find("jobs")->item(); }
 
 std::set<std::string> SensitiveNames(const Key& key) {
   std::set<std::string> names;

@@ -119,6 +119,7 @@ struct Key {
 
 // Returns the key that describes one service, in the table whose root is `root`.
 const Key& ServiceKey(const Key& root);
+const Key& JobKey(const Key& root);
 
 // Returns the names of the sensitive keys at or below `key`, such as environment and args.
 std::set<std::string> SensitiveNames(const Key& key);

@@ -63,6 +63,22 @@ void ChooseName(const ComposeOptions& options, const std::vector<Node>& document
        ". It comes from the folder's name: set `name:` in the file, or --project-name");
 }
 
+// Jobs share their names and most of their keys with services, so they are loaded as services.
+void MoveJobsToServices(Project& project) {
+  Node& services = project.root.Default("services", Kind::kMap);
+  auto jobs = project.root.entries.extract("jobs");
+  if (jobs.empty()) return;
+  for (auto& [name, job] : jobs.mapped().entries) {
+    if (services.Find(name) != nullptr) {
+      project.diagnostics.Error(job.key_position, "jobs: a service is called ", QuoteInput(name),
+                                " too; rename one of them");
+      continue;
+    }
+    project.jobs.insert(name);
+    services.entries[name] = std::move(job);
+  }
+}
+
 void ApplyProfiles(const ComposeOptions& options, Project& project) {
   std::set<std::string> known = {"*"};
   for (const auto& [name, service] : project.declared.entries) {
@@ -212,7 +228,8 @@ absl::StatusOr<std::unique_ptr<Project>> LoadProject(const Key& root_key,
   root.Set("name", project->name);
   root.entries.erase("version");
   NameResources(*project);
-  project->declared = root.Default("services", Kind::kMap);
+  MoveJobsToServices(*project);
+  project->declared = root.At("services");
   ApplyProfiles(options, *project);
   CheckConsistency(*project);
   UC_RETURN_IF_ERROR(SelectServices(options.services, *project));

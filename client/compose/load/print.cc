@@ -95,18 +95,32 @@ void ApplyJsonQuirks(Json& service) {
   }
 }
 
+// Undoes the loader's move of the jobs.
+void SeparateJobs(Node& root) {
+  auto& services = root.entries["services"].entries;
+  for (const std::string& name : root.At("services").Keys()) {
+    if (services[name].Has("triggers"))
+      root.Default("jobs", Node::Kind::kMap).entries.insert(services.extract(name));
+  }
+}
+
 }  // namespace
 
 std::string PrintJson(Node root, const Key& root_key) {
   DropUnused(root, {});
   root.entries.erase("models");
+  SeparateJobs(root);
   Json json = ToJson(root, &root_key);
   for (Json& service : json["services"]) ApplyJsonQuirks(service);
+  if (json.contains("jobs")) {
+    for (Json& job : json["jobs"]) ApplyJsonQuirks(job);
+  }
   return json.dump(2) + "\n";
 }
 
 std::string PrintYaml(Node root, const Key& root_key) {
   DropUnused(root, SecretsInValues(root.At("services")));
+  SeparateJobs(root);
   Json json = {{"name", nullptr}, {"services", nullptr}};
   json.update(ToJson(root, &root_key));
   return WriteYaml(json).value();

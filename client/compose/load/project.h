@@ -40,6 +40,8 @@ struct Project {
   bool name_is_from_folder = false;
   // The whole tree, with only the services that the profiles and the options select.
   Node root;
+  // The names of the entries of `jobs`. From here on they are among the services of both trees.
+  std::set<std::string> jobs;
   // All the services, selected or not. Their `env_file`s are not read.
   Node declared;
 };

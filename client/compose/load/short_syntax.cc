@@ -171,6 +171,17 @@ void ExpandHealthTest(Node& node, const Field& field) {
   node.items.insert(node.items.begin(), node.Derive(Kind::kScalar, "CMD-SHELL"));
 }
 
+void ExpandShellCommand(Node& node, const Field& field) {
+  if (node.kind != Kind::kScalar) return;
+  ExpandOneToList(node, field);
+  node.items.insert(node.items.begin(),
+                    {node.Derive(Kind::kScalar, "sh"), node.Derive(Kind::kScalar, "-ec")});
+}
+
+void ExpandSchedule(Node& node, const Field& /*field*/) { WrapInMap(node, "cron"); }
+void ExpandRetention(Node& node, const Field& /*field*/) { WrapInMap(node, "daily"); }
+void ExpandEnabled(Node& node, const Field& /*field*/) { WrapInMap(node, "enabled"); }
+
 void ExpandHosts(Node& node, const Field& field) {
   if (node.kind == Kind::kScalar) return;
   Node before = ResetTo(node, Kind::kList);

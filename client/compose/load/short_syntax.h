@@ -21,6 +21,12 @@ void ExpandPathItem(Node& node, const Field& field);
 
 void ExpandCommand(Node& node, const Field& field);
 void ExpandHealthTest(Node& node, const Field& field);
+// Makes a command that is one string a script for sh.
+void ExpandShellCommand(Node& node, const Field& field);
+// These three make a single value the mapping's `cron`, `daily` or `enabled`.
+void ExpandSchedule(Node& node, const Field& field);
+void ExpandRetention(Node& node, const Field& field);
+void ExpandEnabled(Node& node, const Field& field);
 // Rewrites either form of `extra_hosts` as a list of HOST=ADDRESS.
 void ExpandHosts(Node& node, const Field& field);
 void ExpandSshKeys(Node& node, const Field& field);

@@ -6,6 +6,7 @@
 
 #include "google/protobuf/wrappers.pb.h"
 #include "machine/cluster/store/key.h"
+#include "uc/v1/backup.pb.h"
 #include "uc/v1/event_journal.pb.h"
 #include "uc/v1/image.pb.h"
 #include "uc/v1/ingress.pb.h"
@@ -91,6 +92,12 @@
   TABLE(events_head, kEventsHead, "events/head", v1::ClusterJournalHead)                           \
   /* SEQUENCE: the entries of the cluster journal. */                                              \
   TABLE(events, kEvents, "events/entry/", v1::JournalEntry)                                        \
+  /* "": the problems that have begun and not ended. */                                            \
+  TABLE(problems, kProblems, "problems", v1::ProblemList)                                          \
+  /* KIND/PROJECT/SERVICE: the runs of each job, backup and proof. */                              \
+  TABLE(tasks, kTasks, "tasks/", v1::TaskRecord)                                                   \
+  /* "": the repository of the backups, and their defaults. */                                     \
+  TABLE(backup_settings, kBackupSettings, "backups/settings", v1::BackupSettings)                  \
   /* NAME: the webhooks. */                                                                        \
   TABLE(webhooks, kWebhooks, "webhooks/hook/", v1::WebhookRecord)                                  \
   /* NAME: how far the delivery to each webhook has come. */                                       \

@@ -23,11 +23,12 @@ constexpr size_t kManyLeases = 16;
 
 // The tables that a machine reads only when a call or a command has made it catch up. What routes
 // need of them changes together with a rollout's record or a replica's.
-constexpr std::array<absl::string_view, 16> kUnannouncedTables = {
+constexpr std::array<absl::string_view, 17> kUnannouncedTables = {
     keys::kAdmission,  keys::kRemoval,          keys::kProjects,        keys::kSpecs,
     keys::kFiles,      keys::kServiceAddresses, keys::kJournalVersions, keys::kSteps,
     keys::kProgress,   keys::kCancels,          keys::kVolumeLocations, keys::kPathLocations,
-    keys::kPushedPins, keys::kEventsHead,       keys::kEvents,          keys::kWebhookProgress};
+    keys::kPushedPins, keys::kEventsHead,       keys::kEvents,          keys::kWebhookProgress,
+    keys::kProblems};
 
 std::string MachineTopic(absl::string_view id) { return absl::StrCat("machine/", id); }
 std::string NetworkTopic(absl::string_view name) { return absl::StrCat("network/", name); }
@@ -104,6 +105,9 @@ class TopicCollector {
       AddReplica(view_.replicas.Find(std::string(id.substr(id.find('/') + 1))));
     } else if (absl::ConsumePrefix(&id, keys::kRollouts)) {
       if (const auto record = Decode<v1::RolloutRecord>(key, value)) AddRollout(*record);
+    } else if (absl::ConsumePrefix(&id, keys::kTasks)) {
+      AddOpenRuns(view_.tasks.Get(std::string(id)));
+      if (const auto record = Decode<v1::TaskRecord>(key, value)) AddOpenRuns(*record);
     } else if (absl::ConsumePrefix(&id, keys::kLocks) && !absl::StartsWith(id, ".")) {
       // A daemon must see a lock that a late request has taken in its name.
       if (const auto holder = Decode<v1::LeaseHolder>(key, value))
@@ -136,6 +140,12 @@ class TopicCollector {
     AddCallers(replica->project(), *replica, topics_);
     if (replica->role() == v1::Replica::ROLE_SERVER)
       services_.emplace(replica->project(), replica->service());
+  }
+
+  void AddOpenRuns(const v1::TaskRecord& record) {
+    for (const v1::TaskRun& run : record.runs()) {
+      if (!run.has_ended_at()) topics_.insert(MachineTopic(run.machine_id()));
+    }
   }
 
   void AddRollout(const v1::RolloutRecord& record) {

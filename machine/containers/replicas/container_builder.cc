@@ -11,6 +11,7 @@
 #include "machine/containers/images/images.h"
 #include "machine/containers/replicas/container_config.h"
 #include "machine/containers/replicas/container_files.h"
+#include "machine/containers/replicas/sandbox.h"
 #include "machine/containers/replicas/search_domains.h"
 #include "machine/containers/volumes/file_merge.h"
 #include "proto/project_files.h"
@@ -56,8 +57,12 @@ absl::StatusOr<v1::ContainerSpec> ContainerBuilder::SpecOf(const v1::Replica& re
 
 absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(const v1::LocalReplica& record,
                                                                      const Owners& owners) const {
-  UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(record.replica()));
+  v1::Replica replica = record.replica();
+  // A sandbox has the service's health check.
+  if (record.has_sandbox()) replica.clear_role();
+  UC_ASSIGN_OR_RETURN(v1::ContainerSpec spec, SpecOf(replica));
   if (record.has_overrides()) spec = WithOverrides(std::move(spec), record.overrides());
+  if (record.detached()) spec.clear_stdin_open();
   UC_ASSIGN_OR_RETURN(const images::LocalImage image, images::FindImage(engine_, spec.image()));
   spec.set_image(image.name);
   UC_ASSIGN_OR_RETURN(const docker::EngineInfo info, engine_.Info());
@@ -68,6 +73,7 @@ absl::StatusOr<ContainerBuilder::Prepared> ContainerBuilder::Prepare(const v1::L
   UC_ASSIGN_OR_RETURN(const auto image_volumes, engine_.VolumesOfImage(service_image));
   JoinOwners(owners, spec);
   NameAnonymousVolumes(record.replica(), image_volumes, spec);
+  if (record.has_sandbox()) Confine(record.sandbox(), spec);
   if (!spec.pre_start().empty()) UC_RETURN_IF_ERROR(FillVolumes(record, service_image, spec));
   Prepared prepared = {.volumes = NamedVolumes(spec)};
   // The folders of the volumes, by the index of their mounts.
@@ -168,6 +174,7 @@ absl::Status ContainerBuilder::WithoutSecrets(const v1::Replica& replica,
 
 absl::Status ContainerBuilder::RestoreFiles(const v1::LocalReplica& record) const {
   const v1::Replica& replica = record.replica();
+  if (record.has_sandbox()) return absl::OkStatus();
   if (record.unstarted()) UC_RETURN_IF_ERROR(edits_.Deliver(replica));
   absl::StatusOr<v1::ContainerSpec> spec = SpecOf(replica);
   // The start goes ahead without the spec. If the container's files are gone, the engine will say

@@ -10,6 +10,7 @@
 #include "google/protobuf/util/message_differencer.h"
 #include "machine/containers/replicas/hooks.h"
 #include "machine/containers/replicas/readiness.h"
+#include "machine/containers/replicas/strays.h"
 #include "proto/text.h"
 #include "resolver/joins.h"
 
@@ -40,6 +41,7 @@ bool Controller::leaving() const { return Read(std::mem_fn(&ReplicaState::leavin
 bool Controller::removed() const { return Read(std::mem_fn(&ReplicaState::removed)); }
 
 std::optional<LivenessTarget> Controller::liveness_target() const {
+  if (paused_) return std::nullopt;
   return Read(std::mem_fn(&ReplicaState::liveness_target));
 }
 
@@ -168,6 +170,8 @@ Action Controller::RunRound(const Intent& intent, const Cancellation& stopping) 
   const absl::StatusOr<Observation> observed = Observe(intent);
   if (!observed.ok()) return RetryAfter(observed.status());
   Announce(*observed);
+  if (observed->container && !observed->running() && KillStraysOnce(*observed->container))
+    return RetryAfter(absl::OkStatus());
 
   std::optional<Action> action;
   ActionResult result;
@@ -185,6 +189,17 @@ Action Controller::RunRound(const Intent& intent, const Cancellation& stopping) 
     result = {};
     result.status = Perform(*action, *observed, stopping, config, result);
   }
+}
+
+bool Controller::KillStraysOnce(const docker::ContainerInfo& stopped) {
+  const std::string started_by = record().engine_instance();
+  if (started_by.empty() || !deps_.engine.HasLocalProcesses()) return false;
+  const std::string instance = deps_.engine.InstanceId().value_or(started_by);
+  if (instance == started_by || std::exchange(swept_instance_, instance) == instance ||
+      KillStrays(stopped.id) == 0)
+    return false;
+  LogWarning(name_, " was killed, because Docker had lost track of it");
+  return true;
 }
 
 absl::StatusOr<Observation> Controller::Observe(const Intent& intent) const {
@@ -262,6 +277,10 @@ absl::Status Controller::Perform(const Action& action, const Observation& observ
     case Kind::kKill:
       return IgnoreNotFound(engine.SignalContainer(name_, "SIGKILL"));
     case Kind::kRemove:
+      if (observed.container && observed.container->started_at && deps_.before_removal)
+        deps_.before_removal(record.replica(), stopping);
+      // The next daemon runs the callback again.
+      if (stopping.cancelled()) return absl::CancelledError("the daemon is stopping");
       if (observed.container) UC_RETURN_IF_ERROR(IgnoreNotFound(engine.RemoveContainer(name_)));
       UC_RETURN_IF_ERROR(builder.RemoveReplicaFiles(name_));
       deps_.on_observed({.record = record, .removed = true});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <set>
@@ -41,6 +42,8 @@ class Controller {
     // Called after the status has changed.
     std::function<void()> on_status;
     std::function<void(const ObservedStatus&)> on_observed;
+    // May be null.
+    std::function<void(const v1::Replica&, const Cancellation&)> before_removal;
   };
   using Result = absl::StatusOr<v1::CommandResult>;
 
@@ -59,6 +62,8 @@ class Controller {
   bool leaving() const;
   bool removed() const;
   std::optional<LivenessTarget> liveness_target() const;
+  // While the container is paused on purpose, it has no liveness target.
+  void set_paused(bool paused) { paused_ = paused; }
 
   // These change the intent as ReplicaState's methods do. They save the record before they return,
   // so that no reboot revives a replica that was retired.
@@ -101,6 +106,8 @@ class Controller {
  private:
   // Runs one round, and returns the wait that ends it.
   Action RunRound(const Intent& intent, const Cancellation& stopping);
+  // Calls KillStrays once after each restart of the engine. Returns whether it has found any.
+  bool KillStraysOnce(const docker::ContainerInfo& stopped);
   absl::StatusOr<Observation> Observe(const Intent& intent) const;
   absl::StatusOr<std::optional<docker::ContainerInfo>> Inspect() const;
   // `config` carries the container's configuration from kPrepareCreate to kCreate.
@@ -135,6 +142,9 @@ class Controller {
   const std::string project_;
   const bool one_off_;
   const std::vector<v1::Join> joins_;
+  std::atomic<bool> paused_ = false;
+  // Only Reconcile uses this field.
+  std::string swept_instance_;
 
   mutable absl::Mutex mutex_;
   ReplicaState state_ ABSL_GUARDED_BY(mutex_);

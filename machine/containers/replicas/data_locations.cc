@@ -19,7 +19,9 @@ struct MissingRows {
 void FindMissingRows(const store::ClusterView& view, const v1::Machine& machine,
                      const v1::LocalReplica& record, MissingRows& missing) {
   // A replica that the store has given up, as while this machine was away, no longer uses its data.
-  const v1::Replica& replica = view.replicas.Get(record.replica().name());
+  const bool one_off = IsOneOff(record.replica()) && !record.has_sandbox();
+  const v1::Replica& replica = one_off ? view.one_offs.Get(store::keys::StatusId(record.replica()))
+                                       : view.replicas.Get(record.replica().name());
   if (replica.machine_id() != machine.id() || replica.phase() == v1::Replica::PHASE_LEAVING) return;
   const v1::ServiceSpec& spec =
       view.specs.Get(store::keys::SpecId(replica.project(), replica.revision(), replica.service()));

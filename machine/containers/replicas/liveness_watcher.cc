@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "machine/containers/replicas/freezer.h"
 #include "machine/containers/replicas/readiness.h"
 #include "resolver/probed_ports.h"
 
@@ -18,28 +17,13 @@ constexpr absl::Duration kLivenessInterval = absl::Seconds(2);
 constexpr absl::Duration kLivenessRecheck = absl::Milliseconds(500);
 constexpr absl::Duration kLivenessProbeTimeout = absl::Seconds(1);
 
-// Returns whether the process's cgroup is frozen, with either version of cgroups.
-bool IsInFrozenCgroup(int pid) {
-  const std::string cgroups = ReadFile(absl::StrCat("/proc/", pid, "/cgroup")).value_or("");
-  for (const absl::string_view line : absl::StrSplit(cgroups, '\n')) {
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3) continue;
-    const auto says = [&](const char* root, const char* file, const char* text) {
-      return absl::StrContains(ReadFile(absl::StrCat(root, fields[2], file)).value_or(""), text);
-    };
-    if (fields[1] == "freezer" && says("/sys/fs/cgroup/freezer", "/freezer.state", "FROZEN"))
-      return true;
-    if (fields[1].empty() && says("/sys/fs/cgroup", "/cgroup.events", "frozen 1")) return true;
-  }
-  return false;
-}
-
 LivenessFacts ReadProcessFacts(int pid) {
   if (pid == 0) return {};
   // The first line of the table is its heading.
   const std::string routes = ReadFile(absl::StrCat("/proc/", pid, "/net/route")).value_or("");
+  const std::optional<Freezer> freezer = Freezer::Of(pid);
   return {.process = process::ProcessStat::Read(pid),
-          .frozen = IsInFrozenCgroup(pid),
+          .frozen = freezer && freezer->IsFrozen(),
           .has_route = std::ranges::count(routes, '\n') > 1};
 }
 

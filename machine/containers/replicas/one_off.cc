@@ -13,17 +13,21 @@ constexpr absl::Duration kAnnouncementTimeout = absl::Seconds(10);
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Replica replica,
-                                                       const v1::ContainerSpec& overrides,
+std::string NewOneOffName(const std::string& project, const std::string& service) {
+  return absl::StrCat(project, ".", service, ".run-", RandomId().substr(0, 8));
+}
+
+absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::LocalReplica settings,
                                                        const Cancellation& cancellation) {
   UC_RETURN_IF_ERROR(host.EngineStatus());
-  replica.set_name(
-      absl::StrCat(replica.project(), ".", replica.service(), ".run-", RandomId().substr(0, 8)));
+  v1::Replica replica = settings.replica();
+  settings.clear_replica();
+  if (replica.name().empty()) replica.set_name(NewOneOffName(replica.project(), replica.service()));
   replica.set_role(v1::Replica::ROLE_ONE_OFF);
   replica.set_phase(v1::Replica::PHASE_STARTING);
   replica.set_machine_id(host.options_.machine_id);
   v1::LocalReplica record = RecordFor(replica, {});
-  *record.mutable_overrides() = overrides;
+  record.MergeFrom(settings);
   std::unique_ptr<OneOff> one_off;
   {
     const absl::MutexLock lock(&host.mutex_);
@@ -49,12 +53,32 @@ absl::StatusOr<std::unique_ptr<OneOff>> OneOff::Create(ReplicaHost& host, v1::Re
   return one_off;
 }
 
+std::vector<std::string> OneOff::ListDetached(const ReplicaHost& host) {
+  std::vector<std::string> names;
+  for (const std::shared_ptr<Controller>& controller : host.Controllers()) {
+    if (!controller->one_off()) continue;
+    const v1::LocalReplica record = controller->record();
+    if (record.detached() && record.goal() != v1::LocalReplica::GOAL_REMOVE)
+      names.push_back(controller->name());
+  }
+  return names;
+}
+
+std::unique_ptr<OneOff> OneOff::Adopt(ReplicaHost& host, const std::string& name) {
+  std::shared_ptr<Controller> controller = host.Find(name);
+  if (controller == nullptr) return nullptr;
+  std::unique_ptr<OneOff> one_off(new OneOff(host, std::move(controller)));
+  one_off->outlives_ = true;
+  return one_off;
+}
+
 OneOff::~OneOff() {
-  LogIfError(name(), BeginRemoval());
+  if (!outlives_) LogIfError(name(), BeginRemoval());
   ReleaseHold();
 }
 
 absl::StatusOr<bool> OneOff::Start(const Cancellation& cancellation) {
+  outlives_ = record().detached();
   ReleaseHold();
   UC_RETURN_IF_ERROR(controller_->AwaitConditionOrEnd(
       [](const auto& record, const auto&) { return !record.unstarted(); }, cancellation));
@@ -64,10 +88,9 @@ absl::StatusOr<bool> OneOff::Start(const Cancellation& cancellation) {
 absl::StatusOr<OneOff::ExitResult> OneOff::AwaitEnd(const Cancellation& cancellation) {
   UC_ASSIGN_OR_RETURN(const v1::CommandResult result, controller_->AwaitJob(cancellation));
   const std::string& failure = result.failure();
-  if (controller_->record().unstarted()) return ExitResult{.start_error = failure};
-  const int code = controller_->status().exit_code();
-  if (code == 0 && !failure.empty()) return absl::AbortedError("the container " + failure);
-  return ExitResult{code};
+  if (controller_->record().unstarted())
+    return ExitResult{.start_error = failure, .failure = failure};
+  return ExitResult{.exit_code = controller_->status().exit_code(), .failure = failure};
 }
 
 absl::Status OneOff::Remove(const Cancellation& cancellation) {

@@ -79,7 +79,8 @@ ReplicaHost::ReplicaHost(docker::Engine& engine, sqlite::Database& database, sto
                              publish_worker_->Wake();
                              options_.on_status();
                            },
-                       .on_observed = options_.on_observed},
+                       .on_observed = options_.on_observed,
+                       .before_removal = options_.before_removal},
       status_publisher_(mirror, options_.machine_id, [this] { return Controllers(); }) {}
 
 absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(docker::Engine& engine,
@@ -94,7 +95,8 @@ absl::StatusOr<std::unique_ptr<ReplicaHost>> ReplicaHost::Open(docker::Engine& e
   const absl::MutexLock lock(&host->mutex_);
   for (auto [name, record] : records) {
     // A one-off container's caller was lost when the previous daemon ended.
-    if (IsOneOff(record.replica())) record.set_goal(v1::LocalReplica::GOAL_REMOVE);
+    if (IsOneOff(record.replica()) && !record.detached())
+      record.set_goal(v1::LocalReplica::GOAL_REMOVE);
     host->controllers_[name] = std::make_shared<Controller>(host->controller_deps_, record);
   }
   for (const auto& [address, time] : released) {

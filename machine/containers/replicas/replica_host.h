@@ -37,6 +37,8 @@ class ReplicaHost {
     // Receives each observation of a replica. The calls for one replica never overlap, but calls
     // for different replicas may.
     std::function<void(const ObservedStatus&)> on_observed = [](const ObservedStatus&) {};
+    // Runs before a replica's container is removed for good, and may take its time.
+    std::function<void(const v1::Replica&, const Cancellation&)> before_removal;
     // Reads the blobs that the replicas' specs name.
     volumes::OpenBlob open_blob;
     // The clock that says whether an address has been out of use for long enough.
@@ -105,6 +107,7 @@ class ReplicaHost {
 
  private:
   friend class OneOff;
+  friend class Pause;
 
   ReplicaHost(docker::Engine& engine, sqlite::Database& database, store::Mirror& mirror,
               Options options);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <queue>
 #include <utility>
 
 #include "base/status.h"
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
+#include "re2/re2.h"
 
 namespace uc::streams {
 namespace {
@@ -27,6 +29,26 @@ ContainerLog::ContainerLog(docker::EngineStreams& engine, const v1::ReadLogsRequ
       until_(request.has_until() ? FromProto(request.until()) : absl::InfiniteFuture()) {
   const auto found = request.cursor().positions().find(name_);
   if (found != request.cursor().positions().end()) position_ = found->second;
+  if (request.grep().empty()) return;
+  matches_ = [pattern = std::make_shared<RE2>(request.grep())](const v1::LogLine& line) {
+    return RE2::PartialMatch(line.text(), *pattern);
+  };
+}
+
+void ContainerLog::StartAtTail() {
+  if (!request_.cursor().positions().contains(name_)) position_.set_pending(true);
+}
+
+absl::Status ContainerLog::ReadRecords(const docker::LogQuery& query, LogParser& parser,
+                                       const Cancellation& cancellation) const {
+  const auto parse = [&](absl::string_view piece) { return parser.Add(piece); };
+  // The archive can give only the whole log, of which the callers take what they asked for.
+  if (archive_ == nullptr) {
+    UC_RETURN_IF_ERROR(engine_.ReadLog(name_, query, parse, cancellation));
+  } else if (query.tail != 0) {
+    UC_RETURN_IF_ERROR(archive_->Read(name_, parse, cancellation));
+  }
+  return parser.Finish(request_.follow() && archive_ == nullptr);
 }
 
 void ContainerLog::StartAtBeginning() { StartAt(since_); }
@@ -48,22 +70,21 @@ absl::Status ContainerLog::FindStart(bool terminal, const Cancellation& cancella
     absl::Time last = absl::InfinitePast();
     LogParser parser(terminal, [&](const v1::LogLine& line) {
       const absl::Time time = FromProto(line.time());
-      if (line.partial() || time > until_) return absl::OkStatus();
+      if (line.partial() || time < since_ || time > until_ || !matches_(line))
+        return absl::OkStatus();
       last = std::max(last, time);
       times.push(time);
       if (times.size() > wanted + 1) times.pop();
       return absl::OkStatus();
     });
-    UC_RETURN_IF_ERROR(engine_.ReadLog(
-        name_, query, [&](absl::string_view piece) { return parser.Add(piece); }, cancellation));
-    UC_RETURN_IF_ERROR(parser.Finish(request_.follow()));
+    UC_RETURN_IF_ERROR(ReadRecords(query, parser, cancellation));
     StartAtBeginning();
     if (!request_.has_tail()) return absl::OkStatus();
     if (times.size() > wanted) {
       const absl::Time skipped = times.top();
       times.pop();
       StartAt(!times.empty() && times.top() == skipped ? skipped : skipped + absl::Nanoseconds(1));
-    } else if (parser.records() >= records) {
+    } else if (parser.records() >= records && archive_ == nullptr) {
       position_.set_pending(true);
       continue;
     }
@@ -101,7 +122,8 @@ absl::Status ContainerLog::ReadOnce(bool terminal, const docker::LogQuery& query
     if (parser.first_time() >= overlap) return absl::OutOfRangeError("lines may lie between");
     const absl::Time time = FromProto(line.time());
     v1::LogPosition::Mark& mark = marks[line.error()];
-    if (time < since_ || time > until_ || time < FromProto(mark.time())) return absl::OkStatus();
+    if (time < since_ || time > until_ || time < FromProto(mark.time()) || !matches_(line))
+      return absl::OkStatus();
     if (time == FromProto(mark.time()) && mark.lines() > 0) {
       mark.set_lines(mark.lines() - 1);
       return absl::OkStatus();
@@ -110,9 +132,7 @@ absl::Status ContainerLog::ReadOnce(bool terminal, const docker::LogQuery& query
     Advance(position_, line);
     return on_line(std::move(line));
   });
-  UC_RETURN_IF_ERROR(engine_.ReadLog(
-      name_, query, [&](absl::string_view piece) { return parser.Add(piece); }, cancellation));
-  return parser.Finish(request_.follow());
+  return ReadRecords(query, parser, cancellation);
 }
 
 }  // namespace uc::streams

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
+#include "machine/containers/streams/log_archive.h"
 #include "machine/containers/streams/log_parser.h"
 #include "machine/host/docker/engine_streams.h"
 
@@ -17,6 +19,11 @@ class ContainerLog {
 
   const v1::LogPosition& position() const { return position_; }
 
+  // Reads the archive's copy from now on, in place of the engine's log.
+  void SwitchTo(const LogArchive& archive) { archive_ = &archive; }
+  // Makes the request's `tail` apply, unless the cursor has a position for the container.
+  void StartAtTail();
+
   // Resolves a pending position, by finding where the request's `tail` begins.
   absl::Status FindStart(bool terminal, const Cancellation& cancellation);
   // Resolves a pending position for a container that has written nothing.
@@ -29,6 +36,8 @@ class ContainerLog {
 
  private:
   void StartAt(absl::Time time);
+  absl::Status ReadRecords(const docker::LogQuery& query, LogParser& parser,
+                           const Cancellation& cancellation) const;
   // Reads the log once. Returns OutOfRange, and passes on no line, unless the first record is from
   // before `overlap`.
   absl::Status ReadOnce(bool terminal, const docker::LogQuery& query, absl::Time overlap,
@@ -37,6 +46,9 @@ class ContainerLog {
   docker::EngineStreams& engine_;
   const v1::ReadLogsRequest& request_;
   const std::string name_;
+  const LogArchive* archive_ = nullptr;
+  // Returns whether the request's `grep` finds the line.
+  std::function<bool(const v1::LogLine&)> matches_ = [](const v1::LogLine&) { return true; };
   const absl::Time since_;
   absl::Time until_;
   v1::LogPosition position_;

@@ -8,9 +8,11 @@
 #include "absl/time/clock.h"
 #include "base/status.h"
 #include "base/threads.h"
+#include "machine/containers/streams/access_log.h"
 #include "machine/containers/streams/container_log.h"
 #include "proto/convert.h"
 #include "proto/stream_rules.h"
+#include "re2/re2.h"
 
 namespace uc::streams {
 namespace {
@@ -22,6 +24,9 @@ constexpr LogTiming kContainerTiming = {.reorder_window = absl::Milliseconds(50)
 constexpr LogTiming kMachineTiming = {.reorder_window = absl::Milliseconds(150),
                                       .silence_timeout = absl::Seconds(4)};
 constexpr absl::Duration kLogRetryDelay = absl::Seconds(1);
+// Each log that is being read has a thread.
+constexpr size_t kMaxRemovedLogs = 1000;
+constexpr size_t kMaxPatternBytes = 1000;
 
 // Returns the replicas and one-off containers that the request selects. An empty `machine_ids`
 // means every machine.
@@ -90,11 +95,18 @@ class ReplicaReader {
  public:
   ReplicaReader(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
                 const std::string& name, LogFeed& feed)
-      : engine_(*deps.engine.streams()), log_(engine_, request, name), name_(name), feed_(feed) {
+      : engine_(*deps.engine.streams()),
+        archive_(deps.archive),
+        log_(engine_, request, name),
+        name_(name),
+        feed_(feed) {
+    const std::optional<LogArchive::Entry> kept = FindKept();
+    if (kept) log_.StartAtTail();
     deps.mirror.Read([&](const store::ClusterView& view) {
       const v1::Replica* found = view.replicas.Find(name);
-      const v1::Replica& replica =
-          found != nullptr ? *found : view.one_offs.Get(deps.machine_id + "/" + name);
+      const v1::Replica& replica = found != nullptr ? *found
+                                   : kept           ? kept->replica
+                                          : view.one_offs.Get(deps.machine_id + "/" + name);
       origin_.set_replica(name);
       origin_.set_project(replica.project());
       origin_.set_service(replica.service());
@@ -121,7 +133,7 @@ class ReplicaReader {
       const bool failed = !running.ok() && !gone && !absl::IsCancelled(running.status());
       if (failed && !warned_) Warn(running.status());
       warned_ = failed;
-      if (last || absl::IsUnimplemented(running.status())) return false;
+      if (last || removed_ || absl::IsUnimplemented(running.status())) return false;
       feed_.MarkCaughtUp();
       // The engine can end a following read before the last lines, so the log is read once more
       // after the run has ended.
@@ -145,7 +157,12 @@ class ReplicaReader {
  private:
   // Reads the container's new lines, and returns whether the container was running.
   absl::StatusOr<bool> ReadRun(bool follow) {
-    const absl::StatusOr<docker::StreamTarget> container = engine_.InspectTarget(name_);
+    absl::StatusOr<docker::StreamTarget> container = engine_.InspectTarget(name_);
+    if (const auto kept = container.ok() ? std::nullopt : FindKept()) {
+      removed_ = true;
+      log_.SwitchTo(*archive_);
+      container = docker::StreamTarget{.terminal = kept->terminal};
+    }
     if (log_.position().pending() && absl::IsNotFound(container.status())) {
       log_.StartAtBeginning();
       feed_.SetPosition(name_, log_.position());
@@ -165,12 +182,18 @@ class ReplicaReader {
     return container->running;
   }
 
+  std::optional<LogArchive::Entry> FindKept() const {
+    return archive_ == nullptr ? std::nullopt : archive_->Find(name_);
+  }
+
   docker::EngineStreams& engine_;
+  const LogArchive* const archive_;
   ContainerLog log_;
   const std::string name_;
   LogFeed& feed_;
   v1::LogLine origin_;
   bool warned_ = false;
+  bool removed_ = false;
 };
 
 // Implements LogSources::read for one machine. `request` is a copy, whose cursor advances with the
@@ -206,14 +229,84 @@ absl::Status CheckLogsRequest(const v1::ReadLogsRequest& request) {
   }
   if (request.has_until() && FromProto(request.until()) < FromProto(request.since()))
     return absl::InvalidArgumentError("`until` is before `since`");
+  if (request.grep().size() > kMaxPatternBytes)
+    return absl::InvalidArgumentError(
+        absl::StrCat("a pattern has at most ", kMaxPatternBytes, " bytes"));
+  if (const RE2 pattern(request.grep(), RE2::Quiet); !pattern.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--grep takes a regular expression: ", pattern.error(),
+                     "; put \\ before such a character"));
+  }
   return absl::OkStatus();
+}
+
+absl::Status ReadLocalAccessLog(const LocalLogDependencies& deps,
+                                const v1::ReadLogsRequest& request, const LogSink& send,
+                                const Cancellation& cancellation) {
+  v1::LogLine origin;
+  origin.set_machine(deps.mirror.Read(
+      [&](const store::ClusterView& view) { return view.MachineName(deps.machine_id); }));
+  origin.set_replica("access." + origin.machine());
+  const auto list = [&](const store::ClusterView&) { return std::set{origin.replica()}; };
+  const auto read = [&](const std::string&, LogFeed& feed) {
+    const absl::Status status = ReadAccessLog(deps.access_log, request, origin, feed);
+    if (!status.ok() && !absl::IsCancelled(status))
+      feed.Warn(absl::StrCat("the access log on ", origin.machine(),
+                             " cannot be read: ", status.message()));
+    return false;
+  };
+  return MergeLogs({.mirror = deps.mirror, .list = list, .read = read, .timing = kContainerTiming},
+                   request, send, cancellation);
+}
+
+// Returns the names of the removed containers whose logs are to be read, and warns of any others.
+absl::StatusOr<std::set<std::string>> SelectRemoved(const LocalLogDependencies& deps,
+                                                    const v1::ReadLogsRequest& request,
+                                                    const LogSink& send) {
+  std::set<std::string> names;
+  if (!request.removed() || deps.archive == nullptr) return names;
+  // The earliest are taken, so that a later `since` reaches the rest.
+  for (const auto& [removed_at, name] : deps.archive->Select(request)) {
+    if (names.size() == kMaxRemovedLogs) {
+      v1::LogBatch batch;
+      batch.add_warnings(
+          absl::StrCat("only ", kMaxRemovedLogs,
+                       " removed containers of a machine are read at once; for the rest: --since ",
+                       absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", removed_at, absl::UTCTimeZone())));
+      UC_RETURN_IF_ERROR(send(batch));
+      break;
+    }
+    names.insert(name);
+  }
+  return names;
+}
+
+// Returns the ids of the machines that may have a part of the logs.
+std::set<std::string> MachinesWithLogs(const store::ClusterView& view,
+                                       const v1::ReadLogsRequest& request,
+                                       const std::set<std::string>& machine_ids) {
+  std::set<std::string> ids;
+  if (!request.has_access()) {
+    for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
+      ids.insert(replica->machine_id());
+    if (!request.removed()) return ids;
+  }
+  for (const auto& [id, row] : view.machines.rows) {
+    if ((machine_ids.empty() || machine_ids.contains(id)) &&
+        row.value.membership() == v1::Machine::MEMBERSHIP_ACTIVE &&
+        (row.value.ingress() || !request.has_access()))
+      ids.insert(id);
+  }
+  return ids;
 }
 
 }  // namespace
 
 absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsRequest& request,
                            const LogSink& send, const Cancellation& cancellation) {
+  if (request.has_access()) return ReadLocalAccessLog(deps, request, send, cancellation);
   if (deps.engine.streams() == nullptr) return absl::UnimplementedError("its engine gives no logs");
+  UC_ASSIGN_OR_RETURN(const std::set<std::string> removed, SelectRemoved(deps, request, send));
   ContainerChanges changes;
   absl::Time watched_until = absl::Now();
   const Worker watcher([&](const Cancellation& stopping) {
@@ -227,7 +320,7 @@ absl::Status ReadLocalLogs(const LocalLogDependencies& deps, const v1::ReadLogsR
     return absl::Milliseconds(250);
   });
   const auto list = [&](const store::ClusterView& view) {
-    std::set<std::string> names;
+    std::set<std::string> names = removed;
     for (const v1::Replica* replica : SelectedReplicas(view, request, {deps.machine_id}))
       names.insert(replica->name());
     return names;
@@ -255,7 +348,7 @@ absl::Status GatherLogs(store::Mirror& mirror, const ReadMachineLogs& read_machi
       UC_ASSIGN_OR_RETURN(const v1::Machine machine, store::FindMachine(view, name));
       machine_ids.insert(machine.id());
     }
-    if (request.has_cursor()) return absl::OkStatus();
+    if (request.has_cursor() || request.has_access()) return absl::OkStatus();
     for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
       (*opening.mutable_positions())[replica->name()].set_pending(true);
     return absl::OkStatus();
@@ -265,10 +358,7 @@ absl::Status GatherLogs(store::Mirror& mirror, const ReadMachineLogs& read_machi
   UC_RETURN_IF_ERROR(send(opening));
 
   const auto list = [&](const store::ClusterView& view) {
-    std::set<std::string> ids;
-    for (const v1::Replica* replica : SelectedReplicas(view, request, machine_ids))
-      ids.insert(replica->machine_id());
-    return ids;
+    return MachinesWithLogs(view, request, machine_ids);
   };
   const auto read = [&](const std::string& id, LogFeed& feed) {
     const std::string name =

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "machine/containers/streams/concurrency_limit.h"
+#include "machine/containers/streams/log_archive.h"
 #include "machine/containers/streams/log_merge.h"
 #include "machine/host/docker/engine.h"
 
@@ -20,6 +21,9 @@ struct LocalLogDependencies {
   std::string label;
   // The limit on the containers whose logs are read at once, shared by all readers.
   ConcurrencyLimit& reader_limit;
+  // The logs of removed containers, and the path of the access log.
+  const LogArchive* archive = nullptr;
+  std::string access_log;
 };
 
 // Sends the merged logs of the selected containers on this machine.

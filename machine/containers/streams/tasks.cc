@@ -13,7 +13,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "base/exponential_backoff.h"
+#include "base/sockets.h"
 #include "base/status.h"
+#include "base/threads.h"
 #include "machine/containers/streams/exec_session.h"
 #include "machine/containers/streams/frame_splitter.h"
 #include "machine/containers/streams/stream_relay.h"
@@ -203,6 +205,68 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(docker::EngineStreams& engine, StreamCa
   UC_RETURN_IF_ERROR(engine.Unpack(
       name, start.unpack(), [&] { return tar.Next(); }, Cancellation::Never()));
   return end;
+}
+
+absl::Status RunPiped(docker::EngineStreams& engine, const std::string& container,
+                      const v1::Arguments& command, const CommandPipes& pipes,
+                      const Cancellation& cancellation) {
+  constexpr size_t kComplaintBytes = 400;
+  UC_ASSIGN_OR_RETURN(const docker::StreamTarget target, RunningContainer(engine, container));
+  v1::StreamStart start;
+  start.set_replica(container);
+  *start.mutable_exec()->mutable_command() = command.values();
+  UC_ASSIGN_OR_RETURN(const std::string id, engine.CreateExec(start));
+  UC_ASSIGN_OR_RETURN(const Fd socket, engine.StartExec(id, start));
+  UC_ASSIGN_OR_RETURN(const docker::ExecState started, AwaitExec(engine, id, /*end=*/false));
+  if (started.pid == 0)
+    return absl::FailedPreconditionError("could not start: " + ReadStartError(socket, false));
+  SetBlocking(socket, true);
+  const auto cut = [&] { shutdown(socket.get(), SHUT_RDWR); };
+  const Cancellation::Hook hook(cancellation, cut);
+
+  absl::Status fed;
+  bool refused = false;
+  TaskGroup feeder;
+  feeder.Run([&](const Cancellation&) {
+    const auto send = [&](absl::string_view piece) {
+      absl::Status sent = SendAll(socket, piece);
+      refused = !sent.ok();
+      return sent;
+    };
+    if (pipes.input) fed = pipes.input(send);
+    shutdown(socket.get(), fed.ok() || refused ? SHUT_WR : SHUT_RDWR);
+  });
+  std::string complaint;
+  FrameSplitter frames([&](bool error, absl::string_view payload) {
+    if (!error && pipes.output) return pipes.output(payload);
+    absl::StrAppend(&complaint, payload);
+    complaint.erase(0, complaint.size() - std::min(complaint.size(), kComplaintBytes));
+    return absl::OkStatus();
+  });
+  absl::Status status;
+  std::string buffer(kPackMessageBytes, '\0');
+  for (ssize_t count = -1; status.ok() && count != 0;) {
+    count = recv(socket.get(), buffer.data(), buffer.size(), 0);
+    if (count > 0) status = frames.Add({buffer.data(), static_cast<size_t>(count)});
+    // Docker resets the connection if the command ends with input unread.
+    if (count < 0 && errno == ECONNRESET && pipes.input) break;
+    if (count < 0 && errno != EINTR) status = ErrnoError("reading the command's output");
+  }
+  cut();
+  feeder.Wait();
+  if (!refused) status.Update(fed);
+  if (cancellation.cancelled()) status = absl::CancelledError("it was cancelled");
+  if (!status.ok()) {
+    ExecSession{.leader = started.pid, .container_id = target.id}.HangUp();
+    return status;
+  }
+  UC_ASSIGN_OR_RETURN(const docker::ExecState ended, AwaitExec(engine, id, /*end=*/true));
+  const int code = ended.exit_code.value_or(-1);
+  if (code == 0 && !refused) return absl::OkStatus();
+  complaint = ValidUtf8(absl::StripAsciiWhitespace(complaint));
+  return absl::FailedPreconditionError(absl::StrCat("exited ", code,
+                                                    code == 0 ? " before the end of its input" : "",
+                                                    complaint.empty() ? "" : ": ", complaint));
 }
 
 }  // namespace uc::streams

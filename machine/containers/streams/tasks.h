@@ -25,4 +25,17 @@ absl::StatusOr<v1::StreamEnd> ServeFiles(docker::EngineStreams& engine, StreamCa
 // 127 if the command was not found, and otherwise 126.
 v1::StreamEnd CouldNotStart(absl::string_view reason);
 
+// The two ends of a command that the daemon runs for itself. Either may be null.
+struct CommandPipes {
+  // Writes the command's input.
+  std::function<absl::Status(const docker::Engine::ByteSink&)> input;
+  docker::Engine::ByteSink output;
+};
+
+// Runs a command in a container to its end, however long that takes. Unless it exits 0, the error
+// quotes the end of its complaints.
+absl::Status RunPiped(docker::EngineStreams& engine, const std::string& container,
+                      const v1::Arguments& command, const CommandPipes& pipes,
+                      const Cancellation& cancellation);
+
 }  // namespace uc::streams

@@ -333,6 +333,12 @@ absl::Status SyncTree(const std::string& folder) {
   return opened.valid() && syncfs(opened.get()) == 0 ? absl::OkStatus() : ErrnoError(folder);
 }
 
+absl::Status ExchangeTrees(const std::string& one, const std::string& other) {
+  if (renameat2(AT_FDCWD, one.c_str(), AT_FDCWD, other.c_str(), RENAME_EXCHANGE) != 0)
+    return ErrnoError(other);
+  return SyncTree(other);
+}
+
 absl::Status RenameTree(const std::string& from, const std::string& to) {
   if (rename(from.c_str(), to.c_str()) != 0) {
     return errno == ENOTEMPTY || errno == EEXIST ? absl::AlreadyExistsError(to + " is not empty")

@@ -57,6 +57,9 @@ absl::Status SyncTree(const std::string& folder);
 // has content, the result is AlreadyExists.
 absl::Status RenameTree(const std::string& from, const std::string& to);
 
+// Swaps two folders in one step, and flushes that to the disk.
+absl::Status ExchangeTrees(const std::string& one, const std::string& other);
+
 // Returns the path of the one file in a folder that was made from ProjectFiles with `single_file`.
 // Fails if that is not a plain file, because a link, once mounted, could lead anywhere on the
 // machine.

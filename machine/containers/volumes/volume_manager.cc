@@ -148,6 +148,8 @@ absl::Status VolumeManager::Dispatch(const Task& task, const TaskStreams& stream
       return SetAside(volume);
     case Task::KIND_UNSEAL:
       return Unseal(volume);
+    case Task::KIND_REPLACE:
+      return Replace(task);
     default:
       return absl::UnimplementedError("its daemon is too old; run: uc machine upgrade");
   }
@@ -388,6 +390,30 @@ absl::Status VolumeManager::SetAside(const std::string& volume) {
     UC_RETURN_IF_ERROR(engine_.RemoveVolume(volume));
   }
   return database_.Delete(kMoveRecordPrefix + volume);
+}
+
+absl::Status VolumeManager::Replace(const Task& task) {
+  const std::string& volume = task.volume().name();
+  const v1::MoveRecord& names = task.move_record();
+  UC_ASSIGN_OR_RETURN(const std::string content, FolderOf(names.staging()));
+  const absl::StatusOr<std::string> folder = FolderOf(volume);
+  if (absl::IsNotFound(folder.status())) {
+    const std::string staging = NewStagingName();
+    return FillStaging(volume, staging, /*create=*/true, [&](const std::string& staged) {
+      UC_RETURN_IF_ERROR(RenameTree(content, staged + kCompleteFolder));
+      return Adopt(ConfigOf(task.volume()), staging);
+    });
+  }
+  UC_RETURN_IF_ERROR(folder.status());
+  UC_RETURN_IF_ERROR(
+      engine_.CreateVolume({.name = names.kept(), .labels = {{kKeptFromLabel, volume}}}));
+  UC_ASSIGN_OR_RETURN(const std::string kept, FolderOf(names.kept()));
+  // The old data is never in a scratch volume, which may be removed at any time.
+  UC_RETURN_IF_ERROR(ExchangeTrees(content, kept));
+  const absl::MutexLock lock(&mutex_);
+  if (HoldRevision(volume) != task.lock_revision())
+    return absl::AbortedError("the restore has lost its lock");
+  return ExchangeTrees(kept, *folder);
 }
 
 }  // namespace uc::volumes

@@ -135,12 +135,13 @@ class VolumeManager {
 
   // Returns the lock revision of the move that holds the volume, or zero if no move does.
   int64_t HoldRevision(const std::string& volume) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Hold, Seal, Unseal and SetAside perform the tasks of the same names. Hold returns whether the
-  // volume's replicas have stopped.
+  // Hold, Seal, Unseal, SetAside and Replace perform the tasks of the same names. Hold returns
+  // whether the volume's replicas have stopped.
   absl::StatusOr<bool> Hold(const std::string& volume, int64_t lock_revision);
   absl::Status Seal(const v1::VolumeTask& task);
   absl::Status Unseal(const std::string& volume);
   absl::Status SetAside(const std::string& volume);
+  absl::Status Replace(const v1::VolumeTask& task);
 
   docker::Engine& engine_;
   sqlite::Database& database_;

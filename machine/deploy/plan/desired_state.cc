@@ -69,6 +69,7 @@ v1::ServiceChange DescribeServicePlan(const ServicePlan& service) {
   if (spec == nullptr) return change;
   change.set_image(spec->container().image());
   change.set_mode(spec->mode());
+  if (spec->has_triggers()) *change.mutable_triggers() = spec->triggers();
   change.set_replicas(service.replicas);
   *change.mutable_ports() = spec->ports();
   return change;

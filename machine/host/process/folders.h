@@ -13,6 +13,8 @@ struct Folders {
   std::string run = "/run/uc";
   // The folder for logs. Only root can read it.
   std::string log = "/var/log/uc";
+
+  std::string AccessLog() const { return log + "/access.log"; }
 };
 
 }  // namespace uc::process

@@ -79,12 +79,17 @@ class WatchedProcess final : public ManagedProcess {
     log_size_at_start_ = log_.Size();
     UC_ASSIGN_OR_RETURN(std::vector<std::string> argv, options_.argv());
     UC_ASSIGN_OR_RETURN(const Fd log, log_.OpenForAppending());
-    UC_ASSIGN_OR_RETURN(ProcessHandle process,
-                        ProcessHandle::Spawn({.argv = std::move(argv),
-                                              .environment = options_.environment,
-                                              .stdout_fd = log.get(),
-                                              .stderr_fd = log.get()},
-                                             pid_file_));
+    Fd output;
+    if (!options_.output_file.empty()) {
+      UC_ASSIGN_OR_RETURN(output, LogFile(options_.output_file).OpenForAppending());
+    }
+    UC_ASSIGN_OR_RETURN(
+        ProcessHandle process,
+        ProcessHandle::Spawn({.argv = std::move(argv),
+                              .environment = options_.environment,
+                              .stdout_fd = output.valid() ? output.get() : log.get(),
+                              .stderr_fd = log.get()},
+                             pid_file_));
     pid_ = process.pid();
     if (options_.urgent) RaiseGroupPriority(pid_);
     process_ = std::move(process);

@@ -26,6 +26,8 @@ class ManagedProcess {
     std::string log_folder;
     // If this is not empty, it names the log in place of `name`.
     std::string log_name;
+    // If this is not empty, standard output is appended to this file, which is not rotated.
+    std::string output_file;
     // Returns the command line. It is called before each start, on any thread, and an error counts
     // as a failed start.
     std::function<absl::StatusOr<std::vector<std::string>>()> argv;

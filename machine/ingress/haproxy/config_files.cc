@@ -21,7 +21,8 @@ global
   user haproxy
   group haproxy
   stats socket $$FOLDER/admin.sock mode 600 level admin
-  log stderr format iso daemon
+  log stderr format iso daemon notice
+  log stdout len 40000 format iso daemon info
   lua-load $$FOLDER/uc.lua
   fd-hard-limit 262144
   mworker-max-reloads 100

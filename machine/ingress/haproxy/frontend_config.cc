@@ -52,9 +52,10 @@ constexpr char kChooseBackend[] =
   default_backend no-pool
 )";
 
-// Requests that end in an error are logged, without their query, which may hold a secret.
+// Every request goes to the access log, whose reader relies on this format, and those that end in
+// an error go to HAProxy's own log too. The query is left out, because it may hold a secret.
 constexpr char kLogging[] = R"(  log global
-  option dontlog-normal
+  option log-separate-errors
   option dontlognull
   log-format "%ci %HM %{+E}[var(txn.host)]%{+E}HPO %ST %{+E}[var(txn.pool)] %si %tsc %Ta ms"
   error-log-format "%ci port %fp: %[fc_err_str]"
@@ -66,6 +67,7 @@ constexpr char kSuccessor[] = R"(
 backend successor from http
   timeout server 7d
   timeout tunnel 7d
+  http-request set-log-level silent
   http-request set-header X-Uc-Port %[so_name]
   http-request set-header X-Uc-Server-Name %[ssl_fc_sni,lower]
   use-server grpc if { req.fhdr(content-type) -m reg ^application/grpc($|[+;]) }

@@ -106,6 +106,7 @@ absl::Status Instance::Supervise(std::function<void()> on_restart) {
                       process::ManagedProcess::Start({.name = kProcessName,
                                                       .run_folder = folders_.run,
                                                       .log_folder = folders_.log,
+                                                      .output_file = folders_.AccessLog(),
                                                       .argv = argv,
                                                       .on_restart = std::move(on_restart),
                                                       .probe = [this] { return Probe(); }}));

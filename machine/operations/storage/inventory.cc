@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
 #include "base/status.h"
 #include "base/threads.h"
 #include "proto/text.h"
@@ -43,6 +45,12 @@ std::set<std::string> KnownOnlyToStore(const MachineVolumes& machine, bool with_
 }
 
 }  // namespace
+
+std::string KeptName(const std::string& volume, const char* why) {
+  return absl::StrCat(volume.substr(0, 200), ".", why,
+                      absl::FormatTime("-%Y%m%d-", absl::Now(), absl::UTCTimeZone()),
+                      RandomId().substr(0, 6));
+}
 
 v1::VolumeTask MakeTask(Task::Kind kind, const std::string& volume) {
   Task task;

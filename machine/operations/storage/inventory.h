@@ -18,6 +18,10 @@ namespace uc::storage {
 using VolumeTaskRunner = std::function<absl::StatusOr<v1::VolumeReport>(
     const std::string& machine_id, const v1::VolumeTask&, const volumes::TaskStreams&)>;
 
+// Returns a name under which a volume's former data is kept. No spec uses such a name, and the
+// planner does not take it for an older name of a volume.
+std::string KeptName(const std::string& volume, const char* why);
+
 v1::VolumeTask MakeTask(v1::VolumeTask::Kind kind, const std::string& volume);
 
 // The volumes of one machine, as the machine reported them and as the store records them.

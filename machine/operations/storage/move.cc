@@ -5,11 +5,9 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "base/crypto.h"
 #include "base/log.h"
 #include "base/status.h"
 #include "machine/operations/storage/move_survey.h"
@@ -18,12 +16,8 @@
 namespace uc::storage {
 namespace {
 
-constexpr char kBusyPayload[] = "uc/busy";
-
 using Task = v1::VolumeTask;
 
-// This timeout is longer than the lease of a daemon that has died with a lock.
-constexpr absl::Duration kLockTimeout = absl::Seconds(20);
 constexpr absl::Duration kProgressInterval = absl::Seconds(5);
 // The services stop once a pass has sent at most this much, or after this many passes.
 constexpr int64_t kSmallPassBytes = 4 << 20;
@@ -60,26 +54,15 @@ absl::Status Relay(const std::function<absl::Status(const volumes::ByteSink&)>& 
   return status;
 }
 
-// Returns the name under which the source keeps the volume's data after the move. No spec uses such
-// a name, and the planner does not take it for an older name of a volume.
-std::string KeptName(const std::string& volume) {
-  return absl::StrCat(volume.substr(0, 200), ".moved-",
-                      absl::FormatTime("%Y%m%d-", absl::Now(), absl::UTCTimeZone()),
-                      RandomId().substr(0, 6));
-}
-
-absl::Status BusyError(const std::string& holder) {
-  absl::Status status = absl::FailedPreconditionError(holder + "; try again when that has ended");
-  status.SetPayload(kBusyPayload, absl::Cord());
-  return status;
-}
-
 // Carries out one call of MoveVolume. It copies the volumes under the locks of their projects,
 // switches them to the target, and then starts their services there.
 class Mover {
  public:
   Mover(const MoveDependencies& deps, const v1::MoveVolumeRequest& request)
-      : deps_(deps), inventory_(deps.inventory), request_(request) {}
+      : deps_(deps),
+        inventory_(deps.inventory),
+        request_(request),
+        locks_(deps.mirror, deps.session) {}
 
   absl::Status Run() {
     UC_RETURN_IF_ERROR(request_.dry_run() ? Survey() : SurveyUnderLocks());
@@ -101,7 +84,7 @@ class Mover {
                   switched.message(),
                   "\nNo data is lost, and the services stay stopped; run the same command again.")};
     }
-    locks_.clear();
+    locks_.Release();
     StartServices();
     *event.mutable_result() = result_;
     deps_.send(event);
@@ -118,12 +101,12 @@ class Mover {
   }
 
   absl::Status SurveyUnderLocks() {
-    UC_RETURN_IF_ERROR(Lock(volumes::kMoveLock, "another volume is being moved"));
+    UC_RETURN_IF_ERROR(locks_.LockVolumes());
     // Until a project is locked, a rollout may change what it uses.
     for (size_t before = 0; std::exchange(before, locks_.size()) != locks_.size();) {
       UC_RETURN_IF_ERROR(Survey());
       for (const auto& [project, services] : survey_.services)
-        UC_RETURN_IF_ERROR(Lock(project, "the project " + project + " has a rollout under way"));
+        UC_RETURN_IF_ERROR(locks_.LockProject(project));
     }
     return absl::OkStatus();
   }
@@ -135,43 +118,16 @@ class Mover {
     };
     if (survey_.volumes.empty() || std::ranges::any_of(survey_.volumes, is_sealed))
       return absl::OkStatus();
-    std::map<std::string, int64_t> revisions;
-    for (const auto& [name, lock] : locks_) revisions[name] = lock->guard().revision;
-    const absl::Status checked = deps_.check_target(survey_, revisions);
+    const absl::Status checked = deps_.check_target(survey_, locks_.Revisions());
     if (checked.ok()) return checked;
     return absl::FailedPreconditionError(absl::StrCat(
         "the services of ", request_.volume(), " could not start on ", survey_.target.name,
         ", so nothing was stopped or moved: ", checked.message()));
   }
 
-  absl::Status Lock(const std::string& name, const std::string& holder) {
-    const auto is_free = [&](const store::ClusterView& view) {
-      return view.OpenRollout(name) == nullptr;
-    };
-    const auto unlocked = [&](const store::ClusterView& view) {
-      return !view.locks.rows.contains(name) && is_free(view);
-    };
-    for (const absl::Time deadline = absl::Now() + kLockTimeout; !locks_.contains(name);) {
-      const absl::Status waited = deps_.mirror.Await(unlocked, deadline - absl::Now());
-      if (absl::IsDeadlineExceeded(waited)) return BusyError(holder);
-      UC_RETURN_IF_ERROR(waited);
-      auto lock = deps_.session.TryLock(name);
-      if (!absl::IsAlreadyExists(lock.status())) UC_RETURN_IF_ERROR(lock.status());
-      if (lock.ok() && deps_.mirror.Read(is_free)) locks_[name] = *std::move(lock);
-    }
-    return absl::OkStatus();
-  }
-
-  std::vector<store::Transaction::Guard> Guards() const {
-    std::vector<store::Transaction::Guard> guards;
-    guards.reserve(locks_.size());
-    for (const auto& [name, lock] : locks_) guards.push_back(lock->guard());
-    return guards;
-  }
-
   Task TaskFor(Task::Kind kind, const std::string& volume) const {
     Task task = MakeTask(kind, volume);
-    task.set_lock_revision(locks_.at(volumes::kMoveLock)->guard().revision);
+    task.set_lock_revision(locks_.Revisions().at(volumes::kMoveLock));
     task.set_pass(passes_);
     if (move_records_.contains(volume)) *task.mutable_move_record() = move_records_.at(volume);
     if (const docker::Engine::Volume* old = survey_.source.Find(volume))
@@ -216,7 +172,7 @@ class Mover {
       v1::MoveRecord& move_record = move_records_[volume];
       move_record.set_target_id(survey_.target.id);
       move_record.set_staging(staging);
-      move_record.set_kept(KeptName(volume));
+      move_record.set_kept(KeptName(volume, "moved"));
       UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_SEAL, volume).status());
     }
     return absl::OkStatus();
@@ -314,7 +270,7 @@ class Mover {
   // Removes the copies from the target. The listing has the source free what it knows of them.
   void DiscardCopies() {
     // The services start again as soon as the locks are gone.
-    locks_.clear();
+    locks_.Release();
     for (const auto& [volume, staging] : stagings_) {
       const absl::Status removed =
           inventory_.Perform(survey_.target, MakeTask(Task::KIND_REMOVE, staging)).status();
@@ -331,10 +287,10 @@ class Mover {
     for (const std::string& volume : survey_.volumes) {
       // The location is written first, because no other move takes the move record back while that
       // location exists.
-      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, Guards()));
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, locks_.Guards()));
       const absl::Status adopted = RunTask(target, Task::KIND_ADOPT, volume).status();
       if (absl::IsNotFound(adopted)) {
-        UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, false, Guards()));
+        UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, false, locks_.Guards()));
         UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_UNSEAL, volume).status());
         return absl::AbortedError(
             absl::StrCat("the copy of ", volume, " has been removed from ", target.name));
@@ -342,7 +298,7 @@ class Mover {
       UC_RETURN_IF_ERROR(adopted);
     }
     for (const std::string& volume : survey_.volumes) {
-      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, source, false, Guards()));
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, source, false, locks_.Guards()));
       UC_RETURN_IF_ERROR(RunTask(source, Task::KIND_SET_ASIDE, volume).status());
       (*result_.mutable_kept())[volume] = move_records_.at(volume).kept();
     }
@@ -351,7 +307,7 @@ class Mover {
     for (const std::string& volume : survey_.arrived) {
       if (target.report.move_records().contains(volume))
         UC_RETURN_IF_ERROR(RunTask(target, Task::KIND_UNSEAL, volume).status());
-      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, Guards()));
+      UC_RETURN_IF_ERROR(inventory_.WriteLocation(volume, target, true, locks_.Guards()));
     }
     return absl::OkStatus();
   }
@@ -378,7 +334,7 @@ class Mover {
   const MoveDependencies& deps_;
   const Inventory& inventory_;
   const v1::MoveVolumeRequest& request_;
-  std::map<std::string, std::unique_ptr<store::Session::Lock>> locks_;
+  DataLocks locks_;
   MoveSurvey survey_;
   // How many passes the copy has made, and the staging volume of each volume that it has copied.
   int passes_ = 0;
@@ -393,7 +349,5 @@ class Mover {
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request) {
   return Mover(deps, request).Run();
 }
-
-bool IsBusy(const absl::Status& status) { return status.GetPayload(kBusyPayload).has_value(); }
 
 }  // namespace uc::storage

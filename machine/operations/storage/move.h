@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "machine/cluster/store/session.h"
+#include "machine/operations/storage/data_locks.h"
 #include "machine/operations/storage/inventory.h"
 #include "machine/operations/storage/move_survey.h"
 
@@ -40,9 +41,5 @@ struct MoveDependencies {
 // Once the record is saved, the source starts nothing on the volume and the copy is complete, so
 // another call can always finish the move.
 absl::Status MoveVolume(const MoveDependencies& deps, const v1::MoveVolumeRequest& request);
-
-// Returns whether MoveVolume failed only because another move or a rollout held a lock for too
-// long, so that it is worth calling again.
-bool IsBusy(const absl::Status& status);
 
 }  // namespace uc::storage

@@ -2,6 +2,7 @@ uc_static_archives(third_party::grpc_reflection grpc++_reflection)
 target_link_libraries(third_party::grpc_reflection INTERFACE third_party::grpc)
 uc_library(api PUBLIC uc::daemon uc::init
            PRIVATE
+             uc::backups
              uc::blobs
              uc::daemon_services
              uc::event_services
@@ -18,6 +19,7 @@ uc_library(api PUBLIC uc::daemon uc::init
              uc::revisions
              uc::rpc
              uc::streams
+             uc::tasks
              uc::maintenance
              uc::webhooks
              third_party::grpc_reflection

@@ -1,25 +1,14 @@
 #include "absl/time/clock.h"
-#include "machine/cluster/membership/backup.h"
 #include "machine/cluster/membership/machine_list.h"
 #include "machine/cluster/membership/store_repair.h"
 #include "machine/server/api/services.h"
 #include "machine/server/daemon/administration.h"
+#include "machine/server/daemon/task_host.h"
 #include "proto/store_parts.h"
 #include "uc/v1/admin.grpc.pb.h"
 
 namespace uc::api {
 namespace {
-
-absl::StatusOr<v1::GetBackupResponse> TakeBackup(const daemon::Member& member) {
-  v1::GetBackupResponse result;
-  const absl::StatusOr<int64_t> revision = member.mirror().store().Revision();
-  if (revision.ok()) member.mirror().AwaitRevision(*revision).IgnoreError();
-  UC_ASSIGN_OR_RETURN(v1::StoreCopy copy, member.mirror().Export());
-  result.set_current(revision.ok() && copy.revision() >= *revision);
-  *result.mutable_backup() =
-      membership::MakeBackup(member.membership().keys(), std::move(copy), absl::Now());
-  return result;
-}
 
 // Implements the service Admin of admin.proto.
 class AdminService final : public DaemonService<v1::Admin::Service> {
@@ -52,14 +41,14 @@ class AdminService final : public DaemonService<v1::Admin::Service> {
 
   grpc::Status GetBackup(grpc::ServerContext*, const v1::GetBackupRequest*,
                          v1::GetBackupResponse* response) override {
-    return RespondAsMember(response, TakeBackup);
+    return RespondAsMember(response, daemon::TakeBackup);
   }
 
   grpc::Status StreamBackup(grpc::ServerContext* context, const v1::GetBackupRequest*,
                             grpc::ServerWriter<v1::GetBackupResponse>* writer) override {
     return RunAsMember([&](daemon::Member& member) -> absl::Status {
       const Cancellation::Hook on_closing = CancelOnClosing(member, *context);
-      UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, TakeBackup(member));
+      UC_ASSIGN_OR_RETURN(v1::GetBackupResponse message, daemon::TakeBackup(member));
       const v1::StoreCopy copy = std::move(*message.mutable_backup()->mutable_store());
       // The first message also carries the parts of the backup other than the store.
       return SendInParts(copy, [&](v1::StoreCopy& part) {

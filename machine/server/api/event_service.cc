@@ -53,6 +53,13 @@ class EventService final : public DaemonService<v1::Events::Service> {
     });
   }
 
+  grpc::Status TestWebhook(grpc::ServerContext*, const v1::TestWebhookRequest* request,
+                           v1::WebhookInfo* response) override {
+    return RespondAsMember(response, [&](daemon::Member& member) {
+      return uc::webhooks::TestWebhook(member.mirror(), request->name(), member.closing());
+    });
+  }
+
  private:
   absl::Status Read(grpc::ServerContext& context, const v1::ReadEventsRequest& request,
                     grpc::ServerWriter<v1::EventBatch>& writer) {

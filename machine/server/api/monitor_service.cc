@@ -1,89 +1,18 @@
 // Serves the report from which `uc status` is made, and the metrics.
-#include <map>
-#include <optional>
-
 #include "absl/time/clock.h"
-#include "machine/cluster/peers/broadcast.h"
 #include "machine/host/ports/ports.h"
 #include "machine/operations/retention/pruner.h"
 #include "machine/server/api/servers.h"
 #include "machine/server/api/services.h"
 #include "machine/server/control/listings.h"
 #include "machine/server/control/report.h"
+#include "machine/server/daemon/cluster_report.h"
 #include "machine/telemetry/metrics/metrics.h"
 #include "machine/telemetry/metrics/page_server.h"
-#include "machine/telemetry/webhooks/webhooks.h"
-#include "proto/convert.h"
 #include "uc/v1/monitor.grpc.pb.h"
 
 namespace uc::api {
 namespace {
-
-constexpr absl::Duration kReportTimeout = absl::Seconds(3);
-constexpr size_t kIngressesQueried = 3;
-
-// Returns the ingresses to ask about certificates. All have the same ones, so a few are enough.
-std::vector<peers::Recipient> ChooseIngresses(const store::ClusterView& view,
-                                              const std::string& self) {
-  std::multimap<int, peers::Recipient> ranked;
-  for (const auto& [id, row] : view.machines.rows) {
-    const int rank = id == self ? 0 : view.IsLive(id) ? 1 : 2;
-    if (row.value.ingress())
-      ranked.emplace(rank, peers::RecipientFor(view, row.value, kReportTimeout));
-  }
-  std::vector<peers::Recipient> ingresses;
-  for (const auto& [rank, one] : ranked) {
-    if (ingresses.size() < kIngressesQueried) ingresses.push_back(one);
-  }
-  return ingresses;
-}
-
-v1::ClusterReport GatherReport(const daemon::Member& member) {
-  store::Mirror& mirror = member.mirror();
-  const v1::Machine self = member.machine();
-  const std::vector<peers::Recipient> active = mirror.Read(
-      [](const store::ClusterView& view) { return peers::AllRecipients(view, kReportTimeout); });
-  const std::vector<peers::Recipient> ingresses =
-      mirror.Read([&](const store::ClusterView& view) { return ChooseIngresses(view, self.id()); });
-  bool synced = false;
-  rollout::ClusterSnapshot snapshot;
-  std::vector<v1::MachineReply> disks;
-  std::optional<v1::InspectIngressResponse> ingress;
-  if (ingresses.empty()) ingress.emplace();
-
-  TaskGroup queries;
-  queries.Run([&](const Cancellation&) { synced = control::TrySync(mirror); });
-  queries.Run(
-      [&](const Cancellation&) { snapshot = rollout::TakeSnapshot(mirror, member.peers(), ""); });
-  queries.Run([&](const Cancellation&) {
-    v1::Query query;
-    query.mutable_inspect_disks();
-    disks = peers::Broadcast(member.peers(), active, query);
-  });
-  queries.Run([&](const Cancellation&) {
-    v1::Query query;
-    query.mutable_inspect_ingress();
-    peers::Broadcast(member.peers(), ingresses, query, [&](const v1::MachineReply& reply) {
-      if (reply.has_payload()) ingress = reply.payload().inspect_ingress();
-      return !ingress;
-    });
-  });
-  const std::vector<v1::MachineReply> pings = control::PingMachines(member);
-  queries.Wait();
-
-  v1::ClusterReport report = mirror.Read(
-      [&](const store::ClusterView& view) { return control::MakeReport(view, pings, snapshot); });
-  *report.mutable_time() = ToProto(absl::Now());
-  *report.mutable_machine() = self;
-  report.mutable_machines()->set_quorum(synced);
-  report.mutable_disks()->Add(disks.begin(), disks.end());
-  report.set_webhooks_off(mirror.Read([](const store::ClusterView& view) {
-    return webhooks::AreWebhooksOff(view) && !view.webhooks.rows.empty();
-  }));
-  report.set_certificates_known(ingress.has_value());
-  if (ingress) *report.mutable_certificates() = ingress->certificates();
-  return report;
-}
 
 // Implements the service Monitoring of monitor.proto.
 class MonitorService final : public DaemonService<v1::Monitoring::Service> {
@@ -92,7 +21,7 @@ class MonitorService final : public DaemonService<v1::Monitoring::Service> {
 
   grpc::Status GetReport(grpc::ServerContext*, const v1::GetReportRequest*,
                          v1::ClusterReport* report) override {
-    return RespondAsMember(report, GatherReport);
+    return RespondAsMember(report, daemon::GatherReport);
   }
 };
 

@@ -76,6 +76,8 @@ absl::StatusOr<std::unique_ptr<daemon::Member::Server>> ServeClients(daemon::Dae
   services.push_back(MakeUpkeepService(daemon));
   services.push_back(MakeIngressService(daemon));
   services.push_back(MakeImageService(daemon));
+  services.push_back(MakeBackupService(daemon));
+  services.push_back(MakeTaskService(daemon));
   services.push_back(MakeBlobService(daemon));
   services.push_back(MakeEventService(daemon));
   services.push_back(MakeLifecycleService(daemon));

@@ -18,6 +18,8 @@
 namespace uc::api {
 
 std::unique_ptr<grpc::Service> MakeAdminService(daemon::Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeBackupService(daemon::Daemon& daemon);
+std::unique_ptr<grpc::Service> MakeTaskService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeBlobService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeIngressService(daemon::Daemon& daemon);
 std::unique_ptr<grpc::Service> MakeImageService(daemon::Daemon& daemon);

@@ -98,7 +98,9 @@ class StreamServer {
                                    .mirror = member.mirror(),
                                    .machine_id = member.machine().id(),
                                    .label = replicas::kProjectLabel,
-                                   .reader_limit = logs_},
+                                   .reader_limit = logs_,
+                                   .archive = &member.log_archive(),
+                                   .access_log = member.folders().AccessLog()},
                                   request, send, gone);
   }
 

@@ -3,7 +3,9 @@
 
 #include "grpcpp/channel.h"
 #include "machine/cluster/peers/grpc/peer_call.h"
+#include "machine/operations/backups/proof.h"
 #include "machine/server/api/services.h"
+#include "machine/server/daemon/task_host.h"
 #include "uc/v1/volume_task.grpc.pb.h"
 
 namespace uc::api {
@@ -21,6 +23,13 @@ Frame DataFrame(absl::string_view data) {
   Frame frame;
   frame.set_data(data.data(), data.size());
   return frame;
+}
+
+absl::StatusOr<v1::VolumeReport> PerformLocally(daemon::Member& member, const v1::VolumeTask& task,
+                                                const volumes::TaskStreams& streams) {
+  if (task.kind() == v1::VolumeTask::KIND_FETCH_BACKUP)
+    return backups::FetchBackup(daemon::BackupHostOf(member), task.snapshot(), member.closing());
+  return member.replicas().volumes().Perform(task, streams, member.closing());
 }
 
 // Performs volume tasks on this machine for other daemons.
@@ -47,9 +56,8 @@ class VolumePeerService final : public v1::VolumePeer::Service {
       return stream.Write(DataFrame(data)) ? absl::OkStatus() : CopyCutOffError();
     };
     Frame last;
-    UC_ASSIGN_OR_RETURN(
-        *last.mutable_report(),
-        member_.replicas().volumes().Perform(first.task(), {read, write}, member_.closing()));
+    UC_ASSIGN_OR_RETURN(*last.mutable_report(),
+                        PerformLocally(member_, first.task(), {read, write}));
     return stream.Write(last) ? absl::OkStatus() : CopyCutOffError();
   }
 
@@ -102,9 +110,8 @@ absl::StatusOr<v1::VolumeReport> PerformRemotely(daemon::Member& member,
 storage::VolumeTaskRunner ConnectToVolumeManagers(daemon::Member& member) {
   return [&member](const std::string& machine_id, const v1::VolumeTask& task,
                    const volumes::TaskStreams& streams) {
-    return machine_id == member.machine().id()
-               ? member.replicas().volumes().Perform(task, streams, member.closing())
-               : PerformRemotely(member, machine_id, task, streams);
+    return machine_id == member.machine().id() ? PerformLocally(member, task, streams)
+                                               : PerformRemotely(member, machine_id, task, streams);
   };
 }
 

@@ -30,6 +30,15 @@ class ClusterMember {
   virtual rollout::Deployer& deployer() const = 0;
 };
 
+// Brings the mirror up to date if the store can be reached, and returns whether that succeeded.
+inline bool TrySync(const store::Mirror& mirror) {
+  return mirror.Read([](const store::ClusterView& view) { return view.connected; }) &&
+         mirror.Sync().ok();
+}
+
+// Pings every machine of the cluster, active or not, and returns a reply for each.
+std::vector<v1::MachineReply> PingMachines(const ClusterMember& member);
+
 // Provides the current member. The services ask for it at each call, because the daemon may replace
 // it. See Daemon::member.
 struct MemberSource {

@@ -167,6 +167,7 @@ v1::ListServicesResponse ListServices(const store::ClusterView& view,
     entry->set_service(service);
     entry->set_image(spec.container().image());
     entry->set_mode(spec.mode());
+    entry->set_triggered(spec.has_triggers());
     entry->set_desired_replicas(spec.replicas());
     *entry->mutable_ports() = spec.ports();
     if (spec.mode() == v1::ServiceSpec::MODE_GLOBAL) {

@@ -65,6 +65,25 @@ void AddLostData(const store::ClusterView& view, v1::ClusterReport& report) {
   }
 }
 
+void AddSharedFates(const store::ClusterView& view, v1::ClusterReport& report) {
+  if (view.ActiveMachines().size() < 2) return;
+  std::map<std::pair<std::string, std::string>, std::multiset<std::string>> machines;
+  for (const auto& [name, row] : view.replicas.rows) {
+    const v1::Replica& replica = row.value;
+    if (replica.role() == v1::Replica::ROLE_SERVER &&
+        replica.phase() == v1::Replica::PHASE_ROUTED &&
+        view.OpenRollout(replica.project()) == nullptr)
+      machines[{replica.project(), replica.service()}].insert(replica.machine_id());
+  }
+  for (const auto& [service, ids] : machines) {
+    if (ids.size() < 2 || *ids.begin() != *ids.rbegin()) continue;
+    v1::ClusterReport::SharedFate& fate = *report.add_shared_fates();
+    fate.set_project(service.first);
+    fate.set_service(service.second);
+    fate.set_machine(view.MachineName(*ids.begin()));
+  }
+}
+
 }  // namespace
 
 v1::ClusterReport MakeReport(const store::ClusterView& view,
@@ -97,6 +116,7 @@ v1::ClusterReport MakeReport(const store::ClusterView& view,
     *report.add_unreadable() = value;
   report.set_drill(view.settings.Get("").policy().drill());
   AddLostData(view, report);
+  AddSharedFates(view, report);
   return report;
 }
 

@@ -28,21 +28,12 @@ inline std::vector<std::unique_ptr<grpc::Service>> MakeControlServices(const Mem
   return services;
 }
 
-// Brings the mirror up to date if the store can be reached, and returns whether that succeeded.
-inline bool TrySync(const store::Mirror& mirror) {
-  return mirror.Read([](const store::ClusterView& view) { return view.connected; }) &&
-         mirror.Sync().ok();
-}
-
 // Returns the member's mirror after TrySync. A read then shows every finished change if it can, and
 // what the mirror last knew if it cannot.
 inline store::Mirror& FreshMirror(const ClusterMember& member) {
   TrySync(member.mirror());
   return member.mirror();
 }
-
-// Pings every machine of the cluster, active or not, and returns a reply for each.
-std::vector<v1::MachineReply> PingMachines(const ClusterMember& member);
 
 template <typename Response>
 grpc::Status Respond(absl::StatusOr<Response> result, Response* response) {

@@ -12,11 +12,17 @@
 #include "machine/cluster/peers/grpc/grpc_peers.h"
 #include "machine/containers/blobs/blob_manager.h"
 #include "machine/containers/replicas/prune_guard.h"
+#include "machine/containers/streams/access_log.h"
 #include "machine/deploy/rollout/history_pruner.h"
 #include "machine/host/ports/ports.h"
 #include "machine/operations/maintenance/repairer.h"
 #include "machine/operations/retention/login_collector.h"
 #include "machine/operations/retention/pruner.h"
+#include "machine/server/daemon/cluster_report.h"
+#include "machine/server/daemon/task_host.h"
+#include "machine/telemetry/alerts/error_history.h"
+#include "machine/telemetry/alerts/problem_watcher.h"
+#include "machine/telemetry/alerts/quorum_alarm.h"
 #include "machine/telemetry/events/cluster_journal.h"
 #include "machine/telemetry/events/mesh_journals.h"
 #include "machine/telemetry/events/reporter.h"
@@ -33,6 +39,8 @@ constexpr char kDockerNetwork[] = "uc";
 std::string MirrorPath(const process::Folders& folders) { return folders.data + "/mirror.db"; }
 
 std::string BlobFolder(const process::Folders& folders) { return folders.data + "/blobs"; }
+
+std::string LogArchiveFolder(const process::Folders& folders) { return folders.data + "/logs"; }
 
 absl::Status RemoveMirror(const process::Folders& folders) {
   for (const char* suffix : {"-wal", "-shm", ""})
@@ -74,7 +82,9 @@ absl::Status Member::RemoveLocalState(const process::Folders& folders, docker::E
     UC_RETURN_IF_ERROR(network);
   }
   UC_RETURN_IF_ERROR(RemoveAll(folders.data + "/tls"));
-  UC_RETURN_IF_ERROR(RemoveAll(BlobFolder(folders)));
+  for (const std::string& path : {BlobFolder(folders), LogArchiveFolder(folders),
+                                  folders.AccessLog(), folders.data + backups::kCacheFolder})
+    UC_RETURN_IF_ERROR(RemoveAll(path));
   UC_RETURN_IF_ERROR(events::Reporter::Remove(folders));
   UC_RETURN_IF_ERROR(retention::Pruner::RemoveBallast(folders.data));
   return RemoveMirror(folders);
@@ -82,6 +92,8 @@ absl::Status Member::RemoveLocalState(const process::Folders& folders, docker::E
 
 Member::~Member() {
   Close();
+  // Runs use the replicas to their end.
+  runner_ = nullptr;
   // The replicas and the router call each other, so the replicas must halt before either is
   // destroyed.
   if (replicas_ != nullptr) replicas_->Halt();
@@ -174,6 +186,12 @@ absl::Status Member::StartReplicasAndRouter() {
                                   .folder = BlobFolder(folders()),
                                   .store_key = membership().keys().store_key(),
                                   .closing = &closing_});
+  log_archive_ = std::make_unique<streams::LogArchive>(LogArchiveFolder(folders()));
+  const auto keep_log = [this](const v1::Replica& replica, const Cancellation& stopping) {
+    if (engine().streams() == nullptr) return;
+    LogIfError("keeping the log of " + replica.name(),
+               log_archive_->Keep(*engine().streams(), replica, stopping));
+  };
   UC_ASSIGN_OR_RETURN(
       replicas_, replicas::ReplicaHost::Open(
                      engine(), *options_.database, *mirror_,
@@ -187,6 +205,7 @@ absl::Status Member::StartReplicasAndRouter() {
                           [this](const replicas::ObservedStatus& observed) {
                             reporter_->ReportReplica(observed);
                           },
+                      .before_removal = keep_log,
                       .open_blob = [this](const v1::Blob& blob) { return blobs_->Open(blob); }}));
   std::set<std::string> kept;
   for (const v1::ReplicaStatus& status : replicas_->Statuses()) kept.insert(status.name());
@@ -234,6 +253,13 @@ void Member::StartHousekeeping() {
                                       LogIfError("repairing the firewall", mesh_->RepairFirewall());
                                     }});
   login_collector_ = std::make_unique<retention::LoginCollector>(*mirror_, self_.id());
+  log_pruner_.emplace([this](const Cancellation&) {
+    log_archive_->Prune(streams::LogLimits::For(folders().data), absl::Now());
+    LogIfError("trimming the access log",
+               streams::TrimAccessLog(folders().AccessLog(), streams::LogLimits::For(folders().log),
+                                      absl::Now()));
+    return absl::Minutes(1);
+  });
 }
 
 absl::Status Member::StartMonitoring() {
@@ -243,6 +269,7 @@ absl::Status Member::StartMonitoring() {
                                  .epoch_id = membership().cluster().epoch().id(),
                                  .data_folder = folders().data});
   meter_ = std::make_unique<metrics::UsageMeter>(engine());
+  error_history_ = std::make_unique<alerts::ErrorHistory>();
   UC_ASSIGN_OR_RETURN(metrics_server_, options_.serve_metrics(*this));
   return absl::OkStatus();
 }
@@ -288,8 +315,19 @@ absl::Status Member::StartStore() {
                                           .open_firewall_port = [this](uint16_t port) {
                                             return mesh_->SetJoinPort(port);
                                           }});
+  StartTasksAndAlerts();
   mirror_->Follow(self_.id());
   return absl::OkStatus();
+}
+
+void Member::StartTasksAndAlerts() {
+  scheduler_ = std::make_unique<tasks::Scheduler>(*mirror_, self_.id(),
+                                                  [this] { return MakeJobPlacer(*this); });
+  runner_ = std::make_unique<tasks::Runner>(*mirror_, self_.id(), ExecutorOf(*this));
+  const auto gather_report = [this] { return GatherReport(*this); };
+  problem_watcher_ = std::make_unique<alerts::ProblemWatcher>(*mirror_, self_.id(), gather_report);
+  quorum_alarm_ = std::make_unique<alerts::QuorumAlarm>(
+      *mirror_, *peers_, alerts::QuorumAlarm::Options{self_.id(), gather_report});
 }
 
 std::vector<mesh::Peer> Member::MeshPeers() const {

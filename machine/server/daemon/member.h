@@ -22,6 +22,11 @@
 #include "machine/server/control/cluster_member.h"
 #include "uc/v1/local.pb.h"
 
+namespace uc::alerts {
+class ErrorHistory;
+class ProblemWatcher;
+class QuorumAlarm;
+}  // namespace uc::alerts
 namespace uc::blobs {
 class BlobManager;
 }  // namespace uc::blobs
@@ -49,6 +54,13 @@ class Pruner;
 namespace uc::rollout {
 class HistoryPruner;
 }  // namespace uc::rollout
+namespace uc::streams {
+class LogArchive;
+}  // namespace uc::streams
+namespace uc::tasks {
+class Runner;
+class Scheduler;
+}  // namespace uc::tasks
 namespace uc::webhooks {
 class WebhookDispatcher;
 }  // namespace uc::webhooks
@@ -141,6 +153,8 @@ class Member final : public control::ClusterMember {
   replicas::ReplicaHost& replicas() const { return *replicas_; }
   retention::Pruner& pruner() const { return *pruner_; }
   metrics::UsageMeter& meter() const { return *meter_; }
+  const streams::LogArchive& log_archive() const { return *log_archive_; }
+  alerts::ErrorHistory& error_history() const { return *error_history_; }
   events::Reporter& reporter() const { return *reporter_; }
   events::EventRecorder& event_recorder() const { return *event_recorder_; }
   const events::EventSources& event_sources() const { return *event_sources_; }
@@ -159,6 +173,7 @@ class Member final : public control::ClusterMember {
   void StartHousekeeping();
   absl::Status StartMonitoring();
   absl::Status StartStore();
+  void StartTasksAndAlerts();
   docker::NetworkConfig DockerNetwork() const;
   std::vector<mesh::Peer> MeshPeers() const;
   // Updates this machine's record in the store with the daemon's version, and makes a joining
@@ -200,12 +215,15 @@ class Member final : public control::ClusterMember {
   std::unique_ptr<peers::Peers> peers_;
   std::optional<Worker> epoch_follower_;
   std::unique_ptr<blobs::BlobManager> blobs_;
+  std::unique_ptr<streams::LogArchive> log_archive_;
   std::unique_ptr<replicas::ReplicaHost> replicas_;
   std::unique_ptr<router::Router> router_;
   std::unique_ptr<retention::Pruner> pruner_;
   std::unique_ptr<replicas::PruneGuard> prune_guard_;
   std::unique_ptr<retention::LoginCollector> login_collector_;
+  std::optional<Worker> log_pruner_;
   std::unique_ptr<metrics::UsageMeter> meter_;
+  std::unique_ptr<alerts::ErrorHistory> error_history_;
   std::optional<store::Session> session_;
   std::optional<quorum::VoterManager> voter_manager_;
   std::optional<quorum::EtcdMember> etcd_member_;
@@ -213,6 +231,10 @@ class Member final : public control::ClusterMember {
   std::unique_ptr<rollout::Deployer> deployer_;
   std::unique_ptr<rollout::HistoryPruner> history_pruner_;
   std::unique_ptr<maintenance::Repairer> repairer_;
+  std::unique_ptr<tasks::Scheduler> scheduler_;
+  std::unique_ptr<tasks::Runner> runner_;
+  std::unique_ptr<alerts::ProblemWatcher> problem_watcher_;
+  std::unique_ptr<alerts::QuorumAlarm> quorum_alarm_;
   std::optional<Worker> mesh_updater_;
   std::optional<Worker> record_updater_;
   std::optional<store::Mirror::Subscription> machine_changes_;

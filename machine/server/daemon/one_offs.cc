@@ -10,11 +10,11 @@
 #include "machine/cluster/peers/broadcast.h"
 #include "machine/cluster/store/topics.h"
 #include "machine/containers/replicas/container_config.h"
-#include "machine/containers/replicas/one_off.h"
 #include "machine/containers/streams/stream_relay.h"
 #include "machine/containers/streams/tasks.h"
 #include "machine/host/docker/engine_streams.h"
 #include "machine/operations/lifecycle/one_off_placement.h"
+#include "machine/operations/tasks/definitions.h"
 #include "machine/server/daemon/image_host.h"
 #include "resolver/traits.h"
 #include "resolver/validate.h"
@@ -24,8 +24,7 @@ namespace {
 
 constexpr absl::Duration kAnnounceTimeout = absl::Seconds(5);
 
-v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
-  const v1::StreamStart::OneOff& task = start.one_off();
+v1::ContainerSpec OverridesOf(const v1::StreamStart::OneOff& task) {
   v1::ContainerSpec overrides;
   if (!task.command().empty()) *overrides.mutable_command()->mutable_values() = task.command();
   if (task.has_entrypoint()) overrides.mutable_entrypoint();
@@ -33,7 +32,6 @@ v1::ContainerSpec OverridesOf(const v1::StreamStart& start) {
   *overrides.mutable_environment() = task.environment();
   overrides.set_user(task.user());
   overrides.set_working_dir(task.working_dir());
-  overrides.set_tty(start.has_terminal());
   return overrides;
 }
 
@@ -62,22 +60,25 @@ void AnnounceOneOff(Member& member, const std::string& name) {
   for (size_t left = machines.size(); left > 0;) left -= replies->PopAll().size();
 }
 
+// Creates the container and announces it. `settings` has what the task cannot say, and may name the
+// revision of the spec.
 absl::StatusOr<std::unique_ptr<replicas::OneOff>> MakeOneOff(Member& member,
-                                                             const v1::StreamStart& start,
+                                                             const v1::StreamStart::OneOff& task,
+                                                             v1::LocalReplica settings,
                                                              const Cancellation& cancellation) {
-  const v1::StreamStart::OneOff& task = start.one_off();
-  UC_RETURN_IF_ERROR(member.RequireQuorum());
-  v1::Replica replica;
+  v1::Replica& replica = *settings.mutable_replica();
   UC_ASSIGN_OR_RETURN(
       v1::ServiceSpec spec,
       member.mirror().Read([&](const store::ClusterView& view) -> absl::StatusOr<v1::ServiceSpec> {
         UC_ASSIGN_OR_RETURN(const auto found,
                             lifecycle::FindDeployed(view, task.project(), task.service()));
-        replica.set_revision(found.second);
-        return *found.first;
+        if (replica.revision() == 0) replica.set_revision(found.second);
+        return view.specs.Get(
+            store::keys::SpecId(task.project(), replica.revision(), task.service()));
       }));
-  const v1::ContainerSpec overrides = OverridesOf(start);
-  *spec.mutable_container() = replicas::WithOverrides(spec.container(), overrides);
+  if (!settings.detached()) UC_RETURN_IF_ERROR(tasks::CheckManualRun(spec));
+  settings.mutable_overrides()->MergeFrom(OverridesOf(task));
+  *spec.mutable_container() = replicas::WithOverrides(spec.container(), settings.overrides());
   UC_RETURN_IF_ERROR(ValidateSpec(spec));
   replica.set_project(task.project());
   replica.set_service(task.service());
@@ -90,22 +91,59 @@ absl::StatusOr<std::unique_ptr<replicas::OneOff>> MakeOneOff(Member& member,
        }))
     *replica.add_joins() = std::move(join);
 
-  v1::MachineCommand::FetchImage fetch;
-  fetch.set_image(replica.image());
-  fetch.set_pull_policy(FetchPolicy(spec));
-  UC_RETURN_IF_ERROR(images::FetchImage(ImageHostOf(member), fetch, cancellation).status());
-  return replicas::OneOff::Create(member.replicas(), std::move(replica), overrides, cancellation);
+  UC_RETURN_IF_ERROR(FetchImageOf(member, spec, cancellation));
+  UC_ASSIGN_OR_RETURN(
+      std::unique_ptr<replicas::OneOff> one_off,
+      replicas::OneOff::Create(member.replicas(), std::move(settings), cancellation));
+  AnnounceOneOff(member, one_off->name());
+  return one_off;
 }
 
 }  // namespace
+
+absl::Status FetchImageOf(Member& member, const v1::ServiceSpec& spec,
+                          const Cancellation& cancellation) {
+  v1::MachineCommand::FetchImage fetch;
+  fetch.set_image(spec.container().image());
+  fetch.set_pull_policy(FetchPolicy(spec));
+  return images::FetchImage(ImageHostOf(member), fetch, cancellation).status();
+}
+
+absl::StatusOr<replicas::OneOff::ExitResult> RunDetached(Member& member, const v1::TaskName& job,
+                                                         const v1::TaskRun& run,
+                                                         const Cancellation& cancellation) {
+  std::unique_ptr<replicas::OneOff> one_off =
+      replicas::OneOff::Adopt(member.replicas(), run.container());
+  if (one_off == nullptr) {
+    v1::StreamStart::OneOff task = run.overrides();
+    task.set_project(job.project());
+    task.set_service(job.service());
+    task.set_slot(run.slot());
+    v1::LocalReplica settings;
+    settings.set_detached(true);
+    *settings.mutable_time_limit() = run.timeout();
+    settings.mutable_replica()->set_name(run.container());
+    settings.mutable_replica()->set_revision(run.revision());
+    UC_ASSIGN_OR_RETURN(one_off, MakeOneOff(member, task, std::move(settings), cancellation));
+    // The wait below learns of a failure too.
+    one_off->Start(cancellation).IgnoreError();
+  }
+  // While Docker is away the container may still run.
+  while (true) {
+    absl::StatusOr<replicas::OneOff::ExitResult> ended = one_off->AwaitEnd(cancellation);
+    if (ended.ok() || !cancellation.Sleep(absl::Seconds(1))) return ended;
+  }
+}
 
 absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, streams::StreamCall& call) {
   Cancellation cancellation;
   const Cancellation::Hook on_lost(call.lost(), [&] { cancellation.Cancel(); });
   const Cancellation::Hook on_closing(member.closing(), [&] { cancellation.Cancel(); });
+  UC_RETURN_IF_ERROR(member.RequireQuorum());
+  v1::LocalReplica settings;
+  settings.mutable_overrides()->set_tty(call.start().has_terminal());
   UC_ASSIGN_OR_RETURN(const std::unique_ptr<replicas::OneOff> one_off,
-                      MakeOneOff(member, call.start(), cancellation));
-  AnnounceOneOff(member, one_off->name());
+                      MakeOneOff(member, call.start().one_off(), settings, cancellation));
 
   const std::string& name = one_off->name();
   docker::Engine& engine = member.engine();
@@ -122,6 +160,8 @@ absl::StatusOr<v1::StreamEnd> RunOneOff(Member& member, streams::StreamCall& cal
   UC_ASSIGN_OR_RETURN(const replicas::OneOff::ExitResult ending, one_off->AwaitEnd(cancellation));
   LogIfError("removing " + name, one_off->Remove(cancellation));
   if (!started) return streams::CouldNotStart(ending.start_error);
+  if (ending.exit_code == 0 && !ending.failure.empty())
+    return absl::AbortedError("the container " + ending.failure);
   v1::StreamEnd end;
   end.set_exit_code(ending.exit_code);
   return end;

@@ -20,6 +20,7 @@
 #include "machine/containers/replicas/host_check.h"
 #include "machine/server/daemon/image_host.h"
 #include "machine/server/daemon/logs.h"
+#include "machine/telemetry/alerts/error_history.h"
 #include "machine/telemetry/metrics/usage_meter.h"
 #include "proto/convert.h"
 #include "proto/text.h"
@@ -266,6 +267,9 @@ absl::StatusOr<v1::Answer> HandleQuery(Member& member, const v1::Query& query) {
       return respond(answer.mutable_prune(), member.pruner().Prune(query.prune()));
     case v1::Query::kMeasureUsage:
       return respond(answer.mutable_measure_usage(), MeasureUsage(member));
+    case v1::Query::kCountErrors:
+      return respond(answer.mutable_count_errors(),
+                     member.error_history().Count(member.router().Traffic(), absl::Now()));
     case v1::Query::kInspectStore:
       return respond(answer.mutable_inspect_store(), InspectStore(member));
     default:

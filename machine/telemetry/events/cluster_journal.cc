@@ -83,6 +83,7 @@ class EventDiffer {
     for (const auto& [project, checkpoint] : Sorted(head_.rollouts())) {
       if (view_.LastRollout(project) == nullptr) head_.mutable_rollouts()->erase(project);
     }
+    DiffProblems();
     return std::move(events_);
   }
 
@@ -191,6 +192,43 @@ class EventDiffer {
     if (end == Event::STATUS_UNSPECIFIED || end == checkpoint.status()) return;
     add(end, time).set_reason(FailureSummary(record.outcome().failure()));
     if (end == Event::STATUS_PAUSED) *checkpoint.mutable_paused_at() = record.ended_at();
+  }
+
+  void DiffProblems() {
+    const auto& open = view_.problems.Get("").problems();
+    const auto has = [](const auto& problems, const v1::Problem& problem) {
+      return std::ranges::any_of(problems, [&](const v1::Problem& one) {
+        return one.kind() == problem.kind() && one.subject() == problem.subject() &&
+               FromProto(one.began_at()) == FromProto(problem.began_at());
+      });
+    };
+    for (const v1::Problem& problem : head_.problems()) {
+      if (!has(open, problem)) AddProblem(Event::STATUS_ENDED, problem);
+    }
+    for (const v1::Problem& problem : open) {
+      if (!has(head_.problems(), problem)) AddProblem(Event::STATUS_BEGAN, problem);
+    }
+    *head_.mutable_problems() = open;
+  }
+
+  void AddProblem(Event::Status status, const v1::Problem& problem) {
+    const std::string& kind = problem.kind();
+    const std::string& subject = problem.subject();
+    const v1::Machine* machine = kind.starts_with("machine_") || kind.starts_with("disk_")
+                                     ? view_.FindMachine(subject)
+                                     : nullptr;
+    Event& event =
+        Add(Event::KIND_PROBLEM, status, machine != nullptr ? machine->id() : writer_id_, now_);
+    *event.mutable_problem() = problem;
+    const size_t dot = subject.rfind('.');
+    if (kind.starts_with("rollout_")) {
+      event.set_project(subject.substr(0, subject.find('/')));
+    } else if (dot != std::string::npos && machine == nullptr &&
+               !kind.starts_with("certificate_") &&
+               view_.projects.rows.contains(subject.substr(dot + 1))) {
+      event.set_project(subject.substr(dot + 1));
+      event.set_service(subject.substr(0, dot));
+    }
   }
 
   static void Describe(const v1::RolloutRecord& record, Event& event) {
@@ -322,7 +360,7 @@ EventRecorder::EventRecorder(store::Mirror& mirror, std::string machine_id)
       worker_([this](const Cancellation&) { return Reconcile(); }),
       subscription_(mirror,
                     {store::keys::kRollouts, store::keys::kMachines, store::keys::kLive,
-                     store::keys::kEventsHead},
+                     store::keys::kProblems, store::keys::kEventsHead},
                     [this] { worker_.Wake(); }) {}
 
 absl::Status EventRecorder::CatchUp() const {

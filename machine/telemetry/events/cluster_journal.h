@@ -1,6 +1,6 @@
-// The cluster journal, which has the events of rollouts and machines. It is kept in the store, and
-// is derived afterwards from the records there, so that a rollout's own writes neither wait for the
-// journal nor conflict over it.
+// The cluster journal, which has the events of rollouts, machines and problems. It is kept in the
+// store, and is derived afterwards from the records there, so that a rollout's own writes neither
+// wait for the journal nor conflict over it.
 #pragma once
 
 #include <cstdint>

@@ -122,6 +122,7 @@ class ReplicaEventDiffer {
       return container.out_of_memory && container.exit_code != 0 ? "out of memory" : "";
     if (IsCurrentRun(record_.suspended_run()))
       return record_.restarted() ? "stopped by uc restart" : "stopped by uc stop";
+    if (record_.detached()) return "its run was cancelled";
     if (replicas::IsOneOff(record_.replica())) return "its caller has gone";
     const bool job = replicas::IsJob(record_.replica());
     if (!record_.failure().empty() && record_.goal() != Local::GOAL_RUN &&

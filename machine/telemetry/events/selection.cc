@@ -87,8 +87,8 @@ absl::StatusOr<Cursor> ResolveStart(const store::ClusterView& view, const v1::Ev
 bool Selects(const v1::EventSelector& selector, const Event& event) {
   if (event.kind() == Event::KIND_GAP) {
     return event.gap().of_cluster()
-               ? AllowsAnyKind(selector,
-                               {Event::KIND_ROLLOUT, Event::KIND_MACHINE, Event::KIND_GAP})
+               ? AllowsAnyKind(selector, {Event::KIND_ROLLOUT, Event::KIND_MACHINE,
+                                          Event::KIND_PROBLEM, Event::KIND_GAP})
                : SelectsFromMachine(selector, event.machine_id());
   }
   const auto allows_service = [&](const std::string& service) {

@@ -6,18 +6,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "base/crypto.h"
 #include "base/log.h"
 #include "base/status.h"
-#include "base/version.h"
 #include "machine/telemetry/webhooks/webhooks.h"
 #include "proto/convert.h"
-#include "proto/events/event_text.h"
 
 namespace uc::webhooks {
 namespace {
 
-constexpr absl::Duration kPostTimeout = absl::Seconds(10);
+constexpr absl::Duration kHeartbeatInterval = absl::Minutes(1);
 constexpr absl::Duration kMaxDelay = absl::Minutes(1);
 // How often the cursor is saved while it only skips events that the webhook does not want.
 constexpr absl::Duration kIdleSaveInterval = absl::Minutes(1);
@@ -36,20 +33,20 @@ class WebhookSender {
   // Delivers events until something fails. It may then be called again.
   absl::Status Run(const Cancellation& stopping) {
     UC_RETURN_IF_ERROR(sources_.mirror.Sync());
-    std::string cluster_id;
     sources_.mirror.Read([&](const store::ClusterView& view) {
-      cluster_id = view.settings.Get("").id();
+      cluster_ = view.settings.Get("");
       webhook_ = view.webhooks.Get(name_).request();
       progress_ = view.webhook_progress.Get(name_);
       revision_ = view.webhook_progress.ModRevision(name_);
     });
     if (revision_ == 0) return absl::OkStatus();
+    if (webhook_.style() == v1::WEBHOOK_STYLE_HEARTBEAT) return Beat(stopping);
     if (progress_.has_pending()) {
       UC_RETURN_IF_ERROR(DeliverPending(stopping));
       UC_RETURN_IF_ERROR(Save());
     }
     UC_ASSIGN_OR_RETURN(const events::Cursor start,
-                        events::Cursor::Parse(progress_.cursor(), cluster_id));
+                        events::Cursor::Parse(progress_.cursor(), cluster_.id()));
     return events::MergeEvents(
         sources_,
         {.start = start,
@@ -60,8 +57,21 @@ class WebhookSender {
   }
 
  private:
+  // The write before each post shows that the cluster has quorum.
+  absl::Status Beat(const Cancellation& stopping) {
+    do {
+      v1::Event& beat = *progress_.mutable_pending();
+      *beat.mutable_time() = ToProto(absl::Now());
+      beat.set_id(absl::StrCat("heartbeat-", absl::ToUnixMicros(absl::Now())));
+      UC_RETURN_IF_ERROR(DeliverPending(stopping));
+      UC_RETURN_IF_ERROR(Save());
+    } while (stopping.Sleep(kHeartbeatInterval));
+    return absl::OkStatus();
+  }
+
   absl::Status DeliverBatch(const v1::EventBatch& batch, const Cancellation& stopping) {
     for (const v1::Event& event : batch.events()) {
+      if (!IsWorthPosting(webhook_, event)) continue;
       *progress_.mutable_pending() = event;
       progress_.set_cursor(event.cursor());
       UC_RETURN_IF_ERROR(DeliverPending(stopping));
@@ -76,7 +86,8 @@ class WebhookSender {
   absl::Status DeliverPending(const Cancellation& stopping) {
     while (progress_.pending().id() != last_accepted_id_) {
       UC_RETURN_IF_ERROR(Save());
-      const absl::Status posted = PostOnce(stopping);
+      const absl::Status posted =
+          Post(webhook_, progress_.pending(), cluster_, transport_.send, stopping);
       if (posted.ok()) {
         last_accepted_id_ = progress_.pending().id();
       } else {
@@ -102,14 +113,6 @@ class WebhookSender {
     return stopping.Sleep(std::min(delay, kMaxDelay)) ? absl::OkStatus() : failure;
   }
 
-  absl::Status PostOnce(const Cancellation& stopping) const {
-    HttpRequest request = MakeSignedRequest(webhook_, progress_.pending(), absl::Now());
-    request.cancellation = &stopping;
-    UC_ASSIGN_OR_RETURN(const HttpResponse response, transport_.send(request));
-    return response.ok() ? absl::OkStatus()
-                         : absl::UnavailableError(absl::StrCat("answered ", response.status));
-  }
-
   absl::Status Save() {
     const store::Key key = store::keys::kWebhookProgress + name_;
     store::Transaction write = {.guards = guards_,
@@ -125,6 +128,7 @@ class WebhookSender {
   const std::string name_;
   const std::vector<store::Transaction::Guard> guards_;
 
+  v1::ClusterSettings cluster_;
   v1::AddWebhookRequest webhook_;
   v1::WebhookProgress progress_;
   int64_t revision_ = 0;
@@ -135,22 +139,6 @@ class WebhookSender {
 };
 
 }  // namespace
-
-HttpRequest MakeSignedRequest(const v1::AddWebhookRequest& webhook, const v1::Event& event,
-                              absl::Time now) {
-  const std::string time = absl::StrCat(absl::ToUnixSeconds(now));
-  const std::string body = EventJson(event);
-  const std::string signature =
-      HmacSha256Hex(webhook.secret(), absl::StrCat(event.id(), ".", time, ".", body));
-  return {.method = "POST",
-          .url = webhook.url(),
-          .headers = {"Content-Type: application/json", "Expect:",
-                      absl::StrCat("User-Agent: uc/", Version()), "Uc-Event-Id: " + event.id(),
-                      "Uc-Timestamp: " + time, "Uc-Signature: sha256=" + signature},
-          .body = body,
-          .body_sink = [](absl::string_view) { return absl::OkStatus(); },
-          .timeout = kPostTimeout};
-}
 
 WebhookDispatcher::WebhookDispatcher(const events::EventSources& sources, store::Session& session,
                                      Transport transport)

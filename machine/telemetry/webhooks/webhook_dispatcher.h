@@ -2,23 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
 #include <utility>
 
-#include "base/http/http.h"
 #include "base/threads.h"
 #include "machine/cluster/store/session.h"
 #include "machine/telemetry/events/merge.h"
+#include "machine/telemetry/webhooks/posts.h"
 
 namespace uc::webhooks {
-
-// Returns the HTTP request that posts an event, signed with the webhook's secret and the time
-// `now`.
-HttpRequest MakeSignedRequest(const v1::AddWebhookRequest& webhook, const v1::Event& event,
-                              absl::Time now);
 
 // Delivers the webhooks, each on a thread of its own. Every machine runs a dispatcher, and the one
 // that gets the lock does the work, from the progress that its predecessor saved in the store. The
@@ -27,7 +21,7 @@ class WebhookDispatcher {
  public:
   // Says how posts are sent and retried.
   struct Transport {
-    std::function<absl::StatusOr<HttpResponse>(const HttpRequest&)> send;
+    SendFunction send;
     // The delay before the first retry. It doubles with each failure, up to a minute.
     absl::Duration first_delay;
   };

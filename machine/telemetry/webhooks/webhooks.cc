@@ -5,8 +5,11 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "base/crypto.h"
 #include "base/status.h"
 #include "machine/telemetry/events/selection.h"
+#include "machine/telemetry/webhooks/posts.h"
 #include "proto/convert.h"
 #include "re2/re2.h"
 #include "resolver/quote.h"
@@ -28,6 +31,8 @@ absl::Status Validate(const v1::AddWebhookRequest& request) {
     return absl::InvalidArgumentError(
         "a webhook's name is a-z or 0-9, and then up to 62 of those, \"_\", \".\" and \"-\"");
   }
+  if (!v1::WebhookStyle_IsValid(request.style()))
+    return absl::InvalidArgumentError("this daemon does not know the webhook's style");
   std::string digits;
   int port = 80;
   if (request.url().size() > kMaxUrlBytes || !RE2::FullMatch(request.url(), printable) ||
@@ -52,6 +57,10 @@ v1::WebhookInfo Describe(const store::ClusterView& view, const std::string& name
   info.set_name(name);
   info.set_url(record.request().url());
   RE2::Replace(info.mutable_url(), login, "\\1");
+  // The path of a chat's URL is its secret.
+  static const RE2 path("^([^/]*//[^/?]*)[/?].*");
+  info.set_style(record.request().style());
+  if (info.style() != v1::WEBHOOK_STYLE_JSON) RE2::Replace(info.mutable_url(), path, "\\1/...");
   *info.mutable_selector() = record.request().selector();
   for (std::string& machine : *info.mutable_selector()->mutable_machines())
     machine = view.MachineName(machine);
@@ -67,12 +76,21 @@ v1::WebhookInfo Describe(const store::ClusterView& view, const std::string& name
   return info;
 }
 
+absl::Status NoSuchWebhook(const std::string& name) {
+  const bool url = name.find('/') != std::string::npos;
+  return absl::NotFoundError(absl::StrCat(
+      "there is no webhook ", url ? "of that name" : QuoteInput(name), "; see: uc webhook ls"));
+}
+
 absl::Status Add(const store::ClusterView& view, const store::Codec& codec,
                  const v1::AddWebhookRequest& request, absl::Time now, store::Transaction& writes) {
   v1::WebhookRecord record;
   v1::AddWebhookRequest& kept = *record.mutable_request() = request;
   kept.clear_since();
   UC_ASSIGN_OR_RETURN(*kept.mutable_selector(), events::ResolveSelector(view, request.selector()));
+  // People are told of problems alone, unless they ask for more.
+  if (kept.style() != v1::WEBHOOK_STYLE_JSON && kept.selector().kinds().empty())
+    kept.mutable_selector()->add_kinds(v1::Event::KIND_PROBLEM);
   *record.mutable_created_at() = ToProto(now);
 
   if (const v1::WebhookRecord* existing = view.webhooks.Find(request.name())) {
@@ -121,18 +139,41 @@ absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const store::Mirror& mir
   const std::set<std::string> names(request.names().begin(), request.names().end());
   UC_RETURN_IF_ERROR(mirror.Update([&](const store::ClusterView& view, store::Transaction& writes) {
     for (const std::string& name : names) {
-      if (!view.webhooks.rows.contains(name)) {
-        const bool url = name.find('/') != std::string::npos;
-        return absl::NotFoundError(absl::StrCat("there is no webhook ",
-                                                url ? "of that name" : QuoteInput(name),
-                                                "; see: uc webhook ls"));
-      }
+      if (!view.webhooks.rows.contains(name)) return NoSuchWebhook(name);
       writes.deletes.push_back({store::keys::kWebhooks + name});
       writes.deletes.push_back({store::keys::kWebhookProgress + name});
     }
     return absl::OkStatus();
   }));
   return mirror.Read(ListWebhooks);
+}
+
+absl::StatusOr<v1::WebhookInfo> TestWebhook(const store::Mirror& mirror, const std::string& name,
+                                            const Cancellation& cancellation) {
+  v1::AddWebhookRequest webhook;
+  v1::ClusterSettings cluster;
+  const v1::WebhookInfo info = mirror.Read([&](const store::ClusterView& view) {
+    webhook = view.webhooks.Get(name).request();
+    cluster = view.settings.Get("");
+    return Describe(view, name);
+  });
+  if (webhook.url().empty()) return NoSuchWebhook(name);
+  v1::Event event;
+  event.set_id("test-" + RandomId());
+  *event.mutable_time() = ToProto(absl::Now());
+  event.set_kind(v1::Event::KIND_PROBLEM);
+  event.set_status(v1::Event::STATUS_BEGAN);
+  v1::Problem& problem = *event.mutable_problem();
+  problem.set_kind("test");
+  problem.set_subject(name);
+  problem.set_message("This is only a test of the webhook " + name);
+  problem.set_advice("To see how the cluster really is");
+  problem.set_command("uc status");
+  *problem.mutable_began_at() = event.time();
+  const absl::Status posted = Post(webhook, event, cluster, SendHttp, cancellation);
+  if (posted.ok()) return info;
+  return absl::FailedPreconditionError(
+      absl::StrCat("the webhook ", name, " failed: ", posted.message()));
 }
 
 }  // namespace uc::webhooks

@@ -25,5 +25,7 @@ absl::StatusOr<v1::WebhookInfo> AddWebhook(const store::Mirror& mirror,
 v1::ListWebhooksResponse ListWebhooks(const store::ClusterView& view);
 absl::StatusOr<v1::ListWebhooksResponse> RemoveWebhooks(const store::Mirror& mirror,
                                                         const v1::RemoveWebhooksRequest& request);
+absl::StatusOr<v1::WebhookInfo> TestWebhook(const store::Mirror& mirror, const std::string& name,
+                                            const Cancellation& cancellation);
 
 }  // namespace uc::webhooks

@@ -63,7 +63,8 @@ empty or false asks for nothing, and is never refused. Other `x-` keys are your 
   std::string chapters;
   for (Key& key : top.keys) {
     if (key.type != Type::kSection || key.support != Support::kHonoured) continue;
-    chapters += Chapter("In `" + key.name + "`", key);
+    // docs/reference/jobs.md says how a job's keys differ from a service's.
+    if (key.name != "jobs") chapters += Chapter("In `" + key.name + "`", key);
     key.keys.clear();
   }
   page += Chapter("At the top level", top) + chapters;

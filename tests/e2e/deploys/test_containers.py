@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from cluster import await_ready, deploy, in_replica, remove_services, replicas, web
+from cluster import await_ready, deploy, idle, in_replica, remove_services, replicas, web
 from lab import Lab, wait_until
 
 IDLE = {
@@ -194,3 +194,23 @@ def test_an_unhealthy_container_is_restarted(lab):
     wait_until(
         lambda: replica(lab, "unhealthy", "app")["state"] == "running", "it to be ready again"
     )
+
+
+@pytest.mark.slow
+def test_a_container_that_docker_has_lost_track_of_is_killed_and_started_again(lab):
+    """Docker is left as if it had been killed before it could save that the container runs."""
+    script = "trap '' TERM; exec sleep 4321"
+    deploy(lab, "stray", app=idle(script=script, x_machines=["m1"], stop_grace_period="1s"))
+    [replica] = replicas(lab, "stray")
+
+    def sleepers():
+        return lab.shell("m1", "pgrep -xf 'sleep 4321' || true").stdout.split()
+
+    [lost] = sleepers()
+    lab.control("kill", "m1", "--only", "dockerd")
+    state = f"/var/lib/docker/containers/{replica['container_id']}/config.v2.json"
+    lab.run("m1", "sed", "-i", 's/"Running":true/"Running":false/', state)
+    lab.control("start", "m1")
+    wait_until(lambda: len(sleepers()) == 1 and sleepers() != [lost], "one new process")
+    wait_until(lambda: replicas(lab, "stray")[0]["state"] == "running", "the replica")
+    lab.uc("down", "-y", "stray")

@@ -283,6 +283,7 @@ def test_the_guestbook_example_keeps_its_database_running_and_its_rows(lab):
     for entry in ("first", "second"):
         assert lab.run("client", *post, "-d", entry).stdout == "Thanks\n"
     wait_until(lambda: page() == ["Guestbook", "first", "second"], "the worker")
+    assert lab.uc("job", "run", "trim", cwd=folder).stdout == "kept 2 entries\n"
 
     before = database()
     script = folder / "app/index.cgi"

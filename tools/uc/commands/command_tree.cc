@@ -61,8 +61,11 @@ void DeclareCommands(Syntax root) {
   UC_COMMAND(service, DeclareServiceUpdate);
   UC_COMMAND(service, DeclareServiceScale);
   UC_COMMAND(root, DeclareServiceScale);
-  const Syntax job = root.Group("job", "Run one-off containers");
+  const Syntax job = root.Group("job", "Run jobs and one-off containers, and see how they went");
   UC_COMMAND(job, DeclareJobRun);
+  UC_COMMAND(job, DeclareJobLs);
+  UC_COMMAND(job, DeclareJobLogs);
+  UC_COMMAND(job, DeclareJobStop);
   const Syntax maintenance = root.Group("maintenance", "Show a page in place of a service's sites");
   UC_COMMAND(maintenance, DeclareMaintenanceOn);
   UC_COMMAND(maintenance, DeclareMaintenanceOff);
@@ -74,6 +77,7 @@ void DeclareCommands(Syntax root) {
   const Syntax webhook = root.Group("webhook", "Post events to URLs");
   UC_COMMAND(webhook, DeclareWebhookAdd);
   UC_COMMAND(webhook, DeclareWebhookLs);
+  UC_COMMAND(webhook, DeclareWebhookTest);
   UC_COMMAND(webhook, DeclareWebhookRm);
 
   root.Heading("Images and data");
@@ -94,6 +98,14 @@ void DeclareCommands(Syntax root) {
   UC_COMMAND(volume, DeclareVolumeExport);
   UC_COMMAND(volume, DeclareVolumeImport);
   UC_COMMAND(volume, DeclareVolumeMove);
+  const Syntax backup =
+      root.Group("backup", "Back up the volumes each night, prove and restore them");
+  UC_COMMAND(backup, DeclareBackupSet);
+  UC_COMMAND(backup, DeclareBackupNow);
+  UC_COMMAND(backup, DeclareBackupLs);
+  UC_COMMAND(backup, DeclareBackupVerify);
+  UC_COMMAND(backup, DeclareBackupRestore);
+  UC_COMMAND(backup, DeclareBackupPrune);
   const Syntax secret = root.Group("secret", "The secrets that the cluster keeps");
   UC_COMMAND(secret, DeclareSecretSet);
   UC_COMMAND(secret, DeclareSecretLs);

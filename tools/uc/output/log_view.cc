@@ -35,26 +35,43 @@ std::string ForTerminal(absl::string_view text, bool color) {
   return absl::StrCat(shown, Printable(text), painted ? "\x1b[0m" : "");
 }
 
+// A machine's access log has the lines of all services.
+std::string SourceOf(const v1::LogLine& line) {
+  return line.has_access() ? absl::StrCat(line.replica(), "/", line.project(), "/", line.service())
+                           : line.replica();
+}
+
 std::string LogLineJson(const v1::LogLine& line) {
-  const Json json = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", FromProto(line.time()),
-                                               absl::UTCTimeZone())},
-                     {"project", line.project()},
-                     {"service", line.service()},
-                     {"slot", line.slot()},
-                     {"role", EnumWord(line.role())},
-                     {"revision", line.revision()},
-                     {"replica", line.replica()},
-                     {"machine", line.machine()},
-                     {"stream", line.error() ? "stderr" : "stdout"},
-                     {"line", line.text()},
-                     {"base64", IsValidUtf8(line.text()) ? "" : absl::Base64Escape(line.text())},
-                     {"partial", line.partial()}};
+  Json json = {{"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E9SZ", FromProto(line.time()),
+                                         absl::UTCTimeZone())},
+               {"project", line.project()},
+               {"service", line.service()},
+               {"slot", line.slot()},
+               {"role", EnumWord(line.role())},
+               {"revision", line.revision()},
+               {"replica", line.replica()},
+               {"machine", line.machine()},
+               {"stream", line.error() ? "stderr" : "stdout"},
+               {"line", line.text()},
+               {"base64", IsValidUtf8(line.text()) ? "" : absl::Base64Escape(line.text())},
+               {"partial", line.partial()}};
+  if (line.has_access()) {
+    const v1::AccessEntry& entry = line.access();
+    json["request"] = {{"status", entry.status()},   {"method", entry.method()},
+                       {"url", entry.url()},         {"milliseconds", entry.milliseconds()},
+                       {"visitor", entry.visitor()}, {"replica_address", entry.replica_address()}};
+  }
   return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
 
 std::string LogView::Label(const v1::LogLine& line) const {
+  if (line.has_access()) {
+    return Printable(
+        absl::StrCat(line.machine(), " ", line.service().empty() ? "-" : line.service(),
+                     options_.with_project && !line.project().empty() ? "." + line.project() : ""));
+  }
   std::string container = absl::StrCat(line.slot());
   if (line.role() == v1::Replica::ROLE_HOOK) container = "hook";
   if (line.role() == v1::Replica::ROLE_ONE_OFF) container = "run";
@@ -65,7 +82,7 @@ std::string LogView::Label(const v1::LogLine& line) const {
 
 void LogView::Expect(const v1::LogLine& origin) {
   const auto color = static_cast<Color>(kReplicaColors[colors_.size() % kReplicaColors.size()]);
-  if (!colors_.try_emplace(origin.replica(), color).second) return;
+  if (!colors_.try_emplace(SourceOf(origin), color).second) return;
   label_width_ = std::max(label_width_, Width(Label(origin)));
   padded_labels_.clear();
 }
@@ -78,13 +95,13 @@ std::string LogView::Prefix(const v1::LogLine& line, const Style& style) {
                                     absl::FromUnixSeconds(*second_), zone_);
   }
   Expect(line);
-  std::string& label = padded_labels_[line.replica()];
+  std::string& label = padded_labels_[SourceOf(line)];
   if (label.empty()) label = PadRight(Label(line), label_width_) + " |";
   const std::string time =
       absl::StrCat(second_text_, absl::Dec(line.time().nanos() / 1'000'000, absl::kZeroPad3),
                    options_.utc ? "Z" : "");
   return absl::StrCat(style.Paint(Color::kDim, time), " ",
-                      style.Paint(colors_[line.replica()], label), " ");
+                      style.Paint(colors_[SourceOf(line)], label), " ");
 }
 
 void LogView::Print(const v1::LogLine& line) {

@@ -105,6 +105,7 @@ std::string FormatHeading(const ServiceChange& change, const Style& style) {
   std::string scale = Count(change.replicas(), "replica");
   if (change.mode() == v1::ServiceSpec::MODE_GLOBAL) scale = "one replica on each machine";
   if (change.mode() == v1::ServiceSpec::MODE_JOB) scale = "job";
+  if (change.has_triggers()) scale = "job, " + DescribeSchedules(change.triggers().schedules());
   return absl::StrCat(MarkedName(change, style), Parenthetical(scale, style), "\n");
 }
 

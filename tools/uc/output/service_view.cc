@@ -100,6 +100,7 @@ Table ReplicaRows(const v1::ListReplicasResponse& list, absl::Time now) {
 
 std::string Readiness(const v1::ListServicesResponse::Entry& entry) {
   if (entry.mode() == v1::ServiceSpec::MODE_JOB) return entry.revision() == 0 ? "" : "done";
+  if (entry.triggered()) return "job";
   if (entry.stopped()) return "stopped";
   return absl::StrCat(entry.ready_replicas(), "/", entry.desired_replicas());
 }

@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "base/utf8.h"
 #include "proto/convert.h"
+#include "resolver/cron.h"
 #include "resolver/port_syntax.h"
 
 namespace uc::cli {
@@ -162,6 +163,13 @@ std::string EnumWord(const google::protobuf::EnumValueDescriptor* value) {
 std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels) {
   const std::map<std::string, std::string> sorted(labels.begin(), labels.end());
   return absl::StrJoin(sorted, ", ", absl::PairFormatter("="));
+}
+
+std::string DescribeSchedules(const google::protobuf::RepeatedPtrField<v1::Schedule>& schedules) {
+  std::string text;
+  for (const v1::Schedule& schedule : schedules)
+    absl::StrAppend(&text, text.empty() ? "" : "; ", Printable(FormatSchedule(schedule)));
+  return text.empty() ? "by hand" : text;
 }
 
 std::string ReplicaLabel(const v1::Replica& replica) {

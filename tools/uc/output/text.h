@@ -65,6 +65,9 @@ std::string EnumWord(Enum value) {
 // Returns text such as "disk=ssd, zone=a".
 std::string FormatLabels(const google::protobuf::Map<std::string, std::string>& labels);
 
+// Returns text such as "0 3 * * * Europe/Berlin", or "by hand" if there is no schedule.
+std::string DescribeSchedules(const google::protobuf::RepeatedPtrField<v1::Schedule>& schedules);
+
 // Returns text such as "web/2" or "web/hook".
 std::string ReplicaLabel(const v1::Replica& replica);
 

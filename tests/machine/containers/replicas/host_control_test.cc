@@ -25,10 +25,10 @@ class HostControlTest : public ReplicaHostTest {
   }
 
   std::unique_ptr<replicas::OneOff> MakeOneOff(const std::string& overrides = "") {
-    return replicas::OneOff::Create(
-               *host_, FromText<v1::Replica>("project: 'shop' service: 'web' slot: 1 revision: 1"),
-               FromText<v1::ContainerSpec>(overrides), Cancellation::Never())
-        .value();
+    const auto settings = FromText<v1::LocalReplica>(
+        "replica { project: 'shop' service: 'web' slot: 1 revision: 1 } overrides {" + overrides +
+        "}");
+    return replicas::OneOff::Create(*host_, settings, Cancellation::Never()).value();
   }
 
   bool LeavesNoTrace(const std::string& name) {

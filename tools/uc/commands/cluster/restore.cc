@@ -4,7 +4,9 @@
 #include "client/events.h"
 #include "client/machines.h"
 #include "client/upkeep.h"
+#include "tools/uc/commands/backup/repository_flags.h"
 #include "tools/uc/commands/cluster/passphrase.h"
+#include "tools/uc/commands/cluster/restore_data.h"
 #include "tools/uc/commands/machine/setup.h"
 #include "tools/uc/commands/project/apply.h"
 #include "tools/uc/framework/command.h"
@@ -17,6 +19,9 @@ struct ClusterRestoreFlags {
   SetupFlags machine;
   std::string passphrase_file;
   bool drill = false;
+  // These apply if `file` is a repository.
+  RepositoryFlags repository = {.ssh_key_flag = "--sftp-key"};
+  std::string snapshot;
 };
 
 absl::StatusOr<v1::Backup> OpenBackup(Session& session, const ClusterRestoreFlags& flags) {
@@ -87,7 +92,20 @@ ExitCode RestoreProjects(Session& session, const std::vector<v1::Deployment>& re
 }
 
 absl::StatusOr<ExitCode> RunClusterRestore(Session& session, const ClusterRestoreFlags& flags) {
-  UC_ASSIGN_OR_RETURN(const v1::Backup backup, OpenBackup(session, flags));
+  std::optional<v1::BackupRepository> repository;
+  ClusterInRepository source;
+  if (flags.file.starts_with("s3:") || flags.file.starts_with("sftp:")) {
+    UC_ASSIGN_OR_RETURN(repository, RepositoryOf(session, flags.file, flags.repository));
+    UC_ASSIGN_OR_RETURN(
+        source, Annotate(ReadClusterFrom(*repository, flags.snapshot, session.cancellation()),
+                         "reading the repository on this computer"));
+  } else if (!flags.repository.empty() || !flags.snapshot.empty()) {
+    return absl::InvalidArgumentError(
+        "those flags are for a repository; a file has --passphrase-file");
+  } else {
+    UC_ASSIGN_OR_RETURN(source.backup, OpenBackup(session, flags));
+  }
+  const v1::Backup& backup = source.backup;
   const std::string made =
       absl::FormatTime("%Y-%m-%d %H:%M UTC", FromProto(backup.made_at()), absl::UTCTimeZone());
   UC_ASSIGN_OR_RETURN(
@@ -99,6 +117,9 @@ absl::StatusOr<ExitCode> RunClusterRestore(Session& session, const ClusterRestor
   ShowNewCluster(session, result);
   UC_ASSIGN_OR_RETURN(Client* const client, session.SwitchTo(result.context));
   MentionWebhooks(session);
+  const absl::StatusOr<bool> has_data =
+      repository ? RestoreLostVolumes(session, *repository, source.snapshots) : true;
+  if (!has_data.ok()) return session.PartlyDone(has_data.status().message(), kRunAgain);
   if (flags.drill) {
     UC_ASSIGN_OR_RETURN(const auto cluster, client->GetCluster(session.cancellation()));
     if (!cluster.settings().policy().drill()) {
@@ -109,14 +130,17 @@ absl::StatusOr<ExitCode> RunClusterRestore(Session& session, const ClusterRestor
                      "  To start one project, in its folder: uc deploy\n"
                      "  To start them all, run the same command without --drill.\n"
                      "  To go back to another cluster: uc ctx use\n";
-    return kDone;
+    return *has_data ? kDone : kUnfinished;
   }
   if (result.already_member) UC_RETURN_IF_ERROR(EndDrill(session));
   session.out() << "The backup's machines are evicted.\n"
                    "  To take one over, with its volumes: uc machine add USER@HOST\n"
                    "  To drop one, once the services run: uc machine rm MACHINE\n";
   const auto restorations = PlanRestorations(*client, session.cancellation());
-  if (restorations.ok()) return RestoreProjects(session, *restorations);
+  if (restorations.ok()) {
+    const ExitCode code = RestoreProjects(session, *restorations);
+    return *has_data ? code : kUnfinished;
+  }
   session.Warn(absl::StrCat("no service was started: ", restorations.status().message(),
                             ". Run the same command again to finish."));
   return kUnfinished;
@@ -128,10 +152,15 @@ void DeclareClusterRestore(Syntax parent) {
   auto [command, flags] =
       parent.Command("restore", "Make a cluster of one machine from a backup", RunClusterRestore);
   command.CreatesContext();
-  command.Examples({"uc cluster restore cluster.backup root@203.0.113.30"});
-  command.Text("FILE", "", flags.file, "From `uc cluster backup`").Required();
+  command.Examples({"uc cluster restore cluster.backup root@203.0.113.30",
+                    "uc cluster restore s3:HOST/BUCKET root@203.0.113.30 --password-file FILE"});
+  command.Text("FILE", "", flags.file, "From `uc cluster backup`, or the repository of `uc backup`")
+      .Required();
   command.Name("--passphrase-file", "FILE", flags.passphrase_file,
                "Holds the backup's passphrase, which is otherwise asked for; - for stdin");
+  DeclareRepositoryFlags(command, flags.repository);
+  command.Name("--snapshot", "ID", flags.snapshot,
+               "The repository's backup of the state (default: the newest)");
   command.Flag("--drill", flags.drill, "Rehearse: start no service until asked");
   DeclareSetupFlags(command, flags.machine);
 }

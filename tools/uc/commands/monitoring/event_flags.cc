@@ -17,7 +17,7 @@ void DeclareEventFlags(Syntax command, EventFlags& flags, const std::string& sin
   command.MachineFilter(flags.machines);
   command
       .List("-k,--kind", "KIND", flags.kinds,
-            "Only container, replica, agent, attachment, rollout or machine")
+            "Only container, replica, agent, attachment, rollout, machine or problem")
       .Commas();
 }
 
@@ -32,7 +32,7 @@ absl::StatusOr<v1::EventSelector> SelectorOf(const EventFlags& flags) {
         kind == v1::Event::KIND_UNSPECIFIED) {
       return absl::InvalidArgumentError(absl::StrCat(
           "--kind: ", QuoteInput(word),
-          " is not one of container, replica, agent, attachment, rollout, machine, gap"));
+          " is not one of container, replica, agent, attachment, rollout, machine, problem, gap"));
     }
     selector.add_kinds(kind);
   }

@@ -19,6 +19,7 @@ struct EventsFlags {
 
 std::string SubjectOf(const Event& event) {
   if (event.has_rollout()) return absl::StrCat(event.project(), " revision ", event.revision());
+  if (event.has_problem()) return event.problem().kind();
   if (event.has_gap())
     return event.gap().of_cluster() ? "in the cluster's events" : "in its events";
   return event.replica().empty() ? event.agent() : event.replica();
@@ -38,6 +39,7 @@ Words DetailsOf(const Event& event) {
     if (!rollout.author().user().empty()) details.push_back("by " + rollout.author().user());
   }
   details.push_back(event.reason());
+  details.push_back(event.problem().message());
   std::erase(details, "");
   return details;
 }

@@ -4,6 +4,7 @@
 #include "client/monitor.h"
 #include "tools/uc/framework/command.h"
 #include "tools/uc/output/machine_view.h"
+#include "tools/uc/output/task_view.h"
 
 namespace uc::cli {
 namespace {
@@ -102,6 +103,34 @@ std::string SummarizeCertificates(const v1::ClusterReport& report) {
          (left == absl::InfiniteDuration() ? "" : "; the first ends in " + FormatElapsed(left));
 }
 
+// Says how long ago the task of that kind succeeded that has gone the longest without.
+std::string OldestSuccess(const v1::ClusterReport& report, v1::TaskName::Kind kind,
+                          const char* verb) {
+  size_t never = 0;
+  std::optional<absl::Time> oldest;
+  for (const v1::TaskInfo& task : report.tasks()) {
+    if (task.name().kind() != kind) continue;
+    if (task.has_succeeded_at()) {
+      oldest = std::min(oldest.value_or(absl::InfiniteFuture()), FromProto(task.succeeded_at()));
+    } else {
+      ++never;
+    }
+  }
+  if (!oldest) return absl::StrCat("none ", verb, " yet");
+  return absl::StrCat(verb, " ", FormatAge(ToProto(*oldest), FromProto(report.time())),
+                      never == 0 ? "" : absl::StrCat(", but for ", never));
+}
+
+bool IsAboutBackups(const v1::TaskInfo& task) {
+  return task.name().kind() != v1::TaskName::KIND_JOB;
+}
+
+std::string SummarizeBackups(const v1::ClusterReport& report) {
+  if (std::ranges::none_of(report.tasks(), IsAboutBackups)) return "off";
+  return absl::StrCat(OldestSuccess(report, v1::TaskName::KIND_BACKUP, "made"), "; ",
+                      OldestSuccess(report, v1::TaskName::KIND_PROOF, "proven"));
+}
+
 // Returns how many rows of the screen the line takes.
 size_t ScreenRowsOf(const std::string& line, size_t columns) {
   return (std::max<size_t>(Width(line), 1) - 1) / columns + 1;
@@ -143,7 +172,8 @@ std::string FormatStatus(const v1::ClusterReport& report, const Diagnosis& diagn
         std::pair("Services", SummarizeServices(report)),
         std::pair("Rollouts", SummarizeRollouts(report)),
         std::pair("Disks", SummarizeDisks(report)),
-        std::pair("Certificates", SummarizeCertificates(report))}) {
+        std::pair("Certificates", SummarizeCertificates(report)),
+        std::pair("Backups", SummarizeBackups(report))}) {
     const std::string line = PadRight(heading, 14) + Printable(summary);
     absl::StrAppend(&text, screen ? Truncate(line, screen->columns) : line, "\n");
     ++rows;
@@ -227,6 +257,8 @@ Json StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
                             {"state", EnumWord(certificate.state())},
                             {"expires_at", TimeJson(certificate.expires_at())}});
   }
+  Json tasks = ArrayOf(report.tasks(), TaskJson);
+  for (Json& task : tasks) task.erase("runs");
   return {{"ok", diagnosis.problems.empty()},
           {"problems", ArrayOf(diagnosis.problems, FindingJson)},
           {"notes", ArrayOf(diagnosis.notes, FindingJson)},
@@ -234,7 +266,8 @@ Json StatusJson(const v1::ClusterReport& report, const Diagnosis& diagnosis) {
           {"machines", machines},
           {"services", services},
           {"rollouts", rollouts},
-          {"certificates", certificates}};
+          {"certificates", certificates},
+          {"tasks", tasks}};
 }
 
 absl::StatusOr<ExitCode> RunStatus(Session& session, const bool& all) {

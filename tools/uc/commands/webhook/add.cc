@@ -1,4 +1,5 @@
 // `uc webhook add` has the cluster post events to a URL.
+#include "absl/strings/ascii.h"
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/utf8.h"
@@ -19,6 +20,7 @@ struct WebhookAddFlags {
   std::string name;
   std::string secret_file;
   std::string url_file;
+  std::string style = "json";
 };
 
 // Reads a file, or standard input for "-", without its last line break.
@@ -53,6 +55,9 @@ absl::StatusOr<v1::AddWebhookRequest> RequestOf(Session& session, const WebhookA
   request.set_name(words.size() == 2 ? words[0] : "hook-" + RandomId().substr(0, 6));
   if (!IsValidUtf8(words.back())) return absl::InvalidArgumentError("the URL is not text");
   request.set_url(words.back());
+  v1::WebhookStyle style = v1::WEBHOOK_STYLE_JSON;
+  v1::WebhookStyle_Parse("WEBHOOK_STYLE_" + absl::AsciiStrToUpper(flags.style), &style);
+  request.set_style(style);
   request.set_secret(Webhooks::NewSecret());
   if (!flags.secret_file.empty()) {
     UC_ASSIGN_OR_RETURN(*request.mutable_secret(), ReadLine(session, flags.secret_file));
@@ -70,7 +75,9 @@ absl::StatusOr<ExitCode> RunWebhookAdd(Session& session, const WebhookAddFlags& 
   if (hook.off()) session.Warn("the cluster's webhooks are off; run: uc cluster set --webhooks on");
   Json json = WebhookJson(hook);
   std::string text = "Added the webhook " + hook.name() + ".\n";
-  if (flags.secret_file.empty()) {
+  if (request.style() != v1::WEBHOOK_STYLE_JSON) {
+    text += "To try it: uc webhook test " + hook.name() + "\n";
+  } else if (flags.secret_file.empty()) {
     json["secret"] = request.secret();
     text += "Its secret, which is not shown again: " + request.secret() + "\n";
   }
@@ -82,12 +89,15 @@ absl::StatusOr<ExitCode> RunWebhookAdd(Session& session, const WebhookAddFlags& 
 
 void DeclareWebhookAdd(Syntax parent) {
   auto [command, flags] = parent.Command("add", "Post events to a URL", RunWebhookAdd);
-  command.Examples({"uc webhook add https://hooks.example.com/uc -k rollout"});
+  command.Examples({"uc webhook add https://hooks.example.com/uc -k rollout",
+                    "uc webhook add ops https://ntfy.example.com/uc --style ntfy"});
   command.Many("URL", "", flags.words, "Where to post, after a name for the webhook if you like");
   command.Name("-n,--name", "NAME", flags.name, "Its name (default: a random one)");
   command.Name("--secret-file", "FILE", flags.secret_file,
                "Sign with this secret, and make no new one; - is standard input");
   command.Name("--url-file", "FILE", flags.url_file, "Read a URL that holds a secret from here");
+  command.Choice("--style", {"json", "slack", "discord", "ntfy", "heartbeat"}, flags.style,
+                 "Signed events (the default), messages for people, or a sign of life each minute");
   DeclareEventFlags(command, flags.events, "Start with earlier events (default: now)");
   command.Yes();
   command.Format();

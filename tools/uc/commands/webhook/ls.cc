@@ -35,7 +35,9 @@ absl::StatusOr<ExitCode> RunWebhookLs(Session& session) {
   Table rows = {{"NAME", "URL", "EVENTS", "DELIVERED", "BY", "STATE"}};
   for (const v1::WebhookInfo& hook : list.webhooks()) {
     json.push_back(WebhookJson(hook));
-    rows.push_back({hook.name(), hook.url(), DescribeSelector(hook.selector()),
+    rows.push_back({hook.name(), hook.url(),
+                    hook.style() == v1::WEBHOOK_STYLE_HEARTBEAT ? "heartbeat"
+                                                                : DescribeSelector(hook.selector()),
                     absl::StrCat(hook.delivered()), hook.machine(), DescribeDelivery(hook)});
   }
   session.PrintTable(json, rows);

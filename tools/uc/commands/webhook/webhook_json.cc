@@ -10,6 +10,11 @@ Words KindWords(const v1::EventSelector& selector) {
   return words;
 }
 
+std::string StyleWord(const v1::WebhookInfo& hook) {
+  const std::string word = EnumWord(hook.style());
+  return word.substr(word.rfind('_') + 1);
+}
+
 Json WebhookJson(const v1::WebhookInfo& hook) {
   return {{"name", hook.name()},
           {"url", hook.url()},
@@ -25,7 +30,8 @@ Json WebhookJson(const v1::WebhookInfo& hook) {
           {"pending_since", TimeJson(hook.pending_since())},
           {"failures", hook.failures()},
           {"error", hook.error()},
-          {"off", hook.off()}};
+          {"off", hook.off()},
+          {"style", StyleWord(hook)}};
 }
 
 }  // namespace uc::cli

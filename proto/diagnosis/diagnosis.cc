@@ -1,4 +1,4 @@
-#include "client/diagnosis.h"
+#include "proto/diagnosis/diagnosis.h"
 
 #include <algorithm>
 #include <map>
@@ -6,8 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/bytes.h"
-#include "client/cluster/certificate_diagnosis.h"
 #include "proto/convert.h"
+#include "proto/diagnosis/certificate_diagnosis.h"
+#include "proto/diagnosis/task_diagnosis.h"
 
 namespace uc {
 namespace {
@@ -22,6 +23,10 @@ constexpr absl::Duration kLoopWindow = absl::Minutes(10);
 constexpr absl::Duration kSteadyRun = absl::Minutes(1);
 // A disk with this much free space is not low, even if that is less than a tenth of it.
 constexpr int64_t kPlentyOfBytes = 5'000'000'000;
+// A webhook fails this often in about two minutes.
+constexpr uint32_t kWebhookFailures = 8;
+// Fewer 5xx answers than this say nothing about a service.
+constexpr uint64_t kFewErrors = 10;
 
 bool IsActive(const ListedMachine& entry) {
   return entry.machine().membership() == v1::Machine::MEMBERSHIP_ACTIVE;
@@ -320,6 +325,42 @@ void DiagnoseRollout(const v1::RolloutInfo& rollout, Diagnosis& found) {
                          : "uc rollout cancel " + name});
 }
 
+// Errors are a problem from 5% of the answers, or from 1% if that is five times their earlier
+// share.
+void DiagnoseErrors(const v1::CountErrorsResponse::Entry& counts, Diagnosis& found) {
+  if (counts.recent_errors() < kFewErrors) return;
+  const auto share = [](uint64_t errors, uint64_t responses) {
+    return static_cast<double>(errors) / static_cast<double>(std::max<uint64_t>(responses, 1));
+  };
+  const double recent = share(counts.recent_errors(), counts.recent_responses());
+  const bool rose = counts.earlier_responses() >= 100 &&
+                    recent >= 5 * share(counts.earlier_errors(), counts.earlier_responses());
+  if (recent < (rose ? 0.01 : 0.05)) return;
+  const std::string name = absl::StrCat(counts.service(), ".", counts.project());
+  found.problems.push_back(
+      {"http_errors", name,
+       absl::StrCat(name, " answered ", counts.recent_errors(), " of ", counts.recent_responses(),
+                    " requests with a 5xx in the last five minutes, and ", counts.earlier_errors(),
+                    " of ", counts.earlier_responses(), " in the hour before"),
+       "See those requests", absl::StrCat("uc logs --access --status 5xx ", name)});
+}
+
+void DiagnoseSharedFate(const v1::ClusterReport::SharedFate& fate, Diagnosis& found) {
+  const std::string name = absl::StrCat(fate.service(), ".", fate.project());
+  found.notes.push_back(
+      {"single_machine", name,
+       absl::StrCat("All replicas of ", name, " are on ", fate.machine(), ", and stop with it"),
+       "To spread those that no volume or placement ties there", "uc rebalance"});
+}
+
+void DiagnoseWebhook(const v1::WebhookInfo& hook, Diagnosis& found) {
+  if (hook.failures() < kWebhookFailures || hook.off()) return;
+  found.problems.push_back(
+      {"webhook_failing", hook.name(),
+       absl::StrCat("The webhook ", hook.name(), " keeps failing: ", hook.error()), "Try it",
+       "uc webhook test " + hook.name()});
+}
+
 }  // namespace
 
 Diagnosis Diagnose(const v1::ClusterReport& report) {
@@ -338,7 +379,11 @@ Diagnosis Diagnose(const v1::ClusterReport& report) {
     replicas[{entry.replica().project(), entry.replica().service()}].push_back(&entry);
   for (const auto& service : report.services())
     DiagnoseService(service, replicas[{service.project(), service.service()}], report, found);
+  for (const auto& counts : report.errors()) DiagnoseErrors(counts, found);
   DiagnoseCertificates(report, found);
+  DiagnoseTasks(report, found);
+  for (const v1::WebhookInfo& hook : report.failing_webhooks()) DiagnoseWebhook(hook, found);
+  for (const auto& fate : report.shared_fates()) DiagnoseSharedFate(fate, found);
   return found;
 }
 

@@ -1,7 +1,7 @@
 // The part of Diagnose that looks at the sites' certificates.
 #pragma once
 
-#include "client/diagnosis.h"
+#include "proto/diagnosis/diagnosis.h"
 
 namespace uc {
 

@@ -1,4 +1,4 @@
-#include "client/cluster/certificate_diagnosis.h"
+#include "proto/diagnosis/certificate_diagnosis.h"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "client/backup.h"
+#include "proto/restic/backup_file.h"
 
 #include <vector>
 

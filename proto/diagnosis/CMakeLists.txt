@@ -1,0 +1,1 @@
+uc_library(diagnosis PUBLIC uc::proto)
