@@ -54,7 +54,7 @@ void DiagnoseTasks(const v1::ClusterReport& report, Diagnosis& found) {
       found.problems.push_back(
           {words.kind + "_overdue", subject,
            absl::StrCat(words.title, " was due at ", MinuteOf(task.overdue_since()),
-                        ", and has not begun: ", task.overdue_reason()),
+                        ", and is late: ", task.overdue_reason()),
            "See which machines can take it", "uc machine ls"});
     }
   }

@@ -62,7 +62,7 @@ absl::Status Drain(const Fd& socket, const Restic::Sink& sink) {
 
 absl::Status ValidateRepository(const v1::BackupRepository& repository) {
   static const RE2 s3(R"(s3:(https?://)?[\w.:\[\]-]+/[^@\s]+)");
-  static const RE2 printable(R"([^\x00-\x1f\x7f]{1,1024})");
+  static const RE2 printable(R"([^\x00-\x1f\x7f]{1,1000})");
   static const RE2 variable("AWS_[A-Z_]{1,64}");
   const std::string& url = repository.url();
   const bool sftp = SftpServerOf(url).has_value();

@@ -36,6 +36,9 @@ absl::StatusOr<Seed> SeedFromBackup(const v1::Backup& backup, const v1::Machine&
   if (view.settings.rows.empty())
     return absl::DataLossError("the backup is damaged: the cluster's settings cannot be read");
   v1::StoreCopy copy = backup.store();
+  // The jobs that were due after the backup may well have run, and must not count as missed.
+  for (const auto& [id, row] : view.tasks.rows)
+    copy.mutable_entries()->erase(std::string(store::keys::kTasks) + id);
 
   v1::ClusterSettings settings = view.settings.Get("");
   // The cluster that the backup was made from may still be posting to the same webhooks.

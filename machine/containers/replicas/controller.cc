@@ -45,6 +45,12 @@ std::optional<LivenessTarget> Controller::liveness_target() const {
   return Read(std::mem_fn(&ReplicaState::liveness_target));
 }
 
+void Controller::SetPausedUntil(absl::Time end) {
+  paused_ = end > absl::Now();
+  const absl::MutexLock lock(&mutex_);
+  if (state_.status.state() == v1::ReplicaStatus::STATE_RUNNING) state_.run.probe_passed_at = end;
+}
+
 absl::Status Controller::SetProblem(int pid, const std::string& problem) {
   if (Read([&](const ReplicaState& state) { return state.status.problem() == problem; }))
     return absl::OkStatus();

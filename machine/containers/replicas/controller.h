@@ -62,8 +62,9 @@ class Controller {
   bool leaving() const;
   bool removed() const;
   std::optional<LivenessTarget> liveness_target() const;
-  // While the container is paused on purpose, it has no liveness target.
-  void set_paused(bool paused) { paused_ = paused; }
+  // Says that the container is paused on purpose until that time at the latest, or with a time that
+  // has come that it runs again. Meanwhile neither its liveness nor its health checks count.
+  void SetPausedUntil(absl::Time end);
 
   // These change the intent as ReplicaState's methods do. They save the record before they return,
   // so that no reboot revives a replica that was retired.

@@ -62,7 +62,7 @@ absl::Status Pause::Freeze(const std::string& name, const docker::ContainerInfo&
                                           freezer->thaw_word(), freezer->control()},
                                  .stdin_fd = pipe.reader.get(),
                                  .new_session = true}));
-  controller->set_paused(true);
+  controller->SetPausedUntil(absl::Now() + limit + kGuardMargin);
   frozen_.push_back({std::move(controller), std::move(pipe.writer), std::move(guard)});
   // With version 1 of cgroups, a freeze may have to be asked for again.
   for (const absl::Time deadline = absl::Now() + std::min(limit, kFreezeTimeout);
@@ -79,7 +79,7 @@ Pause::~Pause() {
   for (Frozen& one : frozen_) one.guard_input.Reset();
   for (Frozen& one : frozen_) {
     one.guard.Wait();
-    one.controller->set_paused(false);
+    one.controller->SetPausedUntil(absl::Now());
   }
 }
 

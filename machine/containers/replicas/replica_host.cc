@@ -292,6 +292,13 @@ std::vector<v1::ReplicaStatus> ReplicaHost::Statuses() const {
   return statuses;
 }
 
+std::vector<v1::Replica> ReplicaHost::Replicas() const {
+  std::vector<v1::Replica> replicas;
+  for (const std::shared_ptr<Controller>& controller : Controllers())
+    replicas.push_back(controller->record().replica());
+  return replicas;
+}
+
 absl::Status ReplicaHost::EngineStatus() const {
   const absl::MutexLock lock(&mutex_);
   return engine_status_;

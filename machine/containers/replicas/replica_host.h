@@ -99,6 +99,8 @@ class ReplicaHost {
   std::vector<LocalStatus> List() const;
   // Returns the same statuses without their projects.
   std::vector<v1::ReplicaStatus> Statuses() const;
+  // Returns every replica, also those that the store has dropped and that are still being removed.
+  std::vector<v1::Replica> Replicas() const;
 
   // Returns why no container can be started now, or OK.
   absl::Status EngineStatus() const;

@@ -101,12 +101,15 @@ class ReplicaReader {
         name_(name),
         feed_(feed) {
     const std::optional<LogArchive::Entry> kept = FindKept();
-    if (kept) log_.StartAtTail();
+    const auto local = std::ranges::find(deps.replicas, name, &v1::Replica::name);
     deps.mirror.Read([&](const store::ClusterView& view) {
       const v1::Replica* found = view.replicas.Find(name);
+      if (found == nullptr && (kept || local != deps.replicas.end())) log_.StartAtTail();
       const v1::Replica& replica = found != nullptr ? *found
                                    : kept           ? kept->replica
-                                          : view.one_offs.Get(deps.machine_id + "/" + name);
+                                   : local != deps.replicas.end()
+                                       ? *local
+                                       : view.one_offs.Get(deps.machine_id + "/" + name);
       origin_.set_replica(name);
       origin_.set_project(replica.project());
       origin_.set_service(replica.service());
@@ -277,6 +280,9 @@ absl::StatusOr<std::set<std::string>> SelectRemoved(const LocalLogDependencies& 
       break;
     }
     names.insert(name);
+  }
+  for (const v1::Replica& replica : deps.replicas) {
+    if (Selects(request, replica)) names.insert(replica.name());
   }
   return names;
 }

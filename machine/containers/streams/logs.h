@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "machine/containers/streams/concurrency_limit.h"
 #include "machine/containers/streams/log_archive.h"
@@ -24,6 +25,8 @@ struct LocalLogDependencies {
   // The logs of removed containers, and the path of the access log.
   const LogArchive* archive = nullptr;
   std::string access_log;
+  // The machine's own replicas. One that is being removed is in neither the store nor the archive.
+  std::vector<v1::Replica> replicas;
 };
 
 // Sends the merged logs of the selected containers on this machine.

@@ -24,8 +24,7 @@ using Periods = std::map<absl::CivilDay, std::set<std::string>>;
 }  // namespace
 
 std::vector<std::string> ExpiredSnapshots(const std::vector<v1::Snapshot>& snapshots,
-                                          const std::string& cluster_id,
-                                          const std::function<v1::Retention(const Owner&)>& keep_of,
+                                          const std::string& cluster_id, const RetentionOf& keep_of,
                                           absl::Time now) {
   struct Kept {
     std::set<std::string> machines;
@@ -42,7 +41,9 @@ std::vector<std::string> ExpiredSnapshots(const std::vector<v1::Snapshot>& snaps
       continue;
     }
     const Owner owner(snapshot.project(), snapshot.service());
-    const v1::Retention keep = keep_of(owner);
+    const std::optional<v1::Retention> wanted = keep_of(snapshot);
+    if (!wanted) continue;
+    const v1::Retention& keep = *wanted;
     const absl::CivilDay day = absl::ToCivilDay(time, absl::UTCTimeZone());
     const std::array<std::pair<absl::CivilDay, uint32_t>, 3> rules = {
         {{day, keep.daily()},
@@ -77,8 +78,10 @@ absl::StatusOr<std::string> Prune(const Host& host, const Cancellation& cancella
   UC_ASSIGN_OR_RETURN(const std::vector<v1::Snapshot> snapshots, restic->ListSnapshots());
   const std::vector<std::string> expired = host.mirror.Read([&](const store::ClusterView& view) {
     const v1::Retention usual = Summarize(view).keep();
-    const auto keep_of = [&](const Owner& owner) {
-      const v1::ServiceSpec* spec = CommittedSpec(view, owner.first, owner.second);
+    const auto keep_of = [&](const v1::Snapshot& one) -> std::optional<v1::Retention> {
+      const v1::ServiceSpec* spec = CommittedSpec(view, one.project(), one.service());
+      // Nothing says any more what a service that is gone had asked to keep.
+      if (spec == nullptr && !one.image().empty()) return std::nullopt;
       return spec != nullptr && spec->backup().has_keep() ? spec->backup().keep() : usual;
     };
     return ExpiredSnapshots(snapshots, view.settings.Get("").id(), keep_of, absl::Now());

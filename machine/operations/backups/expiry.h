@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,14 +11,16 @@
 
 namespace uc::backups {
 
+// Returns the retention that applies to a snapshot, or nothing if it is to stay for good.
+using RetentionOf = std::function<std::optional<v1::Retention>(const v1::Snapshot&)>;
+
 // Returns the ids of the cluster's snapshots that are not to be kept. `snapshots` is oldest first.
 //
 // Of each owner, all from the last two days are kept, and the last that each machine has made. So
 // is each machine's last one of the latest days, weeks and months. Periods without a backup do not
 // count, so a time in which backups fail costs no earlier one.
 std::vector<std::string> ExpiredSnapshots(const std::vector<v1::Snapshot>& snapshots,
-                                          const std::string& cluster_id,
-                                          const std::function<v1::Retention(const Owner&)>& keep_of,
+                                          const std::string& cluster_id, const RetentionOf& keep_of,
                                           absl::Time now);
 
 absl::Status Forget(const Restic& restic, const std::vector<std::string>& ids,

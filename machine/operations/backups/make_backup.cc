@@ -24,6 +24,7 @@ constexpr absl::Duration kDefaultMaxPause = absl::Seconds(30);
 // The service is paused once no more than this is left to read, or after this many live passes.
 constexpr int64_t kSmallChangeBytes = 32 << 20;
 constexpr size_t kSmallChangeFiles = 2000;
+constexpr absl::Duration kProbeTimeout = absl::Seconds(45);
 constexpr int kMaxDrafts = 3;
 constexpr int kMaxBrokenPauses = 3;
 
@@ -148,17 +149,25 @@ class BackupMaker {
   }
 
   absl::Status SaveFiles() {
-    for (int attempt = 1;; ++attempt) {
-      absl::Status broken;
-      UC_RETURN_IF_ERROR(Retry([&] {
+    const absl::Time began = absl::Now();
+    absl::Status status;
+    absl::Status broken;
+    int attempts = 0;
+    do {
+      broken = absl::OkStatus();
+      status = Retry([&] {
         UC_RETURN_IF_ERROR(MakeDrafts());
         return MakePausedPass(broken);
-      }));
-      if (broken.ok()) return broken;
-      UC_RETURN_IF_ERROR(
-          Annotate(ForgetLastPass(), absl::StrCat(broken.message(), ", and that copy remains")));
-      if (attempt == kMaxBrokenPauses) return absl::FailedPreconditionError(broken.message());
+      });
+    } while (++attempts < kMaxBrokenPauses && status.ok() && !broken.ok());
+    if (!broken.ok()) status.Update(absl::FailedPreconditionError(broken.message()));
+    // Deleting may have to wait for other machines, so a sound copy is made first.
+    if (attempts > 1) {
+      status.Update(
+          Annotate(ForgetPasses(began, status.ok() ? pass_began_ : absl::InfiniteFuture()),
+                   "deleting a copy that is not sound"));
     }
+    return status;
   }
 
   std::set<std::string> Volumes() const {
@@ -189,7 +198,9 @@ class BackupMaker {
       if (!absl::IsDataLoss(saved)) UC_RETURN_IF_ERROR(saved);
       since_ = marked;
     }
-    return absl::OkStatus();
+    if (!paused_ || before != INT64_MAX) return absl::OkStatus();
+    // The service must not wait for a repository that is down or locked.
+    return restic_.Run({.arguments = {"cat", "config"}, .timeout = kProbeTimeout}).status();
   }
 
   // Sets `broken` if a snapshot may have been saved that is not sound.
@@ -223,12 +234,13 @@ class BackupMaker {
     return absl::OkStatus();
   }
 
-  absl::Status ForgetLastPass() const {
+  absl::Status ForgetPasses(absl::Time from, absl::Time until) const {
     UC_ASSIGN_OR_RETURN(const std::vector<v1::Snapshot> snapshots, restic_.ListSnapshots());
     std::vector<std::string> ids;
     for (const v1::Snapshot& one : snapshots) {
       if (one.machine() == snapshot_.machine() && one.cluster_id() == snapshot_.cluster_id() &&
-          SubjectName(one) == SubjectName(snapshot_) && FromProto(one.time()) >= pass_began_)
+          SubjectName(one) == SubjectName(snapshot_) && FromProto(one.time()) >= from &&
+          FromProto(one.time()) < until)
         ids.push_back(one.id());
     }
     return Forget(restic_, ids, cancellation_);

@@ -93,10 +93,11 @@ absl::StatusOr<const MachineVolumes*> ChooseTarget(
   if (!target->absence.empty())
     return absl::FailedPreconditionError(
         absl::StrCat(target->name, " cannot take the data: ", target->absence));
-  if (holders.empty() || HasAny(*target, snapshot) || spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
+  if (holders.empty() || std::ranges::count(holders, target) > 0 ||
+      spec.mode() == v1::ServiceSpec::MODE_GLOBAL)
     return target;
   if (!holders[0]->absence.empty()) return AwayError(*holders[0]);
-  return absl::FailedPreconditionError(absl::StrCat("the data is on ", holders[0]->name,
+  return absl::FailedPreconditionError(absl::StrCat("the volume belongs on ", holders[0]->name,
                                                     "; restore it there, or first: uc volume move ",
                                                     snapshot.volumes(0), " ", target->name));
 }
@@ -136,6 +137,12 @@ absl::StatusOr<RestoreSurvey> SurveyRestore(const store::ClusterView& view,
     } else {
       survey.gone.push_back(one);
     }
+  }
+  // A volume that has vanished goes back to where the store has it.
+  for (const MachineVolumes& one : machines) {
+    if (holders.empty() && one.absence.empty() &&
+        one.recorded_volumes.contains(snapshot.volumes(0)))
+      holders.push_back(&one);
   }
   UC_ASSIGN_OR_RETURN(const MachineVolumes* target,
                       ChooseTarget(view, machines, holders, spec, snapshot, request.machine()));

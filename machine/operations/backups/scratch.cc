@@ -19,6 +19,7 @@
 namespace uc::backups {
 namespace {
 
+constexpr char kScratchPrefix[] = "uc-scratch-";
 // A database may first have to recover, which takes longer the larger it is.
 constexpr absl::Duration kRecoveryTime = absl::Minutes(2);
 constexpr int64_t kRecoveredBytesPerSecond = 20'000'000;
@@ -38,21 +39,20 @@ Scratch::Scratch(const Host& host, const Restic& restic, const v1::Snapshot& sna
     : host_(host),
       restic_(restic),
       snapshot_(snapshot),
-      purpose_prefix_(absl::StrCat("uc-scratch-", purpose, "-")),
-      prefix_(absl::StrCat(purpose_prefix_, RandomId().substr(0, 6), "-")),
+      prefix_(absl::StrCat(kScratchPrefix, purpose, "-", RandomId().substr(0, 6), "-")),
       cancellation_(cancellation) {
-  RemoveVolumes();
+  RemoveVolumes(absl::StrCat(kScratchPrefix, purpose, "-"));
 }
 
 Scratch::~Scratch() {
   LogIfError("removing a scratch container", Stop());
-  if (!released_) RemoveVolumes();
+  if (!released_) RemoveVolumes(prefix_);
 }
 
-void Scratch::RemoveVolumes() const {
+void Scratch::RemoveVolumes(const std::string& prefix) const {
   for (const auto& volume :
        host_.engine.ListVolumes().value_or(std::vector<docker::Engine::Volume>())) {
-    if (volume.name().starts_with(purpose_prefix_))
+    if (volume.name().starts_with(prefix))
       LogIfError("removing " + volume.name(), host_.engine.RemoveVolume(volume.name()));
   }
 }

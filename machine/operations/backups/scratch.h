@@ -40,12 +40,11 @@ class Scratch {
  private:
   absl::Status AwaitHealthy();
   absl::StatusOr<std::string> CreateVolume(const std::string& volume);
-  void RemoveVolumes() const;
+  void RemoveVolumes(const std::string& prefix) const;
 
   const Host& host_;
   const Restic& restic_;
   const v1::Snapshot& snapshot_;
-  const std::string purpose_prefix_;
   const std::string prefix_;
   const Cancellation& cancellation_;
   std::unique_ptr<replicas::OneOff> container_;

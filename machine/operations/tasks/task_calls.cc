@@ -46,6 +46,9 @@ void DescribeRuns(const Definition& task, const store::ClusterView& view,
     if (run.state() == v1::TaskRun::STATE_PENDING &&
         now - FromProto(run.due_at()) > (in_line ? kQueuedBackupOverdueAfter : kOverdueAfter))
       SetOverdue(FromProto(run.due_at()), run.detail(), info);
+    if (run.state() == v1::TaskRun::STATE_RUNNING && task.name.kind() != v1::TaskName::KIND_JOB &&
+        now - FromProto(run.due_at()) > kQueuedBackupOverdueAfter)
+      SetOverdue(FromProto(run.due_at()), "it is still running on " + run.machine(), info);
     const bool failed = run.state() == v1::TaskRun::STATE_FAILED;
     if (!failed && run.state() != v1::TaskRun::STATE_SUCCEEDED) continue;
     const bool by_machine = task.machines.size() > 1;

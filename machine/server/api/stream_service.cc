@@ -100,7 +100,8 @@ class StreamServer {
                                    .label = replicas::kProjectLabel,
                                    .reader_limit = logs_,
                                    .archive = &member.log_archive(),
-                                   .access_log = member.folders().AccessLog()},
+                                   .access_log = member.folders().AccessLog(),
+                                   .replicas = member.replicas().Replicas()},
                                   request, send, gone);
   }
 

@@ -67,7 +67,9 @@ v1::ProblemList ProblemTracker::Update(const v1::ProblemList& open,
     if (!found_since_.contains({FamilyOf(problem.kind()), problem.subject()}) &&
         !IsOutOfSight(problem, report)) {
       absent_since_[key] = carry(absent_before, key);
-      if (now - absent_since_[key] >= kEndsAfter) continue;
+      if (now - absent_since_[key] >=
+          (problem.kind() == "job_failed" ? kJobFailureEndsAfter : kEndsAfter))
+        continue;
     }
     listed.insert(key);
     *next.add_problems() = problem;

@@ -16,6 +16,8 @@ class ProblemTracker {
  public:
   static constexpr absl::Duration kBeginsAfter = absl::Seconds(25);
   static constexpr absl::Duration kEndsAfter = absl::Minutes(1);
+  // A frequent job that fails now and then is one problem.
+  static constexpr absl::Duration kJobFailureEndsAfter = absl::Minutes(15);
   static constexpr int kMaxProblems = 100;
 
   // Returns the problems that are open after this report. `open` is what the store has.

@@ -31,17 +31,17 @@ TEST(Installation, IsOfWhatIsMissingAndNoMore) {
                                  .libraries = {"libc.so.6", "libcurl.so.4"}};
   const std::string some =
       "has dockerd\nhas wg\nhas nft\nhas iptables\nhas ip\nhas ca-certificates\n"
-      "has kernel-wireguard\nhas libc.so.6\n";
+      "has kernel-wireguard\nhas libc.so.6\nhas tzdata\n";
   ASSERT_OK_AND_ASSIGN(const Installation installation,
                        PlanInstallation(*shell, HostWith(some + "has apt-get"), program, false));
-  EXPECT_THAT(installation.Missing(), ElementsAre("libcurl.so.4"));
+  EXPECT_THAT(installation.Missing(), ElementsAre("restic", "libcurl.so.4"));
   EXPECT_THAT(installation.needs.back().packages, ElementsAre("libcurl4t64", "libcurl4"));
 
   EXPECT_THAT(PlanInstallation(*shell, HostWith(some), program, true),
               StatusIs(Code::kFailedPrecondition, "it lacks haproxy, libcurl.so.4"));
   ASSERT_OK_AND_ASSIGN(const Installation with_ingress,
                        PlanInstallation(*shell, HostWith(some + "has apt-get"), program, true));
-  EXPECT_THAT(with_ingress.Missing(), ElementsAre("haproxy", "caddy", "libcurl.so.4"));
+  EXPECT_THAT(with_ingress.Missing(), ElementsAre("haproxy", "caddy", "restic", "libcurl.so.4"));
   EXPECT_THAT(PlanInstallation(*shell, HostWith("architecture aarch64"), program, true),
               StatusIs(Code::kFailedPrecondition, "its CPU is aarch64"));
 }

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from cluster import idle, in_replica, replicas
+from cluster import await_ready, idle, in_replica, replicas
 from conda import install_from_conda
 from lab import Lab, wait_until
 from parity.debian_images import archive_of, publish
@@ -102,7 +102,7 @@ def test_a_backup_that_is_no_good_is_a_problem(lab):
     flags = ("--to", to, "--ssh-key", "key", "--password-file", "wrong")
     assert "wrong password" in lab.uc("backup", "set", *flags, check=False).stderr
 
-    options = {"dump": "cat /data/file; ! test -e /fail", "restore": "cat >/data/file"}
+    options = {"dump": "cat /data/file; test ! -e /fail", "restore": "cat >/data/file"}
     app = idle("data:/data", x_backup=options | {"check": "grep -q good /data/file"})
     deploy_with_volumes(lab, "ledger", app=app)
     shell_in(lab, "ledger", "echo good >/data/file")
@@ -125,6 +125,32 @@ def test_a_backup_that_is_no_good_is_a_problem(lab):
     assert len(lab.uc_json("backup", "ls", "app")) == 2
     lab.uc("down", "-y", "--volumes", "--project-name", "ledger")
     lab.uc("backup", "set", "--off")
+
+
+@pytest.mark.slow
+def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
+    with Lab.started() as lab:
+        lab.shell("m3", "mkdir -p /srv/small && mount -t tmpfs -o size=4m tmpfs /srv/small")
+        use_sftp(lab, "/srv/small/restic")
+        deploy_with_volumes(lab, "photos", app=idle("data:/data", x_machines=["m2"]))
+        shell_in(lab, "photos", "head -c 100000000 /dev/urandom >/data/file")
+        digest = shell_in(lab, "photos", "sha256sum /data/file")
+        assert lab.uc("backup", "now", "app", check=False, timeout=400).returncode == 1
+        assert problems(lab) == {"backup_failed"}
+        assert lab.uc_json("backup", "ls", "app") == []
+
+        lab.shell("m3", "mount -o remount,size=400m /srv/small")
+        with lab.background("client", "uc", "backup", "now", "app"):
+            wait_until(lambda: lab.shell("m3", "ls /srv/small/restic/locks").stdout, "its lock")
+            lab.control("kill", "m2")
+        lab.control("start", "m2")
+        await_ready(lab)
+        lab.uc("backup", "now", "app", timeout=400)
+        assert "backup_failed" not in problems(lab)
+        shell_in(lab, "photos", "rm /data/file")
+        lab.uc("backup", "restore", "app", "-y")
+        assert shell_in(lab, "photos", "sha256sum /data/file") == digest
+        lab.uc("backup", "prune")
 
 
 @contextlib.contextmanager

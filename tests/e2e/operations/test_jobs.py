@@ -88,6 +88,8 @@ def test_logs_outlive_their_containers_and_requests_are_logged(lab):
     assert texts("app", "--revision", "1", "-n", "2") == ["old 299", "old 300"]
     assert texts("app", "--since", "1h", "--grep", " 1.$", "-n", "1") == ["old 19", "new 19"]
     assert len(texts("app", "--since", "1h", "-n", "all")) == 600
+    refusal = lab.uc("logs", "app", "--revision", "99", check=False)
+    assert "from revision 99 exists" in refusal.stderr
     assert "regular expression" in lab.uc("logs", "app", "--grep", "(", check=False).stderr
 
     assert lab.get("m1", "shop.test", "/cart?token=hunter2").status == 200

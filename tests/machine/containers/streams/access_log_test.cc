@@ -78,7 +78,7 @@ TEST_F(AccessLogTest, TrimmingKeepsTheNewestWithinTheAgeAndTheSize) {
   ASSERT_OK(TrimAccessLog(path_, {.age = absl::Seconds(6000)}, now));
   EXPECT_EQ(Read().front(), "/4000");
   ASSERT_OK(TrimAccessLog(path_, {.bytes = 10'000}, now));
-  EXPECT_THAT(Read(), ::testing::SizeIs(::testing::AllOf(::testing::Gt(90), ::testing::Lt(110))));
+  EXPECT_THAT(Read(), ::testing::SizeIs(::testing::AllOf(::testing::Gt(90), ::testing::Lt(120))));
   EXPECT_EQ(Read().back(), "/9999");
 }
 

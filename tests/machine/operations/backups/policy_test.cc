@@ -37,7 +37,7 @@ std::string Survivors(std::vector<v1::Snapshot> snapshots, absl::Time now) {
   keep.set_weekly(2);
   keep.set_monthly(2);
   for (const std::string& id : ExpiredSnapshots(
-           snapshots, "", [&](const Owner&) { return keep; }, now))
+           snapshots, "", [&](const v1::Snapshot&) { return keep; }, now))
     std::erase_if(snapshots, [&](const v1::Snapshot& one) { return one.id() == id; });
   return absl::StrJoin(snapshots, ", ", [](std::string* out, const v1::Snapshot& one) {
     *out += one.id().substr(5);

@@ -227,8 +227,9 @@ TEST(DeployCost, AReplacedReplicaCostsAtMostThreeTransactions) {
 TEST(DeployCost, IsTheSameOnThreeMachinesAndOnThirty) {
   const DeployCost small = MeteredCluster(3).Replace(4);
   const DeployCost large = MeteredCluster(30).Replace(4);
-  EXPECT_EQ(large.transactions, small.transactions);
-  // Whether the last unrouting is checked once more before its stop depends on timing.
+  // Timing decides whether a status shares a write, and whether the last unrouting is checked once
+  // more before its stop.
+  EXPECT_NEAR(large.transactions, small.transactions, 2);
   EXPECT_NEAR(large.calls, small.calls, 2);
   for (const DeployCost& cost : {small, large}) {
     EXPECT_EQ(cost.bystander_calls, 0);

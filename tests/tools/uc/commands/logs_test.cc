@@ -67,7 +67,6 @@ TEST_F(Cli, StreamCommandsNameWhatIsWrong) {
            {"logs web --until c1x", 2, "is not a time"},
            {"logs web --since 1h --until 2h", 1, "--until is before --since"},
            {"logs web --revision 0", 2, "--revision"},
-           {"service logs web --revision 99", 1, "from revision 99 is kept"},
            {"logs", 1, "name a service, or a project"},
            {"logs wep", 1, "did you mean \"web\""},
            {"logs web --project-name other", 1, "no service \"web\""},

@@ -15,20 +15,19 @@ absl::StatusOr<bool> RestoreLostVolumes(Session& session, const v1::BackupReposi
   UC_ASSIGN_OR_RETURN(const auto volumes,
                       Volumes(session.client()).Find({}, session.cancellation()));
   std::set<std::string> lost;
-  for (const v1::VolumeInfo& one : volumes.volumes()) {
-    if (!one.absence().empty()) lost.insert(one.volume().name());
-  }
-  for (const v1::VolumeInfo& one : volumes.volumes()) {
-    if (one.absence().empty()) lost.erase(one.volume().name());
-  }
+  std::set<std::string> present;
+  for (const v1::VolumeInfo& one : volumes.volumes())
+    (one.absence().empty() ? present : lost).insert(one.volume().name());
+  for (const std::string& volume : present) lost.erase(volume);
   bool complete = true;
   for (size_t left = snapshots.size(); left > 0; --left) {
     const v1::Snapshot& snapshot = snapshots[left - 1];
-    const auto is_lost = [&](const std::string& volume) { return lost.contains(volume); };
-    if (snapshot.kind() == v1::Snapshot::KIND_DRAFT || snapshot.volumes().empty() ||
-        !std::ranges::all_of(snapshot.volumes(), is_lost))
-      continue;
-    for (const std::string& volume : snapshot.volumes()) lost.erase(volume);
+    const auto has_any = [&](const std::set<std::string>& names) {
+      return std::ranges::find_first_of(snapshot.volumes(), names) != snapshot.volumes().end();
+    };
+    if (snapshot.kind() == v1::Snapshot::KIND_DRAFT || !has_any(lost) || has_any(present)) continue;
+    for (const std::string& volume : snapshot.volumes()) present.insert(volume);
+    std::erase_if(lost, [&](const std::string& volume) { return present.contains(volume); });
     session.Progress(absl::StrCat("Restoring the data of ", SubjectName(snapshot), " from ",
                                   FormatUtc(snapshot.time())));
     v1::RestoreBackupRequest request;

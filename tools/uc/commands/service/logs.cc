@@ -92,7 +92,7 @@ absl::Status CheckAnyMatches(const ReplicaFinder& finder, const ServiceLogsFlags
   if (revisions.empty()) return absl::NotFoundError("there is no container of " + subject);
   if (wanted == 0 || revisions.contains(wanted)) return absl::OkStatus();
   return absl::NotFoundError(absl::StrCat("no container of ", subject, " from revision ", wanted,
-                                          " is kept, only from ", absl::StrJoin(revisions, ", ")));
+                                          " exists, only from ", absl::StrJoin(revisions, ", ")));
 }
 
 LogView MakeLogView(Session& session, const ReplicaFinder& finder,
@@ -192,7 +192,7 @@ absl::StatusOr<ExitCode> RunServiceLogs(Session& session, const ServiceLogsFlags
   LogView view = MakeLogView(session, finder, request, flags.utc);
   bool found = false;
   const auto print = [&](const v1::LogBatch& batch) {
-    found = found || !batch.positions().empty();
+    found = found || !batch.lines().empty();
     if (!batch.warnings().empty()) view.EndLine();
     for (const std::string& warning : batch.warnings()) session.Warn(warning);
     for (const v1::LogLine& line : batch.lines()) view.Print(line);
@@ -202,7 +202,8 @@ absl::StatusOr<ExitCode> RunServiceLogs(Session& session, const ServiceLogsFlags
   const absl::Status read = Logs(session.client()).Read(request, print, session.cancellation());
   view.EndLine();
   if (!(flags.follow && absl::IsCancelled(read))) UC_RETURN_IF_ERROR(read);
-  if (!flags.follow && !found) UC_RETURN_IF_ERROR(any);
+  if (!flags.follow && !found && !any.ok())
+    return absl::NotFoundError(absl::StrCat(any.message(), ", and no kept log has such a line"));
   return kDone;
 }
 
