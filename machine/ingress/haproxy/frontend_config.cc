@@ -115,7 +115,7 @@ backend well-known from http
 
 backend no-pool from http
   http-request deny deny_status 503 if { var(txn.pool) -m found } !{ var(txn.pool) -m str redirect to-https }
-  http-request set-log-level silent
+  http-request set-log-level info
   http-request redirect code 308 prefix %[var(txn.route),field(2,|)] if { var(txn.pool) -m str redirect }
   http-request redirect code 308 prefix https://%[var(txn.host)]%[var(txn.route),field(3,|)] if { var(txn.pool) -m str to-https }
   http-request return status 404 content-type text/plain string "No site has this hostname.\n"

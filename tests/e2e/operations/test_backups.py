@@ -130,7 +130,7 @@ def test_a_backup_that_is_no_good_is_a_problem(lab):
 @pytest.mark.slow
 def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
     with Lab.started() as lab:
-        lab.shell("m3", "mkdir -p /srv/small && mount -t tmpfs -o size=4m tmpfs /srv/small")
+        lab.shell("m3", "mkdir -p /srv/small && mount -t tmpfs -o size=4m tmpfs /srv/small", cwd="/")
         use_sftp(lab, "/srv/small/restic")
         deploy_with_volumes(lab, "photos", app=idle("data:/data", x_machines=["m2"]))
         shell_in(lab, "photos", "head -c 100000000 /dev/urandom >/data/file")
@@ -139,7 +139,7 @@ def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
         assert problems(lab) == {"backup_failed"}
         assert lab.uc_json("backup", "ls", "app") == []
 
-        lab.shell("m3", "mount -o remount,size=400m /srv/small")
+        lab.shell("m3", "mount -o remount,size=400m /srv/small", cwd="/")
         with lab.background("client", "uc", "backup", "now", "app"):
             wait_until(lambda: lab.shell("m3", "ls /srv/small/restic/locks").stdout, "its lock")
             lab.control("kill", "m2")
@@ -185,13 +185,18 @@ def test_postgres_survives_a_dead_target_a_killed_daemon_and_the_loss_of_its_mac
                 assert "paused for" in lab.uc("backup", "now", "db").stdout
                 assert "checked" in lab.uc("backup", "verify", "db").stdout
 
-            # With the target dead, the daemon dies in the middle of a backup.
-            with lab.background("client", "uc", "backup", "now", "db"):
-                wait_until(lambda: lab.shell("m2", "pgrep -x restic").stdout, "restic")
-                lab.control("kill", "m2", "--only", "ucd")
-                stalled_at = acknowledged()
-                wait_until(lambda: acknowledged() > stalled_at, "writes to go on", timeout=20)
-            wait_until(lambda: "backup_failed" in problems(lab), "the failure", timeout=150)
+                # The daemon dies while the service is paused.
+                stop = "until pkill -STOP -f 'restic.*kind=[f]iles'; do :; done"
+                with lab.background("client", "uc", "backup", "now", "db"):
+                    lab.shell("m2", stop)
+                    lab.control("kill", "m2", "--only", "ucd")
+                    stalled_at = acknowledged()
+                    wait_until(lambda: acknowledged() > stalled_at, "writes to go on", timeout=20)
+                await_ready(lab)
+                wait_until(lambda: lab.uc("backup", "now", "db"), "the next backup", timeout=150)
+
+            assert "refused" in lab.uc("backup", "now", "db", check=False).stdout
+            assert "backup_failed" in problems(lab)
 
         lab.control("kill", "m2")
         with s3_server(lab):

@@ -98,7 +98,7 @@ def test_logs_outlive_their_containers_and_requests_are_logged(lab):
     [served] = wait_until(lambda: lines("--access", "web"), "the request's line")
     assert (served["machine"], served["service"]) == ("m1", "web")
     assert (served["request"]["url"], served["request"]["status"]) == ("shop.test/cart", 200)
-    [refused] = lines("--access", "--status", f"{missing // 100}xx")
+    [refused] = wait_until(lambda: lines("--access", "--status", f"{missing // 100}xx"), "its line")
     assert refused["request"]["url"] == "nobody.test/"
 
     lab.uc("down", "-y", "--project-name", "shop")
