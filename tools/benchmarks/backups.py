@@ -37,7 +37,8 @@ def measure(lab: Lab, repeats: int) -> Iterator[Result]:
     for megabytes in MEGABYTES:
         lab.client.run("uc", "volume", "create", "files_data", "-m", source)
         folder = volume_folder(lab, source)
-        fill = f"""cd {folder}; head -c {megabytes // 10}MB /dev/urandom | split -a4 -b 100kB - small-
+        fill = f"""cd {folder}
+            head -c {megabytes // 10}MB /dev/urandom | split -a4 -b 100kB - small-
             head -c {megabytes // 10 * 9}MB /dev/urandom | split -b 10MB - large-"""
         lab.machines[0].run("sh", "-ec", fill)
         idle = "trap exit TERM; sleep 3600 & wait"
@@ -46,7 +47,9 @@ def measure(lab: Lab, repeats: int) -> Iterator[Result]:
         stored = f"[ $(ssh {target} du -sBMB {REPOSITORIES}/%s | cut -dM -f1) -ge {megabytes} ]"
         first = (
             Runner("uc", ours, f"{clear}/uc; uc backup set {flags}", stored % "uc"),
-            Runner("restic", theirs, f'{clear}/plain; ssh {source} "{restic} init"', stored % "plain"),
+            Runner(
+                "restic", theirs, f'{clear}/plain; ssh {source} "{restic} init"', stored % "plain"
+            ),
         )
         yield race(lab, f"first backup of {megabytes} MB", first, repeats, TARGET)
         again = (Runner("uc", ours), Runner("restic", theirs))

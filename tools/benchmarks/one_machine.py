@@ -57,7 +57,12 @@ def idle(lab: Lab) -> Iterator[Result]:
             memory.append(Series(name, "MB", [host.call(processes.memory_mb, ids).result()]))
         everything = [pid for ids in pids[role].values() for pid in ids]
         figures = [
-            Figure("MB together", host.call(processes.memory_mb, everything).result(), "at most", most_mb),
+            Figure(
+                "MB together",
+                host.call(processes.memory_mb, everything).result(),
+                "at most",
+                most_mb,
+            ),
             Figure("percent of a core together", sum(one.median for one in cpu), "at most", 1),
         ]
         yield Result(f"{role}, idle with {CONTAINERS} containers", memory + cpu, figures)

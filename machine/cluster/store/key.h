@@ -16,9 +16,8 @@ class Prefix {
   explicit constexpr Prefix(const char* text) : text_(text) {}
 
   const char* c_str() const { return text_; }
-  constexpr operator absl::string_view() const {
-    return text_;
-  }                                               // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr operator absl::string_view() const { return text_; }
   operator std::string() const { return text_; }  // NOLINT(google-explicit-constructor)
 
  private:

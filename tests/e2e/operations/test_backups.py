@@ -28,7 +28,9 @@ def s3_server(lab):
     env = dict(zip(names, S3_KEYS.values(), strict=True)) | {"MINIO_UPDATE": "off"}
     script = "exec ./minio server --quiet --address 198.18.0.2:9100 s3 >minio.log 2>&1"
     with lab.background("client", "sh", "-c", script, env=env):
-        wait_until(lambda: lab.get("198.18.0.2", path="/minio/health/ready", port=9100).status, "S3")
+        wait_until(
+            lambda: lab.get("198.18.0.2", path="/minio/health/ready", port=9100).status, "S3"
+        )
         yield
 
 
@@ -79,7 +81,10 @@ def test_a_volume_is_backed_up_proven_and_restored(lab):
     deploy_with_volumes(lab, "notes", app=app)
     shell_in(lab, "notes", "echo good >/data/file; chown 12:34 /data/file")
     made = lab.uc_json("backup", "now")
-    assert {(one["service"], one["state"]) for one in made} == {("", "succeeded"), ("app", "succeeded")}
+    assert {(one["service"], one["state"]) for one in made} == {
+        ("", "succeeded"),
+        ("app", "succeeded"),
+    }
     assert "restored, started and checked" in lab.uc("backup", "verify", "app").stdout
 
     shell_in(lab, "notes", "echo spoilt >/data/file")
@@ -130,7 +135,9 @@ def test_a_backup_that_is_no_good_is_a_problem(lab):
 @pytest.mark.slow
 def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
     with Lab.started() as lab:
-        lab.shell("m3", "mkdir -p /srv/small && mount -t tmpfs -o size=4m tmpfs /srv/small", cwd="/")
+        lab.shell(
+            "m3", "mkdir -p /srv/small && mount -t tmpfs -o size=4m tmpfs /srv/small", cwd="/"
+        )
         use_sftp(lab, "/srv/small/restic")
         deploy_with_volumes(lab, "photos", app=idle("data:/data", x_machines=["m2"]))
         shell_in(lab, "photos", "head -c 100000000 /dev/urandom >/data/file")
