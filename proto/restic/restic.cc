@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <map>
 #include <optional>
 
 #include "absl/strings/match.h"
@@ -13,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "base/disk.h"
 #include "base/files.h"
 #include "base/sockets.h"
 #include "base/status.h"
@@ -56,6 +58,19 @@ absl::Status Drain(const Fd& socket, const Restic::Sink& sink) {
     if (count < 0 && errno != EINTR) return ErrnoError("reading from restic");
     if (count > 0) UC_RETURN_IF_ERROR(sink({buffer.data(), static_cast<size_t>(count)}));
   }
+}
+
+// Returns whether restic is at its last attempts to move some file, which it reaches after about a
+// minute. After them, restic 0.14 can hang instead of exiting.
+bool IsOutOfRetries(const std::string& complaints) {
+  constexpr int kMaxRetries = 9;
+  static const RE2 retry(R"((\w+\(<\w+/\w+>)[^\n]* returned error, retrying)");
+  std::map<std::string, int> retries;
+  re2::StringPiece rest(complaints);
+  for (std::string file; RE2::FindAndConsume(&rest, retry, &file);) {
+    if (++retries[file] == kMaxRetries) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -156,8 +171,11 @@ absl::StatusOr<std::string> Restic::Run(const Call& call) const {
   sockets[1].Reset();
 
   const absl::Time deadline = absl::Now() + call.timeout;
+  const auto is_stuck = [&] {
+    return FileSize(err) > 0 && IsOutOfRetries(ReadFile(folder_ + "/err").value_or(""));
+  };
   const Worker interrupter([&](const Cancellation& ended) {
-    if (!options_.cancellation->cancelled() && absl::Now() < deadline)
+    if (!options_.cancellation->cancelled() && absl::Now() < deadline && !is_stuck())
       return absl::Milliseconds(100);
     child.Signal(SIGINT);
     if (ended.Sleep(kInterruptGrace)) child.Signal(SIGKILL);
@@ -183,6 +201,8 @@ absl::StatusOr<std::string> Restic::Run(const Call& call) const {
   if (exit_code == 0 && !refused) return ReadFile(folder_ + "/out");
   if (options_.cancellation->cancelled()) return absl::CancelledError("restic was interrupted");
   absl::Status failure = FailureOf(exit_code);
+  if (is_stuck())
+    return Annotate(failure, "the repository keeps failing; see whether it is up and has room");
   if (absl::Now() < deadline) return failure;
   return absl::DeadlineExceededError(absl::StrCat(
       "restic did not finish in ", absl::FormatDuration(call.timeout), "; ", failure.message()));

@@ -142,7 +142,7 @@ def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
         deploy_with_volumes(lab, "photos", app=idle("data:/data", x_machines=["m2"]))
         shell_in(lab, "photos", "head -c 100000000 /dev/urandom >/data/file")
         digest = shell_in(lab, "photos", "sha256sum /data/file")
-        assert lab.uc("backup", "now", "app", check=False, timeout=400).returncode == 1
+        assert "has room" in lab.uc("backup", "now", "app", check=False).stdout
         assert problems(lab) == {"backup_failed"}
         assert lab.uc_json("backup", "ls", "app") == []
 
@@ -152,7 +152,7 @@ def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
             lab.control("kill", "m2")
         lab.control("start", "m2")
         await_ready(lab)
-        lab.uc("backup", "now", "app", timeout=400)
+        lab.uc("backup", "now", "app")
         assert "backup_failed" not in problems(lab)
         shell_in(lab, "photos", "rm /data/file")
         lab.uc("backup", "restore", "app", "-y")
