@@ -144,7 +144,7 @@ def test_backups_go_on_after_a_full_target_and_a_machine_that_died_in_one():
         digest = shell_in(lab, "photos", "sha256sum /data/file")
         assert "has room" in lab.uc("backup", "now", "app", check=False).stdout
         assert problems(lab) == {"backup_failed"}
-        assert lab.uc_json("backup", "ls", "app") == []
+        assert "nothing of" in lab.uc("backup", "ls", "app", check=False).stderr
 
         lab.shell("m3", "mount -o remount,size=400m /srv/small", cwd="/")
         with lab.background("client", "uc", "backup", "now", "app"):
